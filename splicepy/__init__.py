@@ -1,0 +1,1 @@
+"""One SQL database, in Python, for transactions and analytics."""

@@ -1,0 +1,201 @@
+"""PEP 249's exception classes, and the SQLSTATE codes that choose among them.
+
+A message is a lower-case fragment; detail (a fact) and hint (advice) are sentences.
+"""
+
+from __future__ import annotations
+
+from enum import StrEnum
+
+
+class Warning(Exception):
+    """PEP 249's warning class. splicepy reports notices instead of raising it."""
+
+
+class Error(Exception):
+    """The base of every error that splicepy raises."""
+
+    sqlstate: str = "XX000"
+
+    def __init__(
+        self,
+        message: str = "",
+        *,
+        detail: str | None = None,
+        hint: str | None = None,
+        position: int | None = None,
+        table: str | None = None,
+        column: str | None = None,
+        constraint: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.detail = detail
+        self.hint = hint
+        self.position = position  # Characters into the statement's text, counted from 1.
+        self.context: str | None = None  # Where it happened, such as a file and line.
+        self.table = table
+        self.column = column
+        self.constraint = constraint
+
+    def __str__(self) -> str:
+        notes = (("DETAIL", self.detail), ("HINT", self.hint), ("CONTEXT", self.context))
+        return "\n".join([self.message, *(f"{label}:  {text}" for label, text in notes if text)])
+
+
+class InterfaceError(Error):
+    """The Python interface was misused, as with a closed connection."""
+
+
+class DatabaseError(Error):
+    """The database refused or failed a statement."""
+
+
+class DataError(DatabaseError):
+    """A value is malformed or out of range."""
+
+
+class OperationalError(DatabaseError):
+    """A conflict, time-out, limit or storage failure."""
+
+
+class IntegrityError(DatabaseError):
+    """A constraint would be broken."""
+
+
+class InternalError(DatabaseError):
+    """The transaction is in the wrong state, or an invariant broke."""
+
+
+class ProgrammingError(DatabaseError):
+    """The statement is wrong: its syntax, names or types."""
+
+
+class NotSupportedError(DatabaseError):
+    """PostgreSQL has the feature, and splicepy does not."""
+
+
+# By SQLSTATE class, as psycopg maps them, so that `except` clauses carry over.
+_CLASSES: dict[str, type[DatabaseError]] = {
+    "0A": NotSupportedError,
+    "22": DataError,
+    "23": IntegrityError,
+    **dict.fromkeys(("24", "25", "2B", "2D", "XX"), InternalError),
+    **dict.fromkeys(("20", "21", "26", "34", "3D", "3F", "42", "44", "P0"), ProgrammingError),
+}
+
+
+class SqlState(StrEnum):
+    """PostgreSQL's error codes. Raise one with `raise SqlState.NAME.error(message)`."""
+
+    CANNOT_CONNECT = "08001"
+    CONNECTION_DOES_NOT_EXIST = "08003"
+    FEATURE_NOT_SUPPORTED = "0A000"
+    CARDINALITY_VIOLATION = "21000"
+    DATA_EXCEPTION = "22000"
+    STRING_DATA_RIGHT_TRUNCATION = "22001"
+    NUMERIC_VALUE_OUT_OF_RANGE = "22003"
+    NULL_VALUE_NOT_ALLOWED = "22004"
+    INVALID_DATETIME_FORMAT = "22007"
+    DATETIME_FIELD_OVERFLOW = "22008"
+    INVALID_TIME_ZONE_DISPLACEMENT = "22009"
+    SEQUENCE_LIMIT_EXCEEDED = "2200H"
+    SUBSTRING_ERROR = "22011"
+    DIVISION_BY_ZERO = "22012"
+    INTERVAL_FIELD_OVERFLOW = "22015"
+    INVALID_REGULAR_EXPRESSION = "2201B"
+    INVALID_ARGUMENT_FOR_LOGARITHM = "2201E"
+    INVALID_ARGUMENT_FOR_POWER = "2201F"
+    INVALID_ROW_COUNT_IN_LIMIT = "2201W"
+    INVALID_ROW_COUNT_IN_OFFSET = "2201X"
+    CHARACTER_NOT_IN_REPERTOIRE = "22021"
+    INVALID_PARAMETER_VALUE = "22023"
+    INVALID_ESCAPE_SEQUENCE = "22025"
+    INVALID_TEXT_REPRESENTATION = "22P02"
+    BAD_COPY_FILE_FORMAT = "22P04"
+    NOT_NULL_VIOLATION = "23502"
+    FOREIGN_KEY_VIOLATION = "23503"
+    UNIQUE_VIOLATION = "23505"
+    CHECK_VIOLATION = "23514"
+    INVALID_CURSOR_STATE = "24000"
+    ACTIVE_SQL_TRANSACTION = "25001"
+    READ_ONLY_SQL_TRANSACTION = "25006"
+    NO_ACTIVE_SQL_TRANSACTION = "25P01"
+    IN_FAILED_SQL_TRANSACTION = "25P02"
+    IDLE_IN_TRANSACTION_TIMEOUT = "25P03"
+    DEPENDENT_OBJECTS_STILL_EXIST = "2BP01"
+    INVALID_SAVEPOINT = "3B001"
+    INVALID_CATALOG_NAME = "3D000"
+    INVALID_SCHEMA_NAME = "3F000"
+    SERIALIZATION_FAILURE = "40001"
+    STATEMENT_COMPLETION_UNKNOWN = "40003"
+    DEADLOCK_DETECTED = "40P01"
+    INSUFFICIENT_PRIVILEGE = "42501"
+    SYNTAX_ERROR = "42601"
+    INVALID_NAME = "42602"
+    DUPLICATE_COLUMN = "42701"
+    AMBIGUOUS_COLUMN = "42702"
+    UNDEFINED_COLUMN = "42703"
+    UNDEFINED_OBJECT = "42704"
+    DUPLICATE_OBJECT = "42710"
+    DUPLICATE_ALIAS = "42712"
+    AMBIGUOUS_FUNCTION = "42725"
+    GROUPING_ERROR = "42803"
+    DATATYPE_MISMATCH = "42804"
+    WRONG_OBJECT_TYPE = "42809"
+    INVALID_FOREIGN_KEY = "42830"
+    CANNOT_COERCE = "42846"
+    UNDEFINED_FUNCTION = "42883"
+    GENERATED_ALWAYS = "428C9"
+    RESERVED_NAME = "42939"
+    UNDEFINED_TABLE = "42P01"
+    UNDEFINED_PARAMETER = "42P02"
+    DUPLICATE_SCHEMA = "42P06"
+    DUPLICATE_TABLE = "42P07"
+    AMBIGUOUS_ALIAS = "42P09"
+    INVALID_COLUMN_REFERENCE = "42P10"
+    INVALID_TABLE_DEFINITION = "42P16"
+    INVALID_OBJECT_DEFINITION = "42P17"
+    INDETERMINATE_DATATYPE = "42P18"
+    DISK_FULL = "53100"
+    OUT_OF_MEMORY = "53200"
+    PROGRAM_LIMIT_EXCEEDED = "54000"
+    STATEMENT_TOO_COMPLEX = "54001"
+    TOO_MANY_COLUMNS = "54011"
+    OBJECT_NOT_IN_PREREQUISITE_STATE = "55000"
+    OBJECT_IN_USE = "55006"
+    CANT_CHANGE_RUNTIME_PARAM = "55P02"
+    LOCK_NOT_AVAILABLE = "55P03"
+    QUERY_CANCELED = "57014"
+    IO_ERROR = "58030"
+    UNDEFINED_FILE = "58P01"
+    SNAPSHOT_TOO_OLD = "72000"
+    INTERNAL_ERROR = "XX000"
+    DATA_CORRUPTED = "XX001"
+
+    def error(
+        self,
+        message: str,
+        *,
+        detail: str | None = None,
+        hint: str | None = None,
+        position: int | None = None,
+        table: str | None = None,
+        column: str | None = None,
+        constraint: str | None = None,
+    ) -> DatabaseError:
+        error = _CLASSES.get(self.value[:2], OperationalError)(
+            message,
+            detail=detail,
+            hint=hint,
+            position=position or None,
+            table=table,
+            column=column,
+            constraint=constraint,
+        )
+        error.sqlstate = self.value
+        return error
+
+
+def unsupported(feature: str, position: int | None = None) -> DatabaseError:
+    return SqlState.FEATURE_NOT_SUPPORTED.error(f"{feature} is not supported", position=position)
