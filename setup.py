@@ -1,0 +1,8 @@
+"""Compile the Cython kernels. Everything else about the package is in pyproject.toml."""
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+KERNELS = [Extension("splicepy.storage.codec", ["splicepy/storage/codec.pyx"])]
+
+setup(ext_modules=cythonize(KERNELS, build_dir="build/cython", language_level=3))

@@ -1,0 +1,345 @@
+# cython: boundscheck=False, wraparound=False, auto_pickle=False
+"""Rows to and from their stored form: a key that sorts as SQL does, and a packed value.
+
+Invariant: bytes once written stay readable, under the layout that wrote them and under any
+later one that adds or drops columns outside the key. docs/encodings.md specifies them.
+"""
+
+cimport cython
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
+from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
+from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_Check
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.pyport cimport PY_SSIZE_T_MAX
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_New, PyTuple_SET_ITEM
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
+from libc.math cimport isnan
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport strtoll
+from libc.string cimport memchr, memcpy
+
+cdef extern from "Python.h":
+    void PyObject_GC_UnTrack(void*)
+
+import decimal
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, ROUND_HALF_EVEN, Context
+
+from splicepy.errors import SqlState, unsupported
+from splicepy.values import nan, types
+
+cdef object Decimal = decimal.Decimal
+cdef object FLOAT_NAN = nan.FLOAT_NAN
+cdef object NUMERIC_NAN = nan.NUMERIC_NAN
+
+cdef enum:
+    ROW_VERSION = 1
+    KEY_LIMIT = 32_767
+    ROW_LIMIT = 10 * 1024 * 1024
+
+KEY_FORMAT = 1  # Keys do not carry it: it belongs in the database's own format version.
+ROW_FORMAT = ROW_VERSION
+MAX_KEY_BYTES = KEY_LIMIT
+MAX_ROW_BYTES = ROW_LIMIT
+
+include "codec_bytes.pxi"
+include "codec_types.pxi"
+
+cdef struct Column:
+    Py_ssize_t id
+    Kind kind
+    Py_ssize_t position  # In the tuple being encoded or built; -1 for a key field to pass over.
+    Py_ssize_t key_index  # Of its first appearance in the key; -1 if it has none.
+    uint8_t flip
+    bint nulls_first
+
+include "codec_decimal.pxi"
+include "codec_keys.pxi"
+include "codec_packed.pxi"
+
+
+def prefix_end(bytes prefix not None):
+    """The least byte string above all that start with `prefix`; empty if there is none."""
+    stem = prefix.rstrip(b"\xff")
+    return stem[:len(stem) - 1] + bytes([stem[len(stem) - 1] + 1]) if stem else b""
+
+
+cdef int too_large(str what, Py_ssize_t limit) except -1:
+    raise SqlState.PROGRAM_LIMIT_EXCEEDED.error(f"{what} size exceeds the maximum of {limit} bytes")
+
+
+@cython.final
+@cython.internal
+cdef class Columns:
+    """A C array of Column."""
+
+    cdef Column* items
+    cdef Py_ssize_t count
+
+    def __cinit__(self, Py_ssize_t capacity):
+        self.items = <Column*>PyMem_Malloc(capacity * sizeof(Column))
+        if self.items == NULL:
+            raise MemoryError
+
+    def __dealloc__(self):
+        PyMem_Free(self.items)
+
+    cdef Column* add(self, field, Py_ssize_t position, Py_ssize_t key_index) except NULL:
+        self.items[self.count] = Column(
+            field.column_id, kind_of(field.type), position, key_index, 0, False
+        )
+        self.count += 1
+        return &self.items[self.count - 1]
+
+
+cdef Columns key_columns(key_fields, positions):
+    cdef Columns columns = Columns(len(key_fields))
+    cdef Column* column
+    for index, key_field in enumerate(key_fields):
+        column = columns.add(key_field.field, positions[index], index)
+        column.flip = 0xFF if key_field.descending else 0
+        column.nulls_first = key_field.nulls_first
+    return columns
+
+
+@cython.final
+cdef class RowCodec:
+    """Encodes the rows of one layout. A column that the layout names twice is packed once."""
+
+    cdef readonly object layout
+    cdef dict fields  # By column id.
+    cdef dict key_indexes  # By column id.
+    cdef Columns keyed
+    cdef Columns packed  # Those that a value may hold, in order of id.
+    cdef Py_ssize_t unique_prefix, id_span
+
+    def __cinit__(self, layout):
+        self.layout = layout
+        self.fields, self.key_indexes = {}, {}
+        in_key = [key_field.field for key_field in layout.key]
+        for field in (*in_key, *layout.others):
+            first = self.fields.setdefault(field.column_id, field)
+            in_range = 0 <= field.column_id < INT32_MAX and field.position >= 0
+            if not in_range or kind_of(first.type) != kind_of(field.type):
+                raise SqlState.INTERNAL_ERROR.error(f"layout has a bad field: {field}")
+        for index, field in enumerate(in_key):
+            self.key_indexes.setdefault(field.column_id, index)
+        self.unique_prefix = len(in_key) if layout.unique_prefix is None else layout.unique_prefix
+        if not 0 <= self.unique_prefix <= len(in_key):
+            raise SqlState.INTERNAL_ERROR.error("layout's unique prefix is longer than its key")
+        self.keyed = key_columns(layout.key, [field.position for field in in_key])
+        self.packed = Columns(len(self.fields))
+        for column_id, field in sorted(self.fields.items()):
+            if self.may_pack(field):
+                self.packed.add(field, field.position, self.key_indexes.get(column_id, -1))
+                self.id_span = column_id + 1
+
+    cdef bint may_pack(self, field) except -1:
+        cdef Py_ssize_t index = self.key_indexes.get(field.column_id, -1)
+        return index < 0 or index >= self.unique_prefix or key_can_lose(kind_of(field.type))
+
+    def encode(self, tuple row not None):
+        """The row's key and packed value."""
+        cdef Output out = Output.__new__(Output), exact = Output.__new__(Output)
+        key = self.build_key(out, row, exact)
+        return key, self.build_value(out, row, exact)
+
+    def encode_many(self, rows):
+        """The rows' keys, and their packed values."""
+        cdef Output out = Output.__new__(Output), exact = Output.__new__(Output)
+        cdef list keys = [], values = []
+        for row in rows:
+            if not isinstance(row, tuple):
+                wrong_type(row, "a tuple")
+            keys.append(self.build_key(out, <tuple>row, exact))
+            values.append(self.build_value(out, <tuple>row, exact))
+        return keys, values
+
+    def key(self, tuple row not None):
+        """The row's key. Only the key fields' positions are looked at."""
+        return self.build_key(Output.__new__(Output), row, Output.__new__(Output))
+
+    def prefix(self, tuple values not None):
+        """The bytes that start exactly the keys whose first fields equal `values`, of any size."""
+        cdef Output out = Output.__new__(Output)
+        cdef Py_ssize_t i
+        if len(values) > self.keyed.count:
+            raise SqlState.INTERNAL_ERROR.error("prefix has more values than the key has fields")
+        for i in range(len(values)):
+            put_key_field(out, &self.keyed.items[i], values[i])
+        return out.finish()
+
+    def reader(self, column_ids):
+        """A reader of just these columns, in this order."""
+        return RowReader(self, column_ids)
+
+    cdef bytes build_key(self, Output out, tuple row, Output exact):
+        """Leaves in `exact` a flag for each field written: whether it reads back unchanged."""
+        cdef bint has_null = False
+        cdef Py_ssize_t i
+        exact.size = 0
+        for i in range(self.keyed.count):
+            if i == self.unique_prefix and not has_null:
+                break
+            value = value_at(row, self.keyed.items[i].position)
+            has_null |= value is None
+            exact.byte(not put_key_field(out, &self.keyed.items[i], value))
+            if out.size > KEY_LIMIT:
+                too_large("key", KEY_LIMIT)
+        return out.finish()
+
+    cdef bytes build_value(self, Output out, tuple row, Output exact):
+        cdef Py_ssize_t next_id = 0, nulls = 0, i
+        cdef const Column* column
+        out.byte(ROW_VERSION)
+        out.varint(self.id_span)
+        for i in range(self.packed.count):
+            column = &self.packed.items[i]
+            if 0 <= column.key_index < exact.size and exact.data[column.key_index]:
+                continue
+            value = value_at(row, column.position)
+            if nulls and (value is not None or column.id > next_id):
+                put_nulls(out, nulls)
+                nulls = 0
+            if column.id > next_id:
+                put_absent(out, column.id - next_id)
+            next_id = column.id + 1
+            if value is None:
+                nulls += 1
+            else:
+                put_packed(out, column.kind, value)
+                if out.size > ROW_LIMIT:
+                    too_large("row", ROW_LIMIT)
+        put_nulls(out, nulls)
+        if next_id < self.id_span:
+            put_absent(out, self.id_span - next_id)
+        if out.size > ROW_LIMIT:
+            too_large("row", ROW_LIMIT)
+        return out.finish()
+
+
+cdef inline object value_at(tuple row, Py_ssize_t position):
+    if position >= len(row):
+        raise SqlState.INTERNAL_ERROR.error("row has fewer values than its layout")
+    return row[position]
+
+
+cdef inline void fill(tuple row, Py_ssize_t position, value) noexcept:
+    Py_INCREF(value)
+    PyTuple_SET_ITEM(row, position, value)
+
+
+@cython.final
+cdef class RowReader:
+    """Decodes chosen columns, and reads no further into a key or value than they require."""
+
+    cdef Columns keyed  # The key's fields, up to the last one wanted.
+    cdef Columns packed  # Those to look for in the value, in order of id.
+    cdef list missing  # For each of `packed`.
+    cdef list repeats  # (position, earlier position) for a column asked for again.
+    cdef Py_ssize_t width
+
+    def __cinit__(self, RowCodec codec not None, column_ids):
+        positions = {}
+        self.repeats, self.missing = [], []
+        for column_id in column_ids:
+            if column_id not in codec.fields:
+                raise SqlState.INTERNAL_ERROR.error(f"layout has no column {column_id}")
+            if positions.setdefault(column_id, self.width) != self.width:
+                self.repeats.append((self.width, positions[column_id]))
+            self.width += 1
+        self.packed = Columns(len(positions))
+        from_key = {}
+        for column_id, position in sorted(positions.items()):
+            field, key_index = codec.fields[column_id], codec.key_indexes.get(column_id, -1)
+            if key_index >= 0:
+                from_key[key_index] = position
+            if codec.may_pack(field):
+                self.packed.add(field, position, key_index)
+                self.missing.append(field.missing)
+        count = max(from_key, default=-1) + 1
+        self.keyed = key_columns(
+            codec.layout.key[:count], [from_key.get(index, -1) for index in range(count)]
+        )
+
+    def read(self, bytes key not None, bytes value not None):
+        return self.build_row(key, value)
+
+    def read_many(self, list keys not None, list values not None):
+        cdef list rows = []
+        cdef Py_ssize_t i = 0
+        if len(keys) != len(values):
+            raise SqlState.INTERNAL_ERROR.error("keys and values differ in number")
+        while i < len(keys) and i < len(values):
+            key, value = keys[i], values[i]
+            if not isinstance(key, bytes) or not isinstance(value, bytes):
+                raise TypeError("keys and values must be bytes")
+            rows.append(self.build_row(<bytes>key, <bytes>value))
+            i += 1
+        return rows
+
+    cdef tuple build_row(self, bytes key, bytes value):
+        if self.width == 0:
+            return ()
+        cdef tuple row = PyTuple_New(self.width)
+        # Values never refer back to a row, so the cycle collector need not visit it.
+        PyObject_GC_UnTrack(<void*>row)
+        if self.packed.count:
+            self.fill_from_value(row, input_of(value))
+        if self.keyed.count:
+            self.fill_from_key(row, input_of(key))
+        for position, earlier in self.repeats:
+            fill(row, position, row[earlier])
+        return row
+
+    cdef int fill_from_value(self, tuple row, Input source) except -1:
+        """Fill every wanted column, except key fields that the value does not repeat."""
+        cdef uint8_t tag = take(&source, 1)[0]
+        if tag != ROW_VERSION:
+            damaged(f"format version {tag} is unknown")
+        cdef int64_t id_span = take_varint(&source), next_id = 0
+        cdef Py_ssize_t size = 0, i
+        cdef const uint8_t* payload = NULL
+        cdef const Column* column
+        for i in range(self.packed.count):
+            column = &self.packed.items[i]
+            if column.id >= id_span:
+                tag = ABSENT_RUN
+            else:
+                while next_id <= column.id:  # Stop at the entry that covers the column.
+                    tag = take(&source, 1)[0]
+                    if tag < NULL_RUN or tag == LONG_PAYLOAD:
+                        size = tag if tag < NULL_RUN else take_varint(&source)
+                        payload = take(&source, size)
+                        next_id += 1
+                    elif tag == LONG_ABSENT_RUN:
+                        next_id += take_varint(&source)
+                    else:
+                        next_id += 1 + tag - (NULL_RUN if tag < ABSENT_RUN else ABSENT_RUN)
+            if tag < NULL_RUN or tag == LONG_PAYLOAD:
+                fill(row, column.position, unpack(column.kind, payload, size))
+            elif tag < ABSENT_RUN:
+                fill(row, column.position, None)
+            elif column.key_index < 0:
+                fill(row, column.position, self.missing[i])
+        if next_id > id_span or (next_id == id_span and source.at != source.end):
+            damaged("it has more entries than it declares")
+        return 0
+
+    cdef int fill_from_key(self, tuple row, Input source) except -1:
+        """Fill what the value left empty. A key cut short has left nothing beyond its end."""
+        cdef Py_ssize_t count = self.keyed.count, i
+        cdef const Column* column
+        while count and not is_empty(row, self.keyed.items[count - 1].position):
+            count -= 1
+        for i in range(count):
+            column = &self.keyed.items[i]
+            if is_empty(row, column.position):
+                fill(row, column.position, take_key_field(&source, column, True))
+            else:
+                take_key_field(&source, column, False)
+        return 0
+
+
+cdef inline bint is_empty(tuple row, Py_ssize_t position) noexcept:
+    return position >= 0 and PyTuple_GET_ITEM(row, position) == NULL

@@ -1,0 +1,189 @@
+# The entries of a packed value. Invariant: an entry's tag alone says how many column ids it
+# covers and how many bytes follow, so a reader can pass a column without knowing its type.
+
+cdef enum:
+    # Tags below NULL_RUN are the length of the payload that follows.
+    NULL_RUN = 0xC0
+    ABSENT_RUN = 0xE0
+    LONG_ABSENT_RUN = 0xFE
+    LONG_PAYLOAD = 0xFF
+
+    # A numeric's first byte, when it is not a scale.
+    LONG_POSITIVE = 0xF0
+    LONG_NEGATIVE = 0xF1
+    PACKED_MINUS_INFINITY = 0xFD
+    PACKED_INFINITY = 0xFE
+    PACKED_NAN = 0xFF
+
+
+cdef int put_nulls(Output out, Py_ssize_t count) except -1:
+    cdef Py_ssize_t run
+    while count:
+        run = min(count, <Py_ssize_t>(ABSENT_RUN - NULL_RUN))
+        out.byte(<uint8_t>(NULL_RUN + run - 1))
+        count -= run
+    return 0
+
+
+cdef int put_absent(Output out, Py_ssize_t count) except -1:
+    if count <= LONG_ABSENT_RUN - ABSENT_RUN:
+        return out.byte(<uint8_t>(ABSENT_RUN + count - 1))
+    out.byte(LONG_ABSENT_RUN)
+    return out.varint(count)
+
+
+cdef inline int put_length(Output out, Py_ssize_t size) except -1:
+    if size < NULL_RUN:
+        return out.byte(<uint8_t>size)
+    if size > ROW_LIMIT:
+        too_large("row", ROW_LIMIT)
+    out.byte(LONG_PAYLOAD)
+    return out.varint(size)
+
+
+cdef int put_packed(Output out, Kind kind, value) except -1:
+    """Append the tag and payload of a value that is not NULL."""
+    cdef int64_t number
+    cdef Interval span
+    cdef Py_ssize_t size
+    cdef const char* data
+    if kind == INTEGER or kind == BOOLEAN:
+        number = as_integer(value) if kind == INTEGER else as_boolean(value)
+        out.byte(integer_width(number))
+        return out.little_endian(<uint64_t>number, integer_width(number))
+    if kind == FLOAT:
+        return put_packed_float(out, as_float(value))
+    if kind == NUMERIC:
+        return put_packed_numeric(out, value)
+    if kind == INTERVAL:
+        return put_packed_interval(out, as_interval(value))
+    data = as_string(kind, value, &size)
+    put_length(out, size)
+    memcpy(out.extend(size), data, size)
+    return 0
+
+
+cdef inline object unpack(Kind kind, const uint8_t* data, Py_ssize_t size):
+    if kind == INTEGER:
+        return unpack_integer(data, size)
+    if kind == NUMERIC:
+        if size and data[0] <= MAX_SHORT_SCALE:
+            return short_decimal(unpack_integer(data + 1, size - 1), data[0])
+        return unpack_rare_numeric(Input(data, data + size))
+    if kind == FLOAT:
+        return unpack_float(data, size)
+    if kind == BOOLEAN:
+        return make_boolean(unpack_integer(data, size))
+    if kind == INTERVAL:
+        return unpack_interval(Input(data, data + size))
+    return make_string(kind, data, size)
+
+
+cdef inline int integer_width(int64_t number) noexcept:
+    """The fewest bytes that hold the number in two's complement; none for zero."""
+    cdef uint64_t magnitude = ~number if number < 0 else number
+    cdef int width = number != 0
+    while width and magnitude >> (8 * width - 1):
+        width += 1
+    return width
+
+
+cdef inline int64_t unpack_integer(const uint8_t* data, Py_ssize_t size) except? -1:
+    if size == 0:
+        return 0
+    if size > 8:
+        damaged("an integer is too large")
+    cdef uint64_t sign = 1ULL << (8 * size - 1)
+    return <int64_t>((little_endian(data, size) ^ sign) - sign)
+
+
+cdef int put_packed_float(Output out, double number) except -1:
+    cdef uint64_t bits
+    cdef uint32_t single_bits = 0x7FC00000  # NaN
+    cdef float single = <float>number
+    if single == number:
+        memcpy(&single_bits, &single, 4)
+    elif not isnan(number):
+        memcpy(&bits, &number, 8)
+        out.byte(8)
+        return out.little_endian(bits, 8)
+    out.byte(4)
+    return out.little_endian(single_bits, 4)
+
+
+cdef inline object unpack_float(const uint8_t* data, Py_ssize_t size):
+    cdef uint64_t bits
+    cdef uint32_t single_bits
+    cdef double number
+    cdef float single
+    if size == 8:
+        bits = little_endian(data, 8)
+        memcpy(&number, &bits, 8)
+        return make_float(number)
+    if size != 4:
+        damaged("a float has the wrong length")
+    single_bits = <uint32_t>little_endian(data, 4)
+    memcpy(&single, &single_bits, 4)
+    return make_float(single)
+
+
+cdef int put_packed_interval(Output out, Interval span) except -1:
+    cdef int months = integer_width(span.months), days = integer_width(span.days)
+    cdef int microseconds = integer_width(span.microseconds)
+    out.byte(1 + months + days + microseconds)
+    out.byte(months << 4 | days)
+    out.little_endian(<uint64_t>span.months, months)
+    out.little_endian(<uint64_t>span.days, days)
+    return out.little_endian(<uint64_t>span.microseconds, microseconds)
+
+
+cdef tuple unpack_interval(Input source):
+    cdef uint8_t widths = take(&source, 1)[0]
+    if widths >> 4 > 4 or widths & 0xF > 4:
+        damaged("an interval is too large")
+    months = unpack_integer(take(&source, widths >> 4), widths >> 4)
+    days = unpack_integer(take(&source, widths & 0xF), widths & 0xF)
+    return months, days, unpack_integer(source.at, source.end - source.at)
+
+
+cdef int put_packed_numeric(Output out, value) except -1:
+    cdef Digits digits
+    cdef int64_t coefficient = 0
+    cdef Py_ssize_t i
+    text = split_decimal(value, &digits)
+    if digits.form != FINITE:
+        out.byte(1)
+        if digits.form == NOT_A_NUMBER:
+            return out.byte(PACKED_NAN)
+        return out.byte(PACKED_MINUS_INFINITY if digits.negative else PACKED_INFINITY)
+    if digits.count <= MAX_SHORT_DIGITS and 0 <= digits.scale <= MAX_SHORT_SCALE:
+        for i in range(digits.count):
+            coefficient = coefficient * 10 + digit_at(&digits, i)
+        if digits.negative:
+            coefficient = -coefficient
+        out.byte(1 + integer_width(coefficient))
+        out.byte(<uint8_t>digits.scale)
+        return out.little_endian(<uint64_t>coefficient, integer_width(coefficient))
+    put_length(out, 5 + (digits.count + 1) // 2)
+    out.byte(LONG_NEGATIVE if digits.negative and digits.count else LONG_POSITIVE)
+    out.little_endian(<uint64_t>digits.scale, 4)
+    for i in range(-(digits.count & 1), digits.count, 2):
+        out.byte(10 * digit_at(&digits, i) + digit_at(&digits, i + 1))
+    return 0
+
+
+cdef object unpack_rare_numeric(Input source):
+    cdef uint8_t header = take(&source, 1)[0]
+    if header >= PACKED_MINUS_INFINITY and source.at == source.end:
+        if header == PACKED_NAN:
+            return NUMERIC_NAN
+        return INFINITY if header == PACKED_INFINITY else MINUS_INFINITY
+    if header != LONG_POSITIVE and header != LONG_NEGATIVE:
+        damaged("a numeric has a bad header")
+    cdef int64_t scale = unpack_integer(take(&source, 4), 4)
+    if not -MAX_EXPONENT <= scale <= MAX_EXPONENT:
+        damaged("a numeric is too large")
+    cdef Output digits = Output.__new__(Output)
+    while source.at < source.end:
+        spell_pair(digits, take(&source, 1)[0])
+    return spelt_decimal(header == LONG_NEGATIVE, digits, scale)
