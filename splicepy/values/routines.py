@@ -98,3 +98,43 @@ class AggregateFunction(Struct, frozen=True, eq=False):
     # A Python expression equal to `step`: {0} is the state, {1} the argument, both plain names.
     inline: str | None = None
     can_fail: bool = True
+
+
+ANY = SqlType("any", 2276)  # Only in the arguments of a Template.
+
+
+class Template(Struct, frozen=True, eq=False):
+    """A routine with ANY among its arguments, made concrete for the types of each call."""
+
+    name: str
+    arguments: tuple[SqlType, ...]
+    instantiate: Callable[[tuple[SqlType, ...]], Function | AggregateFunction]
+    variadic: bool = False  # The last argument may repeat.
+
+
+def infallible(
+    name: str,
+    arguments: tuple[SqlType, ...],
+    result: SqlType,
+    call: Callable[..., Value],
+    inline: str | None = None,
+) -> Function:
+    """An immutable function that has a result for all arguments."""
+    return Function(name, arguments, result, call, can_fail=False, inline=inline)
+
+
+def contextual(
+    name: str,
+    arguments: tuple[SqlType, ...],
+    result: SqlType,
+    call: Callable[..., Value],
+    volatility: Volatility = Volatility.STABLE,
+    **properties: bool,
+) -> Function:
+    """A function whose `call` takes the Environment first."""
+    options: dict[str, Any] = {"volatility": volatility, "needs_environment": True, **properties}
+    return Function(name, arguments, result, call, **options)
+
+
+def identity(value: Value) -> Value:
+    return value

@@ -1,0 +1,374 @@
+"""Reading dates, times and timestamps.
+
+ISO text takes a short cut. Other text is cut into fields, and what a number means depends on
+its length, the parts seen before it and the session's date order. No part may come twice.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from typing import Any
+
+from splicepy.errors import DatabaseError, SqlState, unsupported
+from splicepy.values import gregorian, zones
+from splicepy.values.failures import invalid_input
+from splicepy.values.gregorian import DAY, EPOCH_ORDINAL, HOUR, MINUTE, SECOND
+from splicepy.values.routines import Environment
+
+_EPOCH = datetime(2000, 1, 1)
+_MICROSECOND = timedelta(microseconds=1)
+_MAX_TEXT = 256
+_ISO_TIMESTAMP = r"\d{4}-\d\d-\d\d[ T][0-2]\d:\d\d:\d\d(?:\.\d{1,6})?"
+_is_iso_timestamp = re.compile(_ISO_TIMESTAMP, re.ASCII).fullmatch
+_is_iso_with_offset = re.compile(
+    _ISO_TIMESTAMP + r"(?:Z|[+-](?:0\d|1[0-5])(?::[0-5]\d)?)", re.ASCII
+).fullmatch
+
+_FIELD = r"""(?ax)
+    (?P<time> \d+:[\d:.]* )
+  | (?P<date> \d+-\d+(?:-[\d-]*)? | \d+/\d+(?:/[\d/]*)? | \d+\.\d+\.[\d.]*
+            | \d+-[a-z\d-]* | \d+/[a-z\d/]* | \d+\.(?!\d)[a-z\d.]* )
+  | (?P<number> \d+(?:\.\d+)? | \.\d* )
+  | (?P<offset> [+-]\s*\d[\d:.-]* )
+  | (?P<word> [+-]\s*[a-z]+ | [a-z]+ )
+  | (?P<gap> [\s!-*,/:-@\[-`{-~]+ )
+"""
+_MONTH_NAMES = "january february march april may june july august september october november"
+_MONTHS = {
+    spelling: number
+    for number, name in enumerate([*_MONTH_NAMES.split(), "december"], 1)
+    for spelling in (name, name[:3])
+} | {"sept": 9}
+_WEEKDAYS = """sun sunday mon monday tue tues tuesday wed weds wednesday thu thur thurs thursday
+    fri friday sat saturday"""
+_RELATIVE_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
+_KEYWORDS = {*_MONTHS, *_WEEKDAYS.split(), *_RELATIVE_DAYS, "t", "j", "am", "pm", "ad", "bc", "at"}
+_DATE_PARTS = ("year", "month", "day")
+
+
+class Malformed(Exception):
+    """The text is not a date or time at all."""
+
+
+class FieldOverflow(Exception):
+    """A part, such as the month, is out of its range."""
+
+
+class _OffsetOverflow(Exception):
+    pass
+
+
+def fields(text: str, keywords: set[str] = _KEYWORDS) -> Iterator[tuple[str, str]]:
+    """The kind and the lower-case text of each field."""
+    if len(text.strip()) > _MAX_TEXT or not text.isascii():
+        raise Malformed
+    text = text.lower()
+    next_field = re.compile(_FIELD).match
+    position = 0
+    while position < len(text):
+        match = next_field(text, position)
+        if not match:
+            raise Malformed
+        kind, field, position = str(match.lastgroup), match[0], match.end()
+        if field.isalpha():
+            start = "[-/.]" if field in keywords else r"[-/.+\d]"
+            if tail := re.match(start + r"[-+/_.:a-z\d]*", text[position:]):
+                kind, field, position = "date", field + tail[0], position + tail.end()
+        if kind != "gap":
+            yield kind, "".join(field.split())
+
+
+def fraction_of_second(digits: str) -> int:
+    return round(float(f"0.{digits}") * SECOND)
+
+
+def read_clock(field: str) -> tuple[int, int]:
+    """The hours, and the microseconds past them, of h:m, h:m:s or m:s.fraction."""
+    match = re.fullmatch(r"(\d+):(\d*)(?::(\d*))?(?:\.(\d*))?", field)
+    if not match:
+        raise Malformed
+    hours, minutes, seconds = int(match[1]), int(match[2] or 0), int(match[3] or 0)
+    if match[3] is None and match[4] is not None:
+        hours, minutes, seconds = 0, hours, minutes
+    if minutes > 59 or seconds > 60:
+        raise FieldOverflow
+    return hours, minutes * MINUTE + seconds * SECOND + fraction_of_second(match[4] or "")
+
+
+def _read_offset(field: str) -> tzinfo:
+    match = re.match(r"[+-](\d+)(?::(\d*)(?::(\d*))?)?", field)
+    if not match:
+        raise Malformed
+    hours, minutes, seconds = (int(part or 0) for part in match.groups())
+    if match[2] is None and len(field) > 3 and match.end() == len(field):
+        hours, minutes = divmod(hours, 100)
+    if hours > 15 or minutes > 59 or seconds > 59:
+        raise _OffsetOverflow
+    if match.end() < len(field):
+        raise Malformed
+    offset = hours * HOUR + minutes * MINUTE + seconds * SECOND
+    return zones.fixed_zone(-offset if field[0] == "-" else offset)
+
+
+class _Reading:
+    """The parts of a date and time that a text gives."""
+
+    def __init__(self, environment: Environment, time_only: bool) -> None:
+        self.environment = environment
+        self.time_only = time_only
+        self.parts: dict[str, Any] = {}
+        self.named_month = False
+        self.short_year = False
+        self.time_is_next = False
+
+    def read(self, text: str) -> None:
+        found = list(fields(text))
+        for kind, field in found:
+            time_is_next, self.time_is_next = self.time_is_next, False
+            if kind == "time":
+                self.set(clock=read_clock(field))
+            elif kind == "offset":
+                self.set(zone=_read_offset(field))
+            elif kind == "word" and not time_is_next:
+                self.word(field)
+            elif kind == "number" and (time_is_next or self.time_only):
+                self.packed_time(field)
+            elif kind == "number":
+                self.number(field)
+            elif kind == "date":
+                self.date_or_zone(field, time_is_next or (self.time_only and len(found) == 1))
+            else:
+                raise Malformed
+        if self.time_is_next:
+            raise Malformed
+
+    def set(self, **parts: object) -> None:
+        if not self.parts.keys().isdisjoint(parts):
+            raise Malformed
+        self.parts.update(parts)
+
+    def set_days(self, days: int) -> None:
+        self.set(**dict(zip(_DATE_PARTS, gregorian.from_days(days), strict=True)))
+
+    def has_date(self) -> bool:
+        return all(part in self.parts for part in _DATE_PARTS)
+
+    def local_now(self) -> int:
+        return zones.to_local(self.environment.time_zone, self.environment.transaction_time())
+
+    def word(self, word: str) -> None:
+        if word in _MONTHS:
+            month = self.parts.get("month")
+            if month and month <= 31 and not self.named_month and "day" not in self.parts:
+                self.set(day=self.parts.pop("month"))  # As in "8 Jan 1999".
+            self.set(month=_MONTHS[word])
+            self.named_month = True
+        elif word in _RELATIVE_DAYS:
+            self.set_days(self.local_now() // DAY + _RELATIVE_DAYS[word])
+        elif word == "now":
+            now = self.environment.transaction_time()
+            offset = zones.offset_at(self.environment.time_zone, now)
+            self.set_days((now + offset) // DAY)
+            self.set(clock=divmod((now + offset) % DAY, HOUR), zone=zones.fixed_zone(offset))
+        elif word == "allballs":
+            self.set(clock=(0, 0), zone=UTC)
+        elif word in ("epoch", "infinity", "-infinity"):
+            self.set(special=word)
+        elif word in ("am", "pm"):
+            self.set(meridiem=word)
+        elif word in ("ad", "bc"):
+            self.set(era=word)
+        elif word in _WEEKDAYS.split():
+            self.set(weekday=word)
+        elif word == "t" and (self.time_only or self.has_date()):
+            self.time_is_next = True
+        elif word in ("j", "jd", "julian"):
+            raise unsupported("Julian day input")
+        elif word not in ("at", "on"):
+            zone = zones.find_zone(word)
+            if zone is None:
+                raise Malformed
+            self.set(zone=zone)
+
+    def date_or_zone(self, field: str, time_is_next: bool) -> None:
+        after_date = "month" in self.parts and "day" in self.parts
+        if time_is_next or after_date or (self.time_only and "clock" in self.parts):
+            if field[0].isalpha():
+                self.set(zone=zones.named_zone(field))
+            else:
+                time, sign, offset = field.partition("-")
+                self.set(zone=_read_offset(sign + offset))
+                self.packed_time(time)
+            return
+        pieces = re.findall(r"\d+|[a-z]+", field)
+        for piece in filter(str.isalpha, pieces):
+            if piece not in _MONTHS:
+                raise Malformed
+            self.set(month=_MONTHS[piece])
+            self.named_month = True
+        for piece in filter(str.isdigit, pieces):
+            self.date_number(piece)
+        if self.parts.keys() - {"zone", "yearday"} != set(_DATE_PARTS):
+            raise Malformed
+
+    def number(self, field: str) -> None:
+        no_date = self.parts.keys().isdisjoint(_DATE_PARTS)
+        if "." in field and no_date:
+            self.date_or_zone(field, time_is_next=False)
+        elif self.has_date():
+            self.packed_time(field)
+        elif "." in field:
+            raise Malformed
+        elif len(field) >= 6 and (no_date or "clock" not in self.parts):
+            self.set(year=int(field[:-4]), month=int(field[-4:-2]), day=int(field[-2:]))
+            self.short_year = len(field) == 6
+        else:
+            self.date_number(field)
+
+    def packed_time(self, field: str) -> None:
+        match = re.fullmatch(r"(\d\d)(\d\d)(\d\d)?(?:\.(\d*))?", field)
+        if not match:
+            raise Malformed
+        self.set(clock=read_clock(f"{match[1]}:{match[2]}:{match[3] or 0}.{match[4] or 0}"))
+
+    def date_number(self, digits: str) -> None:
+        value, long = int(digits), len(digits) >= 3
+        if value >= 2**31:
+            raise FieldOverflow
+        order = self.environment.date_order
+        match "".join(part[0] for part in _DATE_PARTS if part in self.parts):
+            case "y" if len(digits) == 3 and 1 <= value <= 366:
+                self.set(month=1, day=1, yearday=value)
+                return
+            case "":
+                part = "year" if long or order == "YMD" else "day" if order == "DMY" else "month"
+            case "y" | "d":
+                part = "month"
+            case "m":
+                part = "year" if self.named_month and (long or order == "YMD") else "day"
+            case "ym" if self.named_month and long and self.short_year:
+                self.set(day=self.parts.pop("year"))
+                part = "year"
+            case "ym":
+                part = "day"
+            case "md":
+                part = "year"
+            case _:
+                raise Malformed
+        self.set(**{part: value})
+        if part == "year":
+            self.short_year = not long
+
+    def days(self) -> int:
+        parts = self.parts
+        if not 1 <= parts.get("month", 1) <= 12 or not 1 <= parts.get("day", 1) <= 31:
+            raise FieldOverflow("Perhaps you need a different \"datestyle\" setting.")
+        year = parts.get("year", 1)
+        if self.short_year and parts.get("era") != "bc":
+            year += 2000 if year < 70 else 1900
+        if not 0 < year < 2**31:
+            raise FieldOverflow
+        if not self.has_date():
+            raise Malformed
+        if parts.get("era") == "bc":
+            year = 1 - year
+        try:
+            days = gregorian.to_days(year, parts["month"], parts["day"])
+        except ValueError:
+            raise FieldOverflow from None
+        return days + int(parts.get("yearday", 1)) - 1
+
+    def time(self) -> int:
+        hours, rest = self.parts.get("clock", (0, 0))
+        if meridiem := self.parts.get("meridiem"):
+            if hours > 12:
+                raise FieldOverflow
+            hours = hours % 12 + (12 if meridiem == "pm" else 0)
+        time: int = hours * HOUR + rest
+        if time > DAY:
+            raise FieldOverflow
+        return time
+
+
+def _read(text: str, environment: Environment, type_name: str) -> tuple[int, int, tzinfo | None]:
+    """The days, the time of day and the zone. An infinity comes as an infinite date."""
+    reading = _Reading(environment, time_only=type_name == "time")
+    try:
+        reading.read(text)
+        special, time = reading.parts.get("special"), reading.time()
+        if reading.time_only:
+            if special or "clock" not in reading.parts:
+                raise Malformed
+            if not reading.parts.keys().isdisjoint(_DATE_PARTS):
+                reading.days()
+            return 0, time, None
+        if special == "epoch":
+            return gregorian.UNIX_EPOCH // DAY, 0, UTC
+        if special:
+            negative = special[0] == "-"
+            return gregorian.DATE_MINUS_INFINITY if negative else gregorian.DATE_INFINITY, 0, None
+        days = reading.days()
+    except Malformed:
+        raise invalid_input(type_name, text, SqlState.INVALID_DATETIME_FORMAT) from None
+    except FieldOverflow as overflow:
+        raise SqlState.DATETIME_FIELD_OVERFLOW.error(
+            f'date/time field value out of range: "{text}"', hint=str(overflow) or None
+        ) from None
+    except _OffsetOverflow:
+        raise SqlState.INVALID_TIME_ZONE_DISPLACEMENT.error(
+            f'time zone displacement out of range: "{text}"'
+        ) from None
+    if not gregorian.FIRST_DATE - (type_name != "date") <= days < gregorian.END_DATE:
+        raise _out_of_range(type_name.split()[0], text)
+    return days, time, reading.parts.get("zone")
+
+
+def _out_of_range(what: str, text: str) -> DatabaseError:
+    return SqlState.DATETIME_FIELD_OVERFLOW.error(f'{what} out of range: "{text}"')
+
+
+def parse_date(text: str, environment: Environment) -> int:
+    if len(text) == 10 and text[4] == text[7] == "-":
+        try:
+            return date.fromisoformat(text).toordinal() - EPOCH_ORDINAL
+        except ValueError:
+            pass
+    return _read(text, environment, "date")[0]
+
+
+def parse_time(text: str, environment: Environment) -> int:
+    return _read(text, environment, "time")[1]
+
+
+def parse_timestamp(text: str, environment: Environment) -> int:
+    if _is_iso_timestamp(text):
+        try:
+            return (datetime.fromisoformat(text) - _EPOCH) // _MICROSECOND
+        except ValueError:
+            pass
+    days, time, _ = _read(text, environment, "timestamp")
+    return _moment(text, days, time, UTC)
+
+
+def parse_timestamptz(text: str, environment: Environment) -> int:
+    try:
+        if _is_iso_with_offset(text):
+            return (datetime.fromisoformat(text) - _EPOCH.replace(tzinfo=UTC)) // _MICROSECOND
+        if _is_iso_timestamp(text):
+            local = (datetime.fromisoformat(text) - _EPOCH) // _MICROSECOND
+            return zones.from_local(environment.time_zone, local)
+    except ValueError:
+        pass
+    days, time, zone = _read(text, environment, "timestamp with time zone")
+    return _moment(text, days, time, zone or environment.time_zone)
+
+
+def _moment(text: str, days: int, time: int, zone: tzinfo) -> int:
+    if not gregorian.is_finite_date(days):
+        return gregorian.TIMESTAMP_INFINITY if days > 0 else gregorian.TIMESTAMP_MINUS_INFINITY
+    moment = zones.from_local(zone, days * DAY + time)
+    if not gregorian.FIRST_TIMESTAMP <= moment < gregorian.END_TIMESTAMP:
+        raise _out_of_range("timestamp", text)
+    return moment

@@ -1,0 +1,131 @@
+"""Time zones: finding them by name, and converting between their clocks and UTC."""
+
+from __future__ import annotations
+
+import re
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import cache
+
+from splicepy.errors import SqlState, unsupported
+from splicepy.values.gregorian import CYCLE_DAYS, DAY, HOUR, MINUTE, SECOND
+
+_EPOCH = datetime(2000, 1, 1)
+_MICROSECOND = timedelta(microseconds=1)
+_CYCLE = CYCLE_DAYS * DAY
+
+# Hours east of Greenwich, with the meanings that PostgreSQL gives by default.
+_ABBREVIATIONS = {
+    name: hours
+    for hours, names in {
+        -10: "hst",
+        -9: "akst",
+        -8: "pst akdt",
+        -7: "mst pdt",
+        -6: "cst mdt",
+        -5: "est cdt",
+        -4: "ast edt",
+        -3.5: "nst",
+        -3: "adt brt",
+        -2.5: "ndt",
+        0: "z zulu ut utc uct gmt wet",
+        1: "cet met bst wat",
+        2: "cest mest eet sast ist",
+        3: "eest eat",
+        5: "pkt",
+        8: "hkt awst",
+        9: "jst kst",
+        9.5: "acst",
+        10: "aest",
+        10.5: "acdt",
+        11: "aedt",
+        12: "nzst",
+        13: "nzdt",
+    }.items()
+    for name in names.split()
+}
+
+
+@cache
+def _iana_names() -> dict[str, str]:
+    from importlib.resources import files
+
+    return {name.lower(): name for name in files("tzdata").joinpath("zones").read_text().split()}
+
+
+def fixed_zone(offset: int, name: str | None = None) -> tzinfo:
+    """The zone that is always `offset` microseconds ahead of UTC."""
+    if abs(offset) >= DAY:
+        raise unsupported("a time zone offset of 24 hours or more")
+    shift = timedelta(microseconds=offset)
+    return timezone(shift, name) if name else timezone(shift)
+
+
+def _find_by_name(name: str) -> tzinfo | None:
+    if name.lower() == "utc":
+        return UTC
+    if key := _iana_names().get(name.lower()):
+        from zoneinfo import ZoneInfo
+
+        return ZoneInfo(key)
+    posix = r"(?:[A-Za-z]*|<[^>]*>)([+-]?)(\d{1,3})(?::([0-5]?\d)(?::([0-5]?\d))?)?([A-Za-z<].*)?"
+    match = re.fullmatch(posix, name, re.ASCII)
+    if not match or int(match[2]) > 167:
+        return None
+    if match[5]:
+        raise unsupported("a POSIX time zone with daylight saving rules")
+    west = int(match[2]) * HOUR + int(match[3] or 0) * MINUTE + int(match[4] or 0) * SECOND
+    return fixed_zone(west if match[1] == "-" else -west, name.upper())
+
+
+def find_zone(name: str) -> tzinfo | None:
+    """An abbreviation, an IANA name or a POSIX offset, which counts hours west of Greenwich."""
+    hours = _ABBREVIATIONS.get(name.lower())
+    return _find_by_name(name) if hours is None else fixed_zone(int(hours * HOUR))
+
+
+def _found(zone: tzinfo | None, name: str) -> tzinfo:
+    if zone is None:
+        raise SqlState.INVALID_PARAMETER_VALUE.error(f'time zone "{name}" not recognized')
+    return zone
+
+
+def named_zone(name: str) -> tzinfo:
+    """The zone that a function's argument names."""
+    return _found(find_zone(name), name)
+
+
+def lookup_time_zone(name: str) -> tzinfo:
+    """The zone that the TimeZone setting names. There a bare number counts hours east."""
+    if re.fullmatch(r"[+-]?\d{1,3}(?:\.\d*)?", name, re.ASCII):
+        return fixed_zone(int(float(name) * 3600) * SECOND)
+    return _found(_find_by_name(name), name)
+
+
+def _clock(moment: int) -> datetime:
+    """A datetime under the same rules: none changed before 1600, and the last ones repeat."""
+    if moment > 2 * _CYCLE:
+        moment = _CYCLE + moment % _CYCLE
+    return _EPOCH + timedelta(microseconds=max(moment, -_CYCLE))
+
+
+def _microseconds(offset: timedelta | None) -> int:
+    return offset // _MICROSECOND if offset else 0
+
+
+def offset_at(zone: tzinfo, moment: int) -> int:
+    """How far the zone's clocks are ahead of UTC at a moment."""
+    if isinstance(zone, timezone):
+        return _microseconds(zone.utcoffset(None))
+    return _microseconds(zone.fromutc(_clock(moment).replace(tzinfo=zone)).utcoffset())
+
+
+def to_local(zone: tzinfo, moment: int) -> int:
+    return moment + offset_at(zone, moment)
+
+
+def from_local(zone: tzinfo, local: int) -> int:
+    """The moment that a clock time names; the later reading, if it was skipped or repeated."""
+    if isinstance(zone, timezone):
+        return local - _microseconds(zone.utcoffset(None))
+    clock = _clock(local)
+    return local - min(_microseconds(zone.utcoffset(clock.replace(fold=fold))) for fold in (0, 1))
