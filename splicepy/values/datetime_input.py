@@ -264,7 +264,7 @@ class _Reading:
     def days(self) -> int:
         parts = self.parts
         if not 1 <= parts.get("month", 1) <= 12 or not 1 <= parts.get("day", 1) <= 31:
-            raise FieldOverflow("Perhaps you need a different \"datestyle\" setting.")
+            raise FieldOverflow('Perhaps you need a different "datestyle" setting.')
         year = parts.get("year", 1)
         if self.short_year and parts.get("era") != "bc":
             year += 2000 if year < 70 else 1900

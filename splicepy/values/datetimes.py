@@ -108,7 +108,9 @@ def add_interval(moment: int, span: Interval, zone: tzinfo = UTC) -> int:
         local = _add_months(zones.to_local(zone, moment), months)
         moment = checked_timestamp(zones.from_local(zone, local))
     if days:
-        moment = checked_timestamp(zones.from_local(zone, zones.to_local(zone, moment) + days * DAY))
+        moment = checked_timestamp(
+            zones.from_local(zone, zones.to_local(zone, moment) + days * DAY)
+        )
     return checked_timestamp(moment + time)
 
 

@@ -127,7 +127,9 @@ def _same_width(type: SqlType) -> Iterator[Function]:
     yield infallible("|", two, type, operator.or_, "{0} | {1}")
     yield infallible("#", two, type, operator.xor, "{0} ^ {1}")
     yield infallible("<<", (type, INTEGER), type, shift_left)
-    yield infallible(">>", (type, INTEGER), type, lambda value, count: value >> (count & count_mask))
+    yield infallible(
+        ">>", (type, INTEGER), type, lambda value, count: value >> (count & count_mask)
+    )
     if type is not SMALLINT:
         yield Function("gcd", two, type, lambda left, right: check(math.gcd(left, right)))
         yield Function("lcm", two, type, lambda left, right: check(math.lcm(left, right)))

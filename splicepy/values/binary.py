@@ -1,0 +1,148 @@
+"""bytea and uuid: their text forms, and functions that encode or digest bytes."""
+
+from __future__ import annotations
+
+import binascii
+import os
+import re
+from collections.abc import Callable, Iterator
+
+from splicepy.errors import SqlState, unsupported
+from splicepy.values.failures import invalid_byte, invalid_input
+from splicepy.values.routines import Environment, Function, Volatility, infallible
+from splicepy.values.types import BIGINT, BYTEA, INTEGER, TEXT, UUID
+
+_invalid = SqlState.INVALID_PARAMETER_VALUE.error
+_BASE64_LINE = 76
+
+
+def _from_hex(text: str) -> bytes:
+    if "\v" not in text and "\f" not in text:
+        try:
+            return bytes.fromhex(text)
+        except ValueError:
+            pass
+    rest = re.sub(r"\A(?:[0-9a-fA-F]{2}|[ \t\r\n])*+[0-9a-fA-F]?", "", text)
+    if rest:
+        raise _invalid(f'invalid hexadecimal digit: "{rest[0]}"')
+    raise _invalid("invalid hexadecimal data: odd number of digits")
+
+
+def _from_escapes(text: str) -> bytes:
+    def unescape(match: re.Match[bytes]) -> bytes:
+        if not match[1]:
+            raise SqlState.INVALID_TEXT_REPRESENTATION.error("invalid input syntax for type bytea")
+        return b"\\" if match[1] == b"\\" else bytes([int(match[1], 8)])
+
+    return re.sub(rb"\\(\\|[0-3][0-7][0-7])?", unescape, text.encode())
+
+
+def _to_escapes(data: bytes) -> str:
+    def escape(match: re.Match[bytes]) -> bytes:
+        return b"\\\\" if match[0] == b"\\" else b"\\%03o" % match[0][0]
+
+    return re.sub(rb"[\\\0\x80-\xff]", escape, data).decode()
+
+
+def _from_base64(text: str) -> bytes:
+    text = re.sub(r"[ \t\r\n]", "", text)
+    if symbol := re.search(r"[^A-Za-z0-9+/=]", text):
+        raise _invalid(f'invalid symbol "{symbol[0]}" found while decoding base64 sequence')
+    if text.find("=") >= 0 and text.find("=") % 4 < 2:
+        raise _invalid('unexpected "=" while decoding base64 sequence')
+    try:
+        return binascii.a2b_base64(text, strict_mode=True)
+    except binascii.Error:
+        raise _invalid(
+            "invalid base64 end sequence",
+            hint="Input data is missing padding, is truncated, or is otherwise corrupted.",
+        ) from None
+
+
+def _to_base64(data: bytes) -> str:
+    text = binascii.b2a_base64(data, newline=False).decode()
+    return re.sub(f"[^=]{{{_BASE64_LINE}}}", "\\g<0>\n", text)
+
+
+_CODECS: dict[str, tuple[Callable[[bytes], str], Callable[[str], bytes]]] = {
+    "hex": (bytes.hex, _from_hex),
+    "base64": (_to_base64, _from_base64),
+    "escape": (_to_escapes, _from_escapes),
+}
+
+
+def _codec(name: str) -> tuple[Callable[[bytes], str], Callable[[str], bytes]]:
+    if name.lower() not in _CODECS:
+        raise _invalid(f'unrecognized encoding: "{name}"')
+    return _CODECS[name.lower()]
+
+
+def parse_bytea(text: str, environment: Environment) -> bytes:
+    if "\0" in text:
+        raise invalid_byte()
+    return _from_hex(text[2:]) if text.startswith("\\x") else _from_escapes(text)
+
+
+def format_bytea(data: bytes) -> str:
+    return "\\x" + data.hex()
+
+
+def parse_uuid(text: str, environment: Environment) -> bytes:
+    match = re.fullmatch(r"(\{)?((?:[0-9a-fA-F]{4}-?){7}[0-9a-fA-F]{4})(?(1)\})", text)
+    if not match:
+        raise invalid_input("uuid", text)
+    return bytes.fromhex(match[2].replace("-", ""))
+
+
+def format_uuid(data: bytes) -> str:
+    digits = data.hex()
+    return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
+
+
+def _random_uuid() -> bytes:
+    data = bytearray(os.urandom(16))
+    data[6] = data[6] & 0x0F | 0x40  # Version 4.
+    data[8] = data[8] & 0x3F | 0x80  # The variant of RFC 4122.
+    return bytes(data)
+
+
+def _digest(algorithm: str, data: bytes) -> bytes:
+    import hashlib
+
+    return hashlib.new(algorithm, data, usedforsecurity=False).digest()
+
+
+def _require_utf8(encoding: str) -> None:
+    if encoding.lower().replace("-", "") != "utf8":
+        raise unsupported(f'encoding "{encoding}"')
+
+
+def _convert_to(text: str, encoding: str) -> bytes:
+    _require_utf8(encoding)
+    return text.encode()
+
+
+def _convert_from(data: bytes, encoding: str) -> str:
+    _require_utf8(encoding)
+    if 0 in data:
+        raise invalid_byte()
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        raise invalid_byte(f"0x{data[error.start]:02x}") from None
+
+
+def routines() -> Iterator[Function]:
+    yield Function("encode", (BYTEA, TEXT), TEXT, lambda data, name: _codec(name)[0](data))
+    yield Function("decode", (TEXT, TEXT), BYTEA, lambda text, name: _codec(name)[1](text))
+    yield Function("convert_to", (TEXT, TEXT), BYTEA, _convert_to)
+    yield Function("convert_from", (BYTEA, TEXT), TEXT, _convert_from)
+    yield infallible("md5", (BYTEA,), TEXT, lambda data: _digest("md5", data).hex())
+    yield infallible("md5", (TEXT,), TEXT, lambda text: _digest("md5", text.encode()).hex())
+    yield infallible("sha256", (BYTEA,), BYTEA, lambda data: _digest("sha256", data))
+    yield infallible("sha512", (BYTEA,), BYTEA, lambda data: _digest("sha512", data))
+    yield infallible("to_hex", (INTEGER,), TEXT, lambda value: f"{value % 2**32:x}")
+    yield infallible("to_hex", (BIGINT,), TEXT, lambda value: f"{value % 2**64:x}")
+    yield Function(
+        "gen_random_uuid", (), UUID, _random_uuid, can_fail=False, volatility=Volatility.VOLATILE
+    )

@@ -1,0 +1,280 @@
+"""Casts between types, fitting a value to a type's modifiers, and the common type of several."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
+from functools import cache, partial
+from math import isfinite
+from typing import Any
+
+from splicepy.errors import SqlState
+from splicepy.values import datetimes, floats, gregorian, numerics
+from splicepy.values.failures import number_out_of_range
+from splicepy.values.integers import bounds, range_check
+from splicepy.values.intervals import checked_interval
+from splicepy.values.nan import FLOAT_NAN, NUMERIC_NAN
+from splicepy.values.routines import Coercion, Environment, Function, Volatility, identity
+from splicepy.values.text import PLAIN_FORMATTERS, depends_on_environment, formatter, parser
+from splicepy.values.types import (
+    BOOLEAN,
+    CHAR,
+    DATE,
+    DOUBLE,
+    INTEGER,
+    INTEGER_TYPES,
+    INTERVAL,
+    NUMERIC,
+    REAL,
+    STRING_TYPES,
+    TEXT,
+    TIME,
+    TIMESTAMP,
+    TIMESTAMPTZ,
+    UNKNOWN,
+    VARCHAR,
+    SqlType,
+    Value,
+    format_type,
+    is_numeric,
+    without_padding,
+)
+
+IMPLICIT, ASSIGNMENT, EXPLICIT = Coercion
+PREFERRED_TYPES = frozenset((BOOLEAN, DOUBLE, TEXT, TIMESTAMPTZ, INTERVAL))
+_ZONED: dict[str, Any] = {"volatility": Volatility.STABLE, "needs_environment": True}
+_Cast = tuple[Coercion, Function]
+
+
+def category(type: SqlType) -> str:
+    """The family within which types convert to one another when a choice must be made."""
+    if is_numeric(type):
+        return "number"
+    if type in STRING_TYPES:
+        return "string"
+    return "moment" if type in (DATE, TIME, TIMESTAMP, TIMESTAMPTZ) else type.name
+
+
+def _cast(
+    context: Coercion, source: SqlType, target: SqlType, call: Callable[..., Value], **options: Any
+) -> _Cast:
+    return context, Function(target.name, (source,), target, call, **options)
+
+
+def _integer_casts(type: SqlType) -> Iterator[_Cast]:
+    check = range_check(type)
+
+    def from_float(value: float) -> int:
+        if not isfinite(value):
+            raise number_out_of_range(format_type(type))
+        return check(round(value))
+
+    def from_numeric(value: Decimal) -> int:
+        if not value.is_finite():
+            what = "NaN" if value is NUMERIC_NAN else "infinity"
+            raise SqlState.FEATURE_NOT_SUPPORTED.error(
+                f"cannot convert {what} to {format_type(type)}"
+            )
+        if value.adjusted() > 19:
+            raise number_out_of_range(format_type(type))
+        return check(int(numerics.EXACT.to_integral_value(value)))
+
+    def to_real(value: int) -> float:
+        return floats.real_from_exact(float(value), value)
+
+    for other in INTEGER_TYPES:
+        if bounds(other)[1] > bounds(type)[1]:
+            yield _cast(
+                IMPLICIT, type, other, identity, can_fail=False, inline="{0}", relabels=True
+            )
+            yield _cast(ASSIGNMENT, other, type, check)
+    yield _cast(IMPLICIT, type, NUMERIC, Decimal, can_fail=False)
+    yield _cast(IMPLICIT, type, REAL, to_real, can_fail=False)
+    yield _cast(IMPLICIT, type, DOUBLE, float, can_fail=False, inline="{0} + 0.0")
+    yield _cast(ASSIGNMENT, NUMERIC, type, from_numeric)
+    yield _cast(ASSIGNMENT, REAL, type, from_float)
+    yield _cast(ASSIGNMENT, DOUBLE, type, from_float)
+
+
+def _float_to_numeric(digits: int, value: float) -> Decimal:
+    return NUMERIC_NAN if value is FLOAT_NAN else numerics.canonical(Decimal(f"{value:.{digits}g}"))
+
+
+def _number_casts() -> Iterator[_Cast]:
+    text = numerics.format_numeric
+    for type in INTEGER_TYPES:
+        yield from _integer_casts(type)
+    yield _cast(EXPLICIT, INTEGER, BOOLEAN, bool, can_fail=False, inline="{0} != 0")
+    yield _cast(EXPLICIT, BOOLEAN, INTEGER, int, can_fail=False, inline="{0} + 0")
+    yield _cast(IMPLICIT, REAL, DOUBLE, identity, can_fail=False, inline="{0}")
+    yield _cast(ASSIGNMENT, DOUBLE, REAL, floats.to_real)
+    yield _cast(IMPLICIT, NUMERIC, REAL, lambda value: floats.read_real(text(value)))
+    yield _cast(IMPLICIT, NUMERIC, DOUBLE, lambda value: floats.read_double(text(value)))
+    yield _cast(ASSIGNMENT, REAL, NUMERIC, partial(_float_to_numeric, 6), can_fail=False)
+    yield _cast(ASSIGNMENT, DOUBLE, NUMERIC, partial(_float_to_numeric, 15), can_fail=False)
+
+
+def _datetime_casts() -> Iterator[_Cast]:
+    def universal(environment: Environment, local: int) -> int:
+        return datetimes.from_local(environment.time_zone, local)
+
+    def midnight(environment: Environment, days: int) -> int:
+        return universal(environment, datetimes.date_to_timestamp(days))
+
+    def local(environment: Environment, moment: int) -> int:
+        return datetimes.to_local(environment.time_zone, moment)
+
+    def on_clock(part: Callable[[int], int | None]) -> Callable[[Environment, int], int | None]:
+        return lambda environment, moment: part(datetimes.on_clock(environment.time_zone, moment))
+
+    date, time = datetimes.timestamp_to_date, datetimes.time_of_day
+    yield _cast(IMPLICIT, DATE, TIMESTAMP, datetimes.date_to_timestamp)
+    yield _cast(IMPLICIT, DATE, TIMESTAMPTZ, midnight, **_ZONED)
+    yield _cast(IMPLICIT, TIMESTAMP, TIMESTAMPTZ, universal, **_ZONED)
+    yield _cast(ASSIGNMENT, TIMESTAMP, DATE, date, can_fail=False)
+    yield _cast(ASSIGNMENT, TIMESTAMP, TIME, time, can_fail=False, returns_null=True)
+    yield _cast(ASSIGNMENT, TIMESTAMPTZ, TIMESTAMP, local, **_ZONED)
+    yield _cast(ASSIGNMENT, TIMESTAMPTZ, DATE, on_clock(date), can_fail=False, **_ZONED)
+    yield _cast(ASSIGNMENT, TIMESTAMPTZ, TIME, on_clock(time), returns_null=True, **_ZONED)
+    yield _cast(IMPLICIT, TIME, INTERVAL, lambda time: (0, 0, time), can_fail=False)
+    yield _cast(ASSIGNMENT, INTERVAL, TIME, lambda span: span[2] % gregorian.DAY, can_fail=False)
+
+
+def _string_casts() -> Iterator[_Cast]:
+    for type, other in ((TEXT, VARCHAR), (VARCHAR, TEXT)):
+        yield _cast(IMPLICIT, type, other, identity, can_fail=False, inline="{0}", relabels=True)
+        yield _cast(IMPLICIT, type, CHAR, identity, can_fail=False, inline="{0}")
+        yield _cast(IMPLICIT, CHAR, type, without_padding, can_fail=False, inline="{0}.rstrip(' ')")
+    for type in STRING_TYPES:
+        yield _cast(ASSIGNMENT, BOOLEAN, type, _spell_boolean, can_fail=False)
+
+
+def _spell_boolean(value: bool) -> str:
+    return "true" if value else "false"
+
+
+def text_cast(source: SqlType) -> Callable[[Value, Environment], str]:
+    """What `value::text` does."""
+    if source == BOOLEAN:
+        return lambda value, environment: _spell_boolean(value)
+    if source == CHAR:
+        return lambda value, environment: without_padding(value)
+    return formatter(source)
+
+
+@cache
+def _direct_casts() -> dict[tuple[SqlType, SqlType], _Cast]:
+    casts = (*_number_casts(), *_datetime_casts(), *_string_casts())
+    return {(cast[1].arguments[0], cast[1].result): cast for cast in casts}
+
+
+def _input_cast(source: SqlType, target: SqlType) -> _Cast:
+    context = IMPLICIT if source == UNKNOWN else EXPLICIT
+    if target in STRING_TYPES:
+        return _cast(context, source, target, identity, can_fail=False, inline="{0}")
+    parse: Callable[[str, Any], Value] = parser(target)
+    if depends_on_environment(target):
+        return _cast(context, source, target, lambda env, text: parse(text, env), **_ZONED)
+    return _cast(context, source, target, lambda text: parse(text, None))
+
+
+def _output_cast(source: SqlType, target: SqlType) -> _Cast:
+    if source in PLAIN_FORMATTERS:
+        return _cast(ASSIGNMENT, source, target, PLAIN_FORMATTERS[source], can_fail=False)
+    write = formatter(source)
+    return _cast(
+        ASSIGNMENT, source, target, lambda env, value: write(value, env), can_fail=False, **_ZONED
+    )
+
+
+_found: dict[tuple[SqlType, SqlType], _Cast] = {}
+
+
+def find_cast(source: SqlType, target: SqlType, context: Coercion) -> Function | None:
+    """The cast between two different base types, if `context` allows one."""
+    pair = source, target = source.base, target.base
+    cast = _found.get(pair) or _direct_casts().get(pair)
+    if cast is None:
+        if source == target or target == UNKNOWN:
+            return None
+        if source == UNKNOWN or source in STRING_TYPES:
+            cast = _found.setdefault(pair, _input_cast(source, target))
+        elif target in STRING_TYPES:
+            cast = _found.setdefault(pair, _output_cast(source, target))
+        else:
+            return None
+    return cast[1] if cast[0] <= context else None
+
+
+def _length_fitter(target: SqlType, explicit: bool) -> Callable[[str], str]:
+    (length,) = target.modifiers
+    width = length if target.oid == CHAR.oid else 0
+
+    def fit(text: str) -> str:
+        if len(text) <= length:
+            return text.ljust(width)
+        if explicit or len(text.rstrip(" ")) <= length:
+            return text[:length]
+        raise SqlState.STRING_DATA_RIGHT_TRUNCATION.error(
+            f"value too long for type {format_type(target)}"
+        )
+
+    return fit
+
+
+def _precision_fitter(target: SqlType) -> Callable[[Value], Value]:
+    unit: int = 10 ** (6 - target.modifiers[0])
+
+    def fit(microseconds: int) -> int:
+        size = (abs(microseconds) + unit // 2) // unit * unit
+        return size if microseconds >= 0 else -size
+
+    if target.oid == INTERVAL.oid:
+        return lambda span: checked_interval(span[0], span[1], fit(span[2]))
+    return lambda moment: fit(moment) if gregorian.is_finite_timestamp(moment) else moment
+
+
+_fitters: dict[tuple[SqlType, bool], Function] = {}
+
+
+def modifier_cast(target: SqlType, explicit: bool) -> Function | None:
+    """What fits a value to the length, precision or scale of `target`; None if it has none."""
+    if not target.modifiers:
+        return None
+    base = target.base
+    truncates = explicit and base in STRING_TYPES
+    if found := _fitters.get((target, truncates)):
+        return found
+    fit: Callable[[Value], Value]
+    if base in STRING_TYPES:
+        fit, can_fail = _length_fitter(target, explicit), not explicit
+    elif base == NUMERIC:
+        fit, can_fail = numerics.fitter(*target.modifiers), True
+    else:
+        fit, can_fail = _precision_fitter(target), base == INTERVAL
+    function = Function(target.name, (base,), target, fit, can_fail=can_fail)
+    return _fitters.setdefault((target, truncates), function)
+
+
+def common_type(types: Sequence[SqlType], construct: str) -> SqlType:
+    """The one type for the branches of a `construct` such as UNION or CASE."""
+    known = [type.base for type in types if type != UNKNOWN]
+    if not known:
+        return TEXT
+    if all(type == types[0] for type in types):
+        return types[0]
+    chosen = known[0]
+    for type in known:
+        if category(type) != category(chosen):
+            raise SqlState.DATATYPE_MISMATCH.error(
+                f"{construct} types {format_type(chosen)} and {format_type(type)} cannot be matched"
+            )
+        widens = find_cast(chosen, type, IMPLICIT) and not find_cast(type, chosen, IMPLICIT)
+        if widens and chosen not in PREFERRED_TYPES:
+            chosen = type
+    for type in known:
+        if type != chosen and not find_cast(type, chosen, IMPLICIT):
+            raise SqlState.CANNOT_COERCE.error(
+                f"{construct} could not convert type {format_type(type)} to {format_type(chosen)}"
+            )
+    return chosen
