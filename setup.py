@@ -3,6 +3,9 @@
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-KERNELS = [Extension("splicepy.storage.codec", ["splicepy/storage/codec.pyx"])]
+KERNELS = [
+    Extension("splicepy.storage.codec", ["splicepy/storage/codec.pyx"]),
+    Extension("splicepy.storage.cells", ["splicepy/storage/cells.pyx"]),
+]
 
 setup(ext_modules=cythonize(KERNELS, build_dir="build/cython", language_level=3))

@@ -1,0 +1,35 @@
+"""Snapshots, locks, the commit log and the reclaiming of old versions, over byte keys and values.
+
+`manager` opens a database. `transaction` buffers writes (`buffer`) and hands out `view`s, which
+pick versions by the rules in `visibility`. The `oracle` owns what transactions share: `locks`,
+the commit `log`, the `ledger` of writes made before commit, and `counters`. The `reclaimer`
+follows the log. `records` defines everything that this package stores.
+"""
+
+from splicepy.txn.control import (
+    ConflictMode,
+    Control,
+    Isolation,
+    LockMode,
+    LockWait,
+    RestartStatement,
+)
+from splicepy.txn.counters import Counters
+from splicepy.txn.manager import Activity, LockStatus, TransactionManager
+from splicepy.txn.transaction import Transaction
+from splicepy.txn.view import View
+
+__all__ = [
+    "Activity",
+    "ConflictMode",
+    "Control",
+    "Counters",
+    "Isolation",
+    "LockMode",
+    "LockStatus",
+    "LockWait",
+    "RestartStatement",
+    "Transaction",
+    "TransactionManager",
+    "View",
+]

@@ -1,0 +1,131 @@
+"""The locks that one transaction needs: taken at once, or, optimistically, noted for later.
+
+Invariant: after `settle`, every lock that was asked for is held, and no key that was only noted
+has been committed by another transaction since the caller read it.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Sequence
+
+from splicepy.errors import DatabaseError, SqlState
+from splicepy.txn.control import ConflictMode, Control, LockMode, LockWait, serialization_failure
+from splicepy.txn.locks import LockMark
+from splicepy.txn.oracle import Oracle
+from splicepy.txn.visibility import Sight
+
+_OPTIMISTIC = ConflictMode.OPTIMISTIC
+_BUFFER_BYTES_PER_LOCK = 512  # So the default buffer allows 131,072 locks before they widen.
+_FEWEST_TO_WIDEN = 256
+
+
+class ClaimsMark:
+    __slots__ = ("__weakref__", "locks", "noted")
+
+    def __init__(self, locks: LockMark, noted: int) -> None:
+        self.locks = locks
+        self.noted = noted
+
+
+class Claims:
+    __slots__ = ("_control", "_marks", "_oracle", "_owner", "_until_review", "noted")
+
+    def __init__(self, oracle: Oracle, control: Control, owner: int) -> None:
+        self._oracle = oracle
+        self._control = control
+        self._owner = owner
+        # The timestamp as of which each key was read, by table, key and mode.
+        self.noted: dict[tuple[int, bytes, LockMode], int] = {}
+        self._marks: list[weakref.ref[ClaimsMark]] = []
+        self._until_review = _FEWEST_TO_WIDEN
+
+    def take(self, table: int, key: bytes, mode: LockMode, wait: LockWait) -> bool:
+        """Return False if the row is skipped. The caller reads the row after this, not before."""
+        self._until_review -= 1
+        if self._until_review < 0:
+            self._review()
+        control = self._control
+        if control.conflict_mode is _OPTIMISTIC:
+            self.noted.setdefault((table, key, mode), self._oracle.snapshot.timestamp)
+        elif not self._oracle.locks.try_acquire(self._owner, table, key, mode):
+            if wait is LockWait.SKIP:
+                return False
+            if wait is LockWait.NOWAIT:
+                raise SqlState.LOCK_NOT_AVAILABLE.error("could not obtain lock on row")
+            if control.conflict_mode is ConflictMode.FAIL:
+                raise _locked()
+            self._oracle.locks.acquire(self._owner, table, key, mode, control)
+        return True
+
+    def take_all(self, table: int, keys: Sequence[bytes]) -> None:
+        """Take UPDATE locks."""
+        if self._until_review < 0:
+            self._review()
+        locks = self._oracle.locks
+        optimistic = self._control.conflict_mode is _OPTIMISTIC
+        if not optimistic and locks.try_acquire_all(self._owner, table, keys):
+            self._until_review -= len(keys)
+            return
+        for key in sorted(keys):  # In one order, so that two such calls do not deadlock.
+            self.take(table, key, LockMode.UPDATE, LockWait.BLOCK)
+
+    def settle(self) -> None:
+        """Take the noted locks without waiting, and check that their rows are unchanged."""
+        oracle = self._oracle
+        for (table, key, mode), read_at in self.noted.items():
+            if not oracle.locks.try_acquire(self._owner, table, key, mode):
+                raise _locked()
+            if oracle.last_change(table) > read_at:
+                sight = Sight(oracle, table, oracle.snapshot.timestamp)
+                cell = sight.get(key)
+                if cell is not None and sight.commit_timestamp(cell[0]) > read_at:
+                    raise concurrent_update()
+        # Some of these locks were asked for before a savepoint, and must outlast it.
+        held = oracle.locks.mark(self._owner)
+        for reference in self._marks:
+            if (mark := reference()) and mark.noted:
+                mark.locks, mark.noted = held, 0
+        self.noted = {}
+
+    def mark(self) -> ClaimsMark:
+        mark = ClaimsMark(self._oracle.locks.mark(self._owner), len(self.noted))
+        self._last_mark()
+        self._marks.append(weakref.ref(mark))
+        return mark
+
+    def release_to(self, mark: ClaimsMark) -> None:
+        while self._last_mark() is not mark:
+            self._marks.pop()
+        while len(self.noted) > mark.noted:
+            self.noted.popitem()
+        self._oracle.locks.release_to(self._owner, mark.locks)
+
+    def has(self, mark: ClaimsMark) -> bool:
+        return any(reference() is mark for reference in reversed(self._marks))
+
+    def _last_mark(self) -> ClaimsMark | None:
+        while self._marks:
+            if mark := self._marks[-1]():
+                return mark
+            self._marks.pop()
+        return None
+
+    def _review(self) -> None:
+        """Keep the memory that locks take in proportion to the write buffer's."""
+        limit = max(self._control.buffer_bytes // _BUFFER_BYTES_PER_LOCK, _FEWEST_TO_WIDEN)
+        if len(self.noted) >= limit:
+            self.settle()
+        floor = self._last_mark()
+        self._oracle.locks.widen(self._owner, floor.locks if floor else {}, limit)
+        self._until_review = limit // 4
+
+
+def concurrent_update() -> DatabaseError:
+    return serialization_failure(
+        "concurrent update", "Another transaction committed a change to the row after it was read."
+    )
+
+
+def _locked() -> DatabaseError:
+    return serialization_failure("concurrent update", "Another transaction has locked the row.")

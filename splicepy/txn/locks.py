@@ -1,0 +1,296 @@
+"""Row locks in PostgreSQL's four modes, with a first-come queue and deadlock detection.
+
+Invariant: no two transactions hold conflicting locks on one key, whether as keys or as ranges.
+
+Locks are filed by holder, not by key. Asking for one looks at each transaction that holds a
+conflicting mode in the table; in return a lock costs one dictionary entry, and any number are
+released at once.
+"""
+
+from __future__ import annotations
+
+import threading
+import time
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise
+
+from msgspec import Struct
+
+from splicepy.errors import SqlState
+from splicepy.txn.control import Control, LockMode
+from splicepy.txn.ranges import Ranges, after
+from splicepy.txn.records import RESERVED_TABLES
+
+_CONFLICTS = ((3,), (2, 3), (1, 2, 3), (0, 1, 2, 3))  # By `LockMode`.
+_POLL_SECONDS = 0.02  # Cancelling is a plain assignment, so a waiter has to look.
+
+# How many keys and ranges a transaction held at some moment, by table and mode.
+LockMark = dict[tuple[int, int], tuple[int, int]]
+
+
+class Lock(Struct, frozen=True):
+    transaction_id: int
+    table: int
+    key: bytes
+    stop: bytes | None  # If set, the lock is on the range from `key` to this.
+    mode: LockMode
+    granted: bool
+
+
+class _Grant:
+    """One transaction's locks in one table and mode, in the order in which it got them."""
+
+    __slots__ = ("covered", "keys", "ranges")
+
+    def __init__(self) -> None:
+        self.keys: dict[bytes, None] = {}
+        self.ranges: Sequence[tuple[bytes, bytes]] = ()
+        self.covered: Ranges | tuple[()] = ()  # `ranges`, searchable.
+
+    def cut(self, key_count: int, ranges: Sequence[tuple[bytes, bytes]]) -> None:
+        self.covered = Ranges(ranges) if ranges else ()
+        self.ranges = ranges
+        if key_count < len(self.keys) // 2:
+            self.keys = dict.fromkeys(islice(self.keys, key_count))
+        while len(self.keys) > key_count:
+            self.keys.popitem()
+
+
+class _Waiter:
+    __slots__ = ("bell", "key", "mode", "owner", "queues", "table")
+
+    def __init__(self, owner: int, table: int, key: bytes, mode: LockMode, queues: bool) -> None:
+        self.owner = owner
+        self.table = table
+        self.key = key
+        self.mode = mode
+        self.queues = queues  # Whether it lets earlier waiters go first.
+        self.bell = threading.Lock()  # Released to wake it.
+
+
+class LockTable:
+    def __init__(self) -> None:
+        # Garbage collection may end a transaction at any point. So the mutex is re-entrant, and
+        # loops run over copies.
+        self._mutex = threading.RLock()
+        self._holders: defaultdict[int, list[dict[int, _Grant]]] = defaultdict(
+            lambda: [{} for _ in LockMode]
+        )
+        self._grants: dict[int, dict[tuple[int, int], _Grant]] = {}  # By owner.
+        self._waiters: dict[int, _Waiter] = {}  # By owner, in order of arrival.
+
+    def try_acquire(self, owner: int, table: int, key: bytes, mode: LockMode) -> bool:
+        with self._mutex:
+            by_mode = self._holders[table]
+            grant = by_mode[mode].get(owner)
+            if grant is not None and (key in grant.keys or key in grant.covered):
+                return True
+            for conflicting in _CONFLICTS[mode]:
+                holders = by_mode[conflicting]
+                if holders and len(holders) > (owner in holders):
+                    for other, theirs in tuple(holders.items()):
+                        if (key in theirs.keys or key in theirs.covered) and other != owner:
+                            return False
+            if self._waiters and any(self._ahead_of(self._waiter(owner, table, key, mode))):
+                return False
+            (grant or self._new_grant(owner, table, mode)).keys[key] = None
+            return True
+
+    def try_acquire_all(self, owner: int, table: int, keys: Sequence[bytes]) -> bool:
+        """Take UPDATE locks on all of the keys, or, if any may be contended, on none."""
+        with self._mutex:
+            for theirs in self._rivals(owner, table, LockMode.UPDATE):
+                if not theirs.keys.keys().isdisjoint(keys):
+                    return False
+                if theirs.covered and any(map(theirs.covered.__contains__, keys)):
+                    return False
+            for waiter in tuple(self._waiters.values()):
+                if waiter.table == table and waiter.key in keys:
+                    return False
+            grant = self._holders[table][LockMode.UPDATE].get(owner)
+            grant = grant or self._new_grant(owner, table, LockMode.UPDATE)
+            grant.keys.update(dict.fromkeys(keys))
+            return True
+
+    def acquire(self, owner: int, table: int, key: bytes, mode: LockMode, control: Control) -> None:
+        """Wait for a lock, until `control` says to stop or waiting would be a deadlock."""
+        timeout = control.lock_timeout_seconds
+        deadline = time.monotonic() + timeout
+        try:
+            with self._mutex:
+                waiter = self._waiters[owner] = self._waiter(owner, table, key, mode)
+                self._refuse_deadlock(waiter)
+            while True:
+                with self._mutex:
+                    waiter.bell.acquire(blocking=False)
+                    if not self._is_blocked(waiter):
+                        grant = self._holders[table][mode].get(owner)
+                        (grant or self._new_grant(owner, table, mode)).keys[key] = None
+                        del self._waiters[owner]
+                        return
+                control.check()
+                if timeout and time.monotonic() >= deadline:
+                    raise SqlState.LOCK_NOT_AVAILABLE.error(
+                        "canceling statement due to lock timeout"
+                    )
+                waiter.bell.acquire(timeout=_POLL_SECONDS)
+        except BaseException:
+            with self._mutex:
+                self._waiters.pop(owner, None)
+                self._wake()
+            raise
+
+    def mark(self, owner: int) -> LockMark:
+        grants = self._grants.get(owner, {})
+        return {place: (len(grant.keys), len(grant.ranges)) for place, grant in grants.items()}
+
+    def release_to(self, owner: int, mark: LockMark) -> None:
+        with self._mutex:
+            for place, grant in self._grants.get(owner, {}).items():
+                key_count, range_count = mark.get(place, (0, 0))
+                if (key_count, range_count) != (len(grant.keys), len(grant.ranges)):
+                    grant.cut(key_count, grant.ranges[:range_count])
+            self._wake()
+
+    def release_all(self, owner: int) -> None:
+        with self._mutex:
+            for table, mode in self._grants.get(owner, ()):
+                self._holders[table][mode].pop(owner, None)
+            self._grants.pop(owner, None)
+            if self._waiters:
+                self._waiters.pop(owner, None)
+                self._wake()
+
+    def widen(self, owner: int, floor: LockMark, at_least: int) -> None:
+        """Trade the key locks taken since `floor` for ranges, wherever there are many.
+
+        Ranges stop short of other transactions' locks. A range in a reserved table would lock
+        the definitions of unrelated tables, so those keep their keys.
+        """
+        with self._mutex:
+            for (table, mode), grant in self._grants.get(owner, {}).items():
+                key_count, range_count = floor.get((table, mode), (0, 0))
+                if table in RESERVED_TABLES or len(grant.keys) - key_count < at_least:
+                    continue
+                keys = sorted(islice(grant.keys, key_count, None))
+                cuts = {0, len(keys)}
+                for theirs in self._rivals(owner, table, mode):
+                    cuts.update(bisect_left(keys, key) for key in theirs.keys)
+                    cuts.update(bisect_left(keys, start) for start, _ in theirs.ranges)
+                widened = Ranges(grant.ranges[range_count:])
+                for low, high in pairwise(sorted(cuts)):
+                    widened.add(keys[low], after(keys[high - 1]))
+                grant.cut(key_count, [*grant.ranges[:range_count], *widened])
+
+    def forget(self, table: int) -> None:
+        with self._mutex:
+            if not any(self._holders[table]):
+                del self._holders[table]
+
+    def waits(self) -> dict[int, list[int]]:
+        """Return, for each waiting transaction, those that it waits for."""
+        with self._mutex:
+            return {
+                owner: sorted({*self._holding_up(waiter), *self._ahead_of(waiter)})
+                for owner, waiter in tuple(self._waiters.items())
+            }
+
+    def listing(self) -> list[Lock]:
+        with self._mutex:
+            locks = []
+            for owner, grants in tuple(self._grants.items()):
+                for (table, number), grant in grants.items():
+                    mode = LockMode(number)
+                    locks += [Lock(owner, table, key, None, mode, True) for key in grant.keys]
+                    locks += [Lock(owner, table, *span, mode, True) for span in grant.ranges]
+            for waiter in tuple(self._waiters.values()):
+                locks.append(Lock(waiter.owner, waiter.table, waiter.key, None, waiter.mode, False))
+            return locks
+
+    def _new_grant(self, owner: int, table: int, mode: int) -> _Grant:
+        grant = _Grant()
+        # In this order, `release_all` finds it wherever an interrupt falls.
+        self._grants.setdefault(owner, {})[table, mode] = grant
+        self._holders[table][mode][owner] = grant
+        return grant
+
+    def _waiter(self, owner: int, table: int, key: bytes, mode: LockMode) -> _Waiter:
+        # A holder that strengthens its lock goes first, since the queue may be waiting for it.
+        holds = any(_holds(holders.get(owner), key) for holders in self._holders[table])
+        return _Waiter(owner, table, key, mode, queues=not holds)
+
+    def _rivals(self, owner: int, table: int, mode: int) -> Iterator[_Grant]:
+        for conflicting in _CONFLICTS[mode]:
+            for other, grant in tuple(self._holders[table][conflicting].items()):
+                if other != owner:
+                    yield grant
+
+    def _holding_up(self, waiter: _Waiter) -> Iterator[int]:
+        for conflicting in _CONFLICTS[waiter.mode]:
+            for other, grant in tuple(self._holders[waiter.table][conflicting].items()):
+                if other != waiter.owner and _holds(grant, waiter.key):
+                    yield other
+
+    def _ahead_of(self, waiter: _Waiter) -> Iterator[int]:
+        if waiter.queues:
+            for other in tuple(self._waiters.values()):
+                if other.owner == waiter.owner:
+                    return
+                same_key = other.key == waiter.key and other.table == waiter.table
+                if same_key and other.mode in _CONFLICTS[waiter.mode]:
+                    yield other.owner
+
+    def _is_blocked(self, waiter: _Waiter) -> bool:
+        return any(self._ahead_of(waiter)) or any(self._holding_up(waiter))
+
+    def _wake(self) -> None:
+        for waiter in tuple(self._waiters.values()):
+            if waiter.bell.locked() and not self._is_blocked(waiter):
+                waiter.bell.release()
+
+    def _refuse_deadlock(self, waiter: _Waiter) -> None:
+        """Raise if the new waiter closes a cycle that no change of queue order can open."""
+        if not any(
+            _holds(self._holders[other.table][conflicting].get(waiter.owner), other.key)
+            for other in tuple(self._waiters.values())
+            for conflicting in _CONFLICTS[other.mode]
+        ):
+            return  # Nobody waits for us, which is usual and spares the search.
+        if cycle := self._cycle(waiter, through_queues=False):
+            owners = [member.owner for member in (*cycle, waiter)]
+            raise SqlState.DEADLOCK_DETECTED.error(
+                "deadlock detected",
+                detail=" ".join(
+                    f"Transaction {one} waits for transaction {other}."
+                    for one, other in pairwise(owners)
+                ),
+                hint="Roll back, then run the whole transaction again.",
+            )
+        while cycle := self._cycle(waiter, through_queues=True):
+            for member, awaited in pairwise([*cycle, waiter]):
+                if awaited.owner not in self._holding_up(member):
+                    member.queues = False
+            self._wake()
+
+    def _cycle(self, first: _Waiter, through_queues: bool) -> list[_Waiter]:
+        """Return waiters from `first` on, each waiting for the next and the last for `first`."""
+        paths = [[first]]
+        seen: set[int] = set()
+        while paths:
+            path = paths.pop()
+            awaited = set(self._holding_up(path[-1]))
+            if through_queues:
+                awaited.update(self._ahead_of(path[-1]))
+            if first.owner in awaited:
+                return path
+            for owner in awaited - seen:
+                seen.add(owner)
+                if waiter := self._waiters.get(owner):
+                    paths.append([*path, waiter])
+        return []
+
+
+def _holds(grant: _Grant | None, key: bytes) -> bool:
+    return grant is not None and (key in grant.keys or key in grant.covered)

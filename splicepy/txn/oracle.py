@@ -1,0 +1,238 @@
+"""The one authority of a database: it issues timestamps, holds locks and appends the log.
+
+Invariant: a snapshot is published only after its log record is written, and synced if any of
+its transactions asked for that. Calls name transactions by number and pass plain records, so
+the oracle need not share a process with them.
+
+Committers queue, and whichever holds the mutex appends one record for all who are waiting. An
+interrupt may stop that thread anywhere, so a group is remembered before it is written, each
+step may be repeated, and the next holder of the mutex finishes what it finds.
+"""
+
+from __future__ import annotations
+
+import copy
+import threading
+import weakref
+from collections import deque
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+
+from splicepy.errors import DatabaseError, SqlState
+from splicepy.storage.contract import EmbeddedStore, Put
+from splicepy.txn import log, records
+from splicepy.txn.control import serialization_failure
+from splicepy.txn.counters import Counters
+from splicepy.txn.ledger import Ledger
+from splicepy.txn.locks import LockTable
+from splicepy.txn.log import Snapshot
+from splicepy.txn.reads import ReadSet
+from splicepy.txn.records import Change, Flush, LogRecord, Storage
+
+_GROUP_BYTES = 6 << 20  # With one more transaction's keys, a record still fits in a cell.
+
+
+class CommitRequest(Struct):
+    puts: list[Put]  # Their timestamp is the oracle's to set.
+    changes: list[Change]
+    key_bytes: int  # No less than the keys in `changes` come to.
+    sync: bool
+    flushes: Sequence[int] = ()
+    dropped: Sequence[int] = ()
+    reads: Sequence[ReadSet] = ()
+    outcome: int | DatabaseError | None = None  # The commit timestamp, or why there is none.
+
+
+class _Group(Struct):
+    slot: int
+    record: LogRecord
+    requests: list[CommitRequest]
+    puts: list[Put]
+    sync: bool
+
+
+class Oracle:
+    def __init__(self, store: EmbeddedStore, clock: Callable[[], int], horizon_slot: int) -> None:
+        self.store = store
+        self.counters = Counters(store)
+        self.locks = LockTable()
+        self.ledger = Ledger(store)
+        self._clock = clock  # In microseconds since 1970.
+        self._committing = threading.RLock()
+        self._queue: deque[CommitRequest] = deque()
+        self._group: _Group | None = None
+        self._pinning = threading.RLock()
+        self._pins: set[weakref.ref[Snapshot]] = set()
+        self._horizon_slot = horizon_slot
+        self._last_changes: dict[int, int] = {}
+        slot = store.last_slot()
+        self._last_time = log.read_record(store, slot).unix_microseconds if slot else 0
+        self._opened = self._next_timestamp()
+        self.snapshot = self._pin(slot, self._opened)  # The newest.
+
+    def last_change(self, table: int) -> int:
+        """Return the timestamp of the table's last commit, or of opening if that is later."""
+        return self._last_changes.get(table, self._opened)
+
+    def snapshot_at(self, unix_microseconds: int) -> Snapshot:
+        with self._committing:  # A record with an earlier time may be on its way.
+            newest = self.snapshot
+        with self._pinning:
+            first = max(self._horizon_slot, 1)
+            slot = log.slot_at(self.store, unix_microseconds, first, newest.slot)
+            if slot < self._horizon_slot:
+                raise SqlState.SNAPSHOT_TOO_OLD.error(
+                    "snapshot too old",
+                    detail="The row versions of that time have been reclaimed.",
+                    hint="Ask for a later time, or keep history for longer.",
+                )
+            if slot == newest.slot:
+                return newest
+            return self._pin(slot, log.read_record(self.store, slot).timestamp if slot else 0)
+
+    def oldest_slot(self) -> int:
+        """Return the slot of the oldest live snapshot."""
+        newest = self.snapshot  # Held, so that it is among the pins whatever commits meanwhile.
+        pinned = (pin() for pin in self._pins.copy())
+        return min((snapshot or newest).slot for snapshot in pinned)
+
+    def raise_horizon(self, slot: int) -> int:
+        """Rule out snapshots before `slot`, as far as live ones allow; return the horizon."""
+        with self._pinning:
+            self._horizon_slot = max(self._horizon_slot, min(slot, self.oldest_slot()))
+            return self._horizon_slot
+
+    def new_id(self) -> int:
+        return self.counters.take(records.ID_COUNTER, first=records.FIRST_OBJECT_ID)
+
+    def create_storage(self, transaction: int) -> int:
+        table = self.new_id()
+        self.ledger.announce(transaction, Storage(table))
+        self.store.create_table(table)
+        return table
+
+    def drop_storage(self, table: int) -> None:
+        self.store.drop_table(table)
+        self.ledger.forget_table(table)
+        self.locks.forget(table)
+        self._last_changes.pop(table, None)
+
+    def announce_flush(self, transaction: int, table: int, start: bytes, stop: bytes) -> Flush:
+        """Draw a timestamp for pending versions, whose locks must already be held."""
+        flush = Flush(self._next_timestamp() + 1, table, start, stop)
+        self.ledger.announce(transaction, flush)
+        return flush
+
+    def commit(self, request: CommitRequest) -> None:
+        for reads in request.reads:
+            self._validate(reads, ())  # Most of the work, without keeping others waiting.
+        self._queue.append(request)
+        with self._committing:
+            while request.outcome is None:
+                if self._group is None:
+                    self._gather()
+                self._append()
+        if isinstance(request.outcome, DatabaseError):
+            raise request.outcome
+
+    def end(self, transaction: int, request: CommitRequest | None) -> None:
+        """Settle a transaction's commit, if it was interrupted, and release what it holds."""
+        if request is not None and request.outcome is None:
+            with self._committing:
+                self._append()
+                if request.outcome is None:
+                    request.outcome = SqlState.QUERY_CANCELED.error("the commit was interrupted")
+        self.locks.release_all(transaction)
+        self.ledger.end(transaction)
+
+    def close(self) -> None:
+        with self._committing:
+            try:
+                self.counters.return_unused()
+            except DatabaseError:
+                pass  # The store has failed. Skipped values are all that this costs.
+            finally:
+                self.store.close()
+
+    def _next_timestamp(self) -> int:
+        """Return an even number. The odd ones are for pending versions."""
+        return 2 * self.counters.take(records.CLOCK_COUNTER)
+
+    def _pin(self, slot: int, timestamp: int) -> Snapshot:
+        snapshot = Snapshot(slot, timestamp)
+        self._pins.add(weakref.ref(snapshot, self._pins.discard))
+        return snapshot
+
+    def _validate(self, reads: ReadSet, same_group: Sequence[Change]) -> None:
+        since, newest = reads.valid_at, self.snapshot
+        stale = any(map(reads.meets, same_group))
+        if not stale and any(self.last_change(table) > since.timestamp for table in reads.tables()):
+            later = log.read_records(self.store, since.slot, newest.slot)
+            stale = any(reads.meets(change) for record in later for change in record.changes)
+        if stale:
+            raise serialization_failure(
+                "read/write dependencies among transactions",
+                "Another transaction committed a change to rows that this one had read.",
+            )
+        reads.valid_at = newest
+
+    def _gather(self) -> None:
+        queue = self._queue
+        while queue and queue[0].outcome is not None:
+            queue.popleft()
+        record = LogRecord(0, max(self._clock(), self._last_time), [], [], [])
+        group = _Group(self.snapshot.slot + 1, record, [], [], False)
+        key_bytes = 0
+        for request in tuple(queue):
+            if request.outcome is not None or key_bytes > _GROUP_BYTES:
+                continue
+            try:
+                for reads in request.reads:
+                    self._validate(reads, record.changes)
+                record.timestamp = record.timestamp or self._next_timestamp()
+            except DatabaseError as error:
+                request.outcome = error
+                continue
+            group.requests.append(request)
+            group.puts += request.puts
+            group.sync |= request.sync
+            record.changes += request.changes
+            record.flushes += request.flushes
+            record.dropped += request.dropped
+            key_bytes += request.key_bytes
+        if group.requests:
+            self._group = group
+
+    def _append(self) -> None:
+        group = self._group
+        if group is None:
+            return
+        record = group.record
+        outcome: int | DatabaseError = record.timestamp
+        if self.snapshot.slot < group.slot:
+            for cells in group.puts:
+                cells.timestamp = record.timestamp
+            try:
+                self.store.commit(group.slot, records.encode(record), group.puts, group.sync)
+            except DatabaseError as error:
+                outcome = error
+            except Exception as error:
+                if self.store.last_slot() == group.slot:
+                    raise  # An interrupt, after the point of no return.
+                outcome = SqlState.INTERNAL_ERROR.error(f"could not commit: {error!r}")
+            else:
+                self._publish(group.slot, record)
+        for request in group.requests:
+            # Each thread raises its own error, since raising one changes it.
+            request.outcome = outcome if isinstance(outcome, int) else copy.copy(outcome)
+            request.puts, request.changes, request.reads = [], [], ()
+        self._group = None
+
+    def _publish(self, slot: int, record: LogRecord) -> None:
+        for flush in record.flushes:
+            self.ledger.commit_timestamps[flush] = record.timestamp
+        for change in record.changes:
+            self._last_changes[change.table] = record.timestamp
+        self._last_time = record.unix_microseconds
+        self.snapshot = self._pin(slot, record.timestamp)

@@ -1,0 +1,78 @@
+"""Move a write buffer into the store: early as pending versions, or with its commit.
+
+Invariant: a commit request's changes cover every key that the transaction leaves written.
+"""
+
+from __future__ import annotations
+
+from splicepy.storage.contract import Put
+from splicepy.txn.buffer import OwnFlush, WriteBuffer
+from splicepy.txn.ledger import ledger_row
+from splicepy.txn.oracle import CommitRequest, Oracle
+from splicepy.txn.ranges import Ranges, after
+from splicepy.txn.records import Change, Storage
+
+_MAX_LISTED_KEY_BYTES = 1 << 20  # Beyond this, the log names a transaction's ranges instead.
+_MAX_LISTED_RANGES = 16  # For each table.
+_MAX_BATCH_BYTES = 16 << 20  # A larger buffer is flushed, so that other commits need not wait.
+
+
+def flush(oracle: Oracle, transaction: int, buffer: WriteBuffer) -> None:
+    """Write the buffer out as pending versions. If that fails, the buffer is unchanged."""
+    flushes = []
+    for epoch, table, keys, values in buffer.segments():
+        announced = oracle.announce_flush(transaction, table, keys[0], after(keys[-1]))
+        oracle.store.ingest(Put(table, announced.timestamp, keys, values))
+        flushes.append(OwnFlush(epoch, announced))
+    buffer.replace_with(flushes)
+
+
+def commit_request(
+    oracle: Oracle, transaction: int, buffer: WriteBuffer, sync: bool
+) -> CommitRequest:
+    request = CommitRequest([], [], buffer.size, sync)
+    for table, writes in buffer.tables.items():
+        if keys := list(writes.versions):
+            request.changes.append(Change(table, keys))
+            request.puts.append(Put(table, 0, keys, writes.newest_values()))
+    if buffer.size > _MAX_LISTED_KEY_BYTES:
+        _shorten(request)
+    if buffer.flushes:
+        _list_flushed_ranges(request, buffer)
+    if buffer.size > _MAX_BATCH_BYTES:
+        flush(oracle, transaction, buffer)
+        request.puts = []
+    if buffer.flushes:
+        flushes = [own.flush for owned in buffer.flushes.values() for own in owned]
+        request.flushes = [each.timestamp for each in flushes]
+        request.puts += map(ledger_row, flushes)
+    if buffer.storages:
+        request.dropped = [change.table for change in buffer.storages if not change.created]
+        request.changes += [Change(table, (), [(b"", b"")]) for table in request.dropped]
+        request.puts += [
+            ledger_row(Storage(change.table)) for change in buffer.storages if change.created
+        ]
+    return request
+
+
+def _shorten(request: CommitRequest) -> None:
+    """Keep the shortest key lists that fit the limit, and name the others by their range."""
+    sized = [
+        (sum(map(len, change.keys)) + 2 * len(change.keys), change) for change in request.changes
+    ]
+    request.key_bytes = 0
+    for size, change in sorted(sized, key=lambda pair: pair[0]):
+        if request.key_bytes + size > _MAX_LISTED_KEY_BYTES:
+            change.keys, change.ranges = (), [(min(change.keys), after(max(change.keys)))]
+        else:
+            request.key_bytes += size
+
+
+def _list_flushed_ranges(request: CommitRequest, buffer: WriteBuffer) -> None:
+    for table, owned in buffer.flushes.items():
+        ranges = Ranges((own.flush.start, own.flush.stop) for own in owned)
+        if len(ranges) > _MAX_LISTED_RANGES:
+            ranges.fill_gaps()
+        if ranges:
+            request.changes.append(Change(table, (), list(ranges)))
+            request.key_bytes += sum(len(start) + len(stop) for start, stop in ranges)

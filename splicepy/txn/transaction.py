@@ -1,0 +1,356 @@
+"""One transaction: its snapshots, its checked writes, and its end.
+
+Invariant: a transaction holds its locks until the outcome of its commit is known, and holds
+none afterwards, however it ends.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from splicepy.errors import DatabaseError, Error, SqlState
+from splicepy.storage.contract import END_OF_TIME, MAX_KEY_BYTES, MAX_VALUE_BYTES
+from splicepy.txn import publishing
+from splicepy.txn.buffer import Mark, WriteBuffer
+from splicepy.txn.claims import Claims, ClaimsMark, concurrent_update
+from splicepy.txn.control import (
+    ConflictMode,
+    Control,
+    Isolation,
+    LockMode,
+    LockWait,
+    RestartStatement,
+)
+from splicepy.txn.log import Snapshot
+from splicepy.txn.oracle import CommitRequest, Oracle
+from splicepy.txn.ranges import after
+from splicepy.txn.reads import ReadSet
+from splicepy.txn.records import TOMBSTONE, Change
+from splicepy.txn.view import View
+from splicepy.txn.visibility import Sight
+
+# Looking up an enum's member is slow enough to show in every statement.
+_READ_COMMITTED = Isolation.READ_COMMITTED
+_SERIALIZABLE = Isolation.SERIALIZABLE
+_UPDATE = LockMode.UPDATE
+_BLOCK = LockWait.BLOCK
+
+
+class _Savepoint(Struct, frozen=True):
+    writes: Mark
+    claims: ClaimsMark
+
+
+class Transaction:
+    """Used by one thread at a time. Dropping the last reference rolls it back."""
+
+    __slots__ = (
+        "__weakref__",
+        "_buffer",
+        "_claims",
+        "_first_snapshot",
+        "_latest_reads",
+        "_oracle",
+        "_reads",
+        "_request",
+        "_snapshot",
+        "_statement",
+        "active",
+        "control",
+        "id",
+        "isolation",
+        "started",
+    )
+
+    def __init__(self, oracle: Oracle, control: Control, isolation: Isolation, number: int) -> None:
+        self.id = number
+        self.control = control
+        self.isolation = isolation  # May be changed until the first statement.
+        self.started = time.time()
+        self._oracle = oracle
+        self._buffer = WriteBuffer()
+        self._claims = Claims(oracle, control, number)
+        self._snapshot: Snapshot | None = None
+        self._first_snapshot: Snapshot | None = None  # Kept while noted locks depend on it.
+        self._statement: Mark | None = None
+        self._reads: ReadSet | None = None
+        self._latest_reads: ReadSet | None = None
+        self._request: CommitRequest | None = None
+        self.active = True
+
+    def __del__(self) -> None:
+        if getattr(self, "active", False):
+            self.rollback()
+
+    @property
+    def has_writes(self) -> bool:
+        return self.active and self._buffer.has_writes()
+
+    @property
+    def committed(self) -> bool:
+        """Whether writes were committed. Ask this after an interrupt has stopped `commit`."""
+        return self._request is not None and isinstance(self._request.outcome, int)
+
+    def start_statement(self) -> View:
+        """Begin a statement, and return what it sees, which never includes its own writes."""
+        snapshot = self._snapshot
+        if snapshot is None or self.isolation is _READ_COMMITTED:
+            self._check_active()
+            if self._claims.noted and self._first_snapshot is None:
+                self._first_snapshot = snapshot
+            snapshot = self._oracle.snapshot
+            if self.isolation is _SERIALIZABLE:
+                self._reads = ReadSet(snapshot)
+            self._snapshot = snapshot
+        mark = self._statement = self._buffer.mark()
+        return View(self._oracle, self.control, snapshot, (self._buffer, mark), self._reads)
+
+    def undo_statement(self) -> None:
+        """Undo the running statement's writes. Its locks stay, so a second run gets further."""
+        if self._statement is not None:
+            self._buffer.undo(self._statement)
+
+    def savepoint(self) -> object:
+        self._check_active()
+        return _Savepoint(self._buffer.mark(), self._claims.mark())
+
+    def rollback_to(self, mark: object) -> None:
+        """Undo the writes and release the locks since a savepoint. Later savepoints are lost."""
+        self._check_active()
+        if not isinstance(mark, _Savepoint) or not self._claims.has(mark.claims):
+            raise SqlState.INVALID_SAVEPOINT.error("the savepoint does not exist")
+        self._buffer.undo(mark.writes)
+        self._claims.release_to(mark.claims)
+
+    def commit(self) -> None:
+        """Commit, or else roll back and raise."""
+        try:
+            self._check_active()
+            if self._claims.noted:
+                self._claims.settle()
+            if self._buffer.has_writes():
+                request = publishing.commit_request(
+                    self._oracle, self.id, self._buffer, self.control.synchronous_commit
+                )
+                if self._reads is not None or self._latest_reads is not None:
+                    request.reads = [reads for reads in (self._reads, self._latest_reads) if reads]
+                self._request = request
+                self._oracle.commit(request)
+            self._end()
+        except BaseException:
+            self.rollback()
+            raise
+
+    def rollback(self) -> None:
+        if not self.active:
+            return
+        try:
+            self._oracle.store.check()
+            self._end()
+        except Error:
+            self.active = False  # The database is closed, or belongs to a parent process.
+        except BaseException:
+            self._end()
+            raise
+
+    def current(self) -> View:
+        """Return the statement's snapshot with all own writes so far."""
+        snapshot = self._snapshot or self._begin()
+        own = (self._buffer, self._buffer.mark())
+        return View(self._oracle, self.control, snapshot, own, self._reads)
+
+    def latest(self) -> View:
+        """Return the newest commit with all own writes so far."""
+        self._check_active()
+        snapshot, reads = self._oracle.snapshot, None
+        if self.control.conflict_mode is ConflictMode.OPTIMISTIC:
+            # No lock keeps what is read here true, so it is checked at commit.
+            reads = self._latest_reads = self._latest_reads or ReadSet(snapshot)
+        own = (self._buffer, self._buffer.mark())
+        return View(self._oracle, self.control, snapshot, own, reads)
+
+    def lock(self, table: int, key: bytes, mode: LockMode, wait: LockWait = _BLOCK) -> bool:
+        """Lock a row as the snapshot has it. Return False if it is skipped."""
+        snapshot = (self._snapshot or self._begin()).timestamp
+        if not self._claims.take(table, key, mode, wait):
+            return False
+        if self._oracle.last_change(table) > snapshot and self._newest(table, key)[0] > snapshot:
+            raise self._conflict()
+        return True
+
+    def lock_latest(self, table: int, key: bytes, mode: LockMode) -> bytes | None:
+        """Lock a row, and return it as this transaction or the newest commit left it."""
+        if self._snapshot is None:
+            self._begin()
+        self._claims.take(table, key, mode, _BLOCK)
+        return self._newest(table, key)[1] or None
+
+    def own_write(self, table: int, key: bytes) -> bool:
+        """Return whether the running statement has written the key."""
+        since = self._statement.epoch if self._statement else 0
+        writes = self._buffer.tables.get(table)
+        if writes is not None and (version := writes.versions.get(key)):
+            return version[0] > since
+        flushes = self._buffer.flushes.get(table)
+        if not flushes or flushes[-1].epoch <= since:
+            return False
+        sight = Sight(self._oracle, table, self._oracle.snapshot.timestamp, flushes)
+        cell = sight.get(key)
+        own = None if cell is None else sight.own_flush(cell[0])
+        return own is not None and own.epoch > since
+
+    def insert(self, table: int, key: bytes, value: bytes) -> bool:
+        """Write a row unless its key is taken, here or in the newest commit."""
+        snapshot = (self._snapshot or self._begin()).timestamp
+        self._claims.take(table, key, _UPDATE, _BLOCK)
+        committed, existing = self._newest(table, key)
+        if (existing or committed > snapshot) and not self._is_free(
+            table, key, committed, existing
+        ):
+            return False
+        self.put(table, key, value)
+        return True
+
+    def insert_many(self, table: int, keys: Sequence[bytes], values: Sequence[bytes]) -> int:
+        """Insert all of the rows and return -1, or return the first duplicate's index."""
+        if not keys:
+            return -1
+        if self._snapshot is None:
+            self._begin()
+        self._claims.take_all(table, keys)
+        suspects = self._used_keys(table, keys)
+        if suspects or len(set(keys)) < len(keys):
+            seen = set()
+            for index, key in enumerate(keys):
+                if key in seen:
+                    return index
+                if key in suspects and not self._is_free(table, key, *self._newest(table, key)):
+                    return index
+                seen.add(key)
+        self.put_many(table, keys, values)
+        return -1
+
+    def put(self, table: int, key: bytes, value: bytes) -> None:
+        """Write a row unchecked. The caller holds its lock, or one that rules out other writers."""
+        if len(key) > MAX_KEY_BYTES or len(value) > MAX_VALUE_BYTES:
+            raise _too_large(len(key), len(value))
+        if not self.active:
+            self._check_active()
+        self._buffer.put(table, key, value)
+        if self._buffer.size > self.control.buffer_bytes:
+            self._flush()
+
+    def put_many(self, table: int, keys: Sequence[bytes], values: Sequence[bytes]) -> None:
+        if not keys:
+            return
+        key_bytes, value_bytes = max(map(len, keys)), max(map(len, values))
+        if key_bytes > MAX_KEY_BYTES or value_bytes > MAX_VALUE_BYTES:
+            raise _too_large(key_bytes, value_bytes)
+        self._check_active()
+        self._buffer.put_many(table, keys, values)
+        if self._buffer.size > self.control.buffer_bytes:
+            self._flush()
+
+    def delete(self, table: int, key: bytes) -> None:
+        self.put(table, key, TOMBSTONE)
+
+    def create_storage(self) -> int:
+        """Make an empty table, which is removed unless the transaction commits."""
+        self._check_active()
+        table = self._oracle.create_storage(self.id)
+        self._buffer.change_storage(table, created=True)
+        return table
+
+    def drop_storage(self, table: int) -> None:
+        """Have a table removed once no snapshot from before the commit can be read."""
+        self._check_active()
+        self._buffer.change_storage(table, created=False)
+
+    def _begin(self) -> Snapshot:
+        self.start_statement()
+        assert self._snapshot is not None
+        return self._snapshot
+
+    def _check_active(self) -> None:
+        if not self.active:
+            raise SqlState.NO_ACTIVE_SQL_TRANSACTION.error("the transaction has ended")
+        self._oracle.store.check()
+
+    def _newest(self, table: int, key: bytes) -> tuple[int, bytes]:
+        """Return the key's commit timestamp, 0 if it is our own or unknown, and its value."""
+        buffer, oracle = self._buffer, self._oracle
+        writes = buffer.tables.get(table)
+        if writes is not None and (version := writes.versions.get(key)):
+            return 0, version[1]
+        snapshot = oracle.snapshot.timestamp
+        if flushes := buffer.flushes.get(table):
+            sight = Sight(oracle, table, snapshot, flushes)
+            cell = sight.get(key)
+        else:
+            cell = oracle.store.get(table, key, snapshot + 1)
+            if cell is None:
+                return 0, TOMBSTONE
+            if not cell[0] & 1:
+                return cell[0], cell[1]
+            sight = Sight(oracle, table, snapshot)
+            cell = sight.settle(key, cell)
+        return (0, TOMBSTONE) if cell is None else (sight.commit_timestamp(cell[0]), cell[1])
+
+    def _used_keys(self, table: int, keys: Sequence[bytes]) -> set[bytes]:
+        """Return those of the keys that have any version, visible or not."""
+        writes = self._buffer.tables.get(table)
+        used = set() if writes is None else set(filter(writes.versions.__contains__, keys))
+        store = self._oracle.store
+        cells = store.scan(table, min(keys), after(max(keys)), END_OF_TIME, 1, False)
+        if cells.keys or cells.resume is not None:
+            ordered = sorted(keys)
+            found = store.get_many(table, ordered, END_OF_TIME)
+            used.update(key for key, cell in zip(ordered, found, strict=True) if cell)
+        return used
+
+    def _is_free(self, table: int, key: bytes, committed: int, existing: bytes) -> bool:
+        """Return whether a key may be inserted; raise if the answer contradicts the snapshot."""
+        assert self._snapshot is not None
+        snapshot = self._snapshot.timestamp
+        if not existing:
+            # A row that we see was deleted since. Taking its key would hide that conflict.
+            if committed > snapshot:
+                seen = Sight(self._oracle, table, snapshot).get(key)
+                if seen is not None and seen[1]:
+                    raise self._conflict()
+            return True
+        if self._reads is not None:
+            if committed > snapshot and self._reads.meets(Change(table, (key,))):
+                raise concurrent_update()  # Run alone, we would have seen it and not inserted.
+            self._reads.add_keys(table, (key,))
+        return False
+
+    def _conflict(self) -> Exception:
+        return RestartStatement() if self.isolation is _READ_COMMITTED else concurrent_update()
+
+    def _flush(self) -> None:
+        self.control.check()
+        if self._claims.noted:
+            self._claims.settle()
+        publishing.flush(self._oracle, self.id, self._buffer)
+
+    def _end(self) -> None:
+        self._oracle.end(self.id, self._request)
+        self._snapshot = self._first_snapshot = self._statement = None
+        self._reads = self._latest_reads = None
+        self._buffer = _NO_WRITES
+        self.active = False
+
+
+_NO_WRITES = WriteBuffer()  # Stands in for the buffers of ended transactions, to free them.
+
+
+def _too_large(key_bytes: int, value_bytes: int) -> DatabaseError:
+    if key_bytes > MAX_KEY_BYTES:
+        message = f"key size {key_bytes} exceeds the maximum of {MAX_KEY_BYTES} bytes"
+    else:
+        message = f"row is too big: size {value_bytes}, maximum size {MAX_VALUE_BYTES}"
+    return SqlState.PROGRAM_LIMIT_EXCEEDED.error(message)
