@@ -8,6 +8,10 @@ cdef enum:
     LONG_ABSENT_RUN = 0xFE
     LONG_PAYLOAD = 0xFF
 
+    # UTF-8 never starts with 80 to BF, so before a char each stands for 1 to 64 trailing spaces.
+    PADDING = 0x80
+    PADDING_RUN = 64
+
     # A numeric's first byte, when it is not a scale.
     LONG_POSITIVE = 0xF0
     LONG_NEGATIVE = 0xF1
@@ -58,6 +62,8 @@ cdef int put_packed(Output out, Kind kind, value) except -1:
     if kind == INTERVAL:
         return put_packed_interval(out, as_interval(value))
     data = as_string(kind, value, &size)
+    if kind == PADDED_TEXT:
+        return put_packed_char(out, data, size)
     put_length(out, size)
     memcpy(out.extend(size), data, size)
     return 0
@@ -76,7 +82,37 @@ cdef inline object unpack(Kind kind, const uint8_t* data, Py_ssize_t size):
         return make_boolean(unpack_integer(data, size))
     if kind == INTERVAL:
         return unpack_interval(Input(data, data + size))
+    if kind == PADDED_TEXT and size and is_padding(data[0]):
+        return unpack_padded_char(Input(data, data + size))
     return make_string(kind, data, size)
+
+
+cdef int put_packed_char(Output out, const char* data, Py_ssize_t size) except -1:
+    cdef Py_ssize_t spaces = 0, run
+    while size and data[size - 1] == c" ":
+        size -= 1
+        spaces += 1
+    put_length(out, (spaces + PADDING_RUN - 1) // PADDING_RUN + size)
+    while spaces:
+        run = min(spaces, <Py_ssize_t>PADDING_RUN)
+        out.byte(<uint8_t>(PADDING + run - 1))
+        spaces -= run
+    memcpy(out.extend(size), data, size)
+    return 0
+
+
+cdef inline bint is_padding(uint8_t byte) noexcept:
+    return PADDING <= byte < PADDING + PADDING_RUN
+
+
+cdef object unpack_padded_char(Input source):
+    cdef Py_ssize_t spaces = 0
+    while source.at < source.end and is_padding(source.at[0]):
+        spaces += take(&source, 1)[0] - PADDING + 1
+    cdef Output text = Output.__new__(Output)
+    memcpy(text.extend(source.end - source.at), source.at, source.end - source.at)
+    memset(text.extend(spaces), c" ", spaces)
+    return make_string(PADDED_TEXT, text.data, text.size)
 
 
 cdef inline int integer_width(int64_t number) noexcept:
