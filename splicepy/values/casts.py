@@ -18,6 +18,7 @@ from splicepy.values.routines import Coercion, Environment, Function, Volatility
 from splicepy.values.text import PLAIN_FORMATTERS, depends_on_environment, formatter, parser
 from splicepy.values.types import (
     BOOLEAN,
+    BYTEA,
     CHAR,
     DATE,
     DOUBLE,
@@ -32,6 +33,7 @@ from splicepy.values.types import (
     TIMESTAMP,
     TIMESTAMPTZ,
     UNKNOWN,
+    UUID,
     VARCHAR,
     SqlType,
     Value,
@@ -52,6 +54,8 @@ def category(type: SqlType) -> str:
         return "number"
     if type in STRING_TYPES:
         return "string"
+    if type in (BYTEA, UUID):
+        return "other"
     return "moment" if type in (DATE, TIME, TIMESTAMP, TIMESTAMPTZ) else type.name
 
 

@@ -146,6 +146,8 @@ def _of_moment(field: str, moment: int, zone: tzinfo) -> Decimal | None:
 
 
 def _of_timestamp(spelling: str, moment: int) -> Decimal | None:
+    if not is_finite_timestamp(moment) and spelling.lower() in _ZONE_FIELDS:
+        return None
     return _of_moment(_field(spelling, TIMESTAMP), moment, UTC)
 
 

@@ -22,6 +22,9 @@ _MICROSECOND = timedelta(microseconds=1)
 _MAX_TEXT = 256
 _ISO_TIMESTAMP = r"\d{4}-\d\d-\d\d[ T][0-2]\d:\d\d:\d\d(?:\.\d{1,6})?"
 _is_iso_timestamp = re.compile(_ISO_TIMESTAMP, re.ASCII).fullmatch
+_is_iso_time = re.compile(
+    r"([01]\d|2[0-3]):([0-5]\d):([0-5]\d)(?:\.(\d{1,6}))?", re.ASCII
+).fullmatch
 _is_iso_with_offset = re.compile(
     _ISO_TIMESTAMP + r"(?:Z|[+-](?:0\d|1[0-5])(?::[0-5]\d)?)", re.ASCII
 ).fullmatch
@@ -182,7 +185,7 @@ class _Reading:
             self.set(era=word)
         elif word in _WEEKDAYS.split():
             self.set(weekday=word)
-        elif word == "t" and (self.time_only or self.has_date()):
+        elif word == "t" and self.time_only != self.has_date():
             self.time_is_next = True
         elif word in ("j", "jd", "julian"):
             raise unsupported("Julian day input")
@@ -339,6 +342,10 @@ def parse_date(text: str, environment: Environment) -> int:
 
 
 def parse_time(text: str, environment: Environment) -> int:
+    if match := _is_iso_time(text):
+        hours, minutes, seconds, fraction = match.groups("")
+        whole = int(hours) * HOUR + int(minutes) * MINUTE + int(seconds) * SECOND
+        return whole + int(fraction.ljust(6, "0"))
     return _read(text, environment, "time")[1]
 
 

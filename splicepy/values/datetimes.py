@@ -159,7 +159,12 @@ def _make_time(hour: int, minute: int, second: float) -> int:
 
 
 def _make_timestamp(year: int, month: int, day: int, hour: int, minute: int, second: float) -> int:
-    return checked_timestamp(_make_date(year, month, day) * DAY + _make_time(hour, minute, second))
+    moment = _make_date(year, month, day) * DAY + _make_time(hour, minute, second)
+    if moment >= gregorian.END_TIMESTAMP:
+        raise _overflow(
+            f"timestamp out of range: {year}-{month:02d}-{day:02d} {hour}:{minute:02d}:{second:02g}"
+        )
+    return moment
 
 
 def _from_unix_time(seconds: float) -> int:

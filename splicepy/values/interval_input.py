@@ -98,13 +98,17 @@ def _read_words(text: str) -> Interval:
     return sign * total.months, sign * total.days, sign * total.time
 
 
+def _lettered(part: str, positional: str, letters: str) -> str:
+    """The part with a letter after each number, also if it was written as 0001-02-03."""
+    match = re.fullmatch(positional, part)
+    return "".join(map(str.__add__, filter(None, match.groups()), letters)) if match else part
+
+
 def _read_iso(text: str) -> Interval:
     total = _Sum()
     dates, _, times = text[1:].partition("T")
-    if match := re.fullmatch(r"(\d+)-(\d+)-(\d+)|(\d{4})(\d\d)(\d\d)", dates):
-        dates = "{}Y{}M{}D".format(*filter(None, match.groups()))
-    if match := re.fullmatch(r"(\d+):(\d+):([\d.]+)|(\d\d)(\d\d)(\d\d)", times):
-        times = "{}H{}M{}S".format(*filter(None, match.groups()))
+    dates = _lettered(dates, r"(\d{4})(\d\d)(\d\d)|(\d+)(?:-(\d+)(?:-(\d+))?)?", "YMD")
+    times = _lettered(times, r"(\d\d)(\d\d)(\d\d)|(\d+)(?::(\d+)(?::([\d.]+))?)?", "HMS")
     quantity = r"(-?(?:\d{1,100}(?:\.\d*)?|\.\d+))([A-Z])"
     for part, units in (
         (dates, {"Y": "year", "M": "month", "W": "week", "D": "day"}),

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from splicepy.values.types import TEXT, SqlType
+from splicepy.values.types import INTERVAL, NUMERIC, TEXT, TIME, SqlType
 
 FUNCTIONS = """
     acosd acosh array_agg array_append array_cat array_dims array_fill array_length array_lower
@@ -27,13 +27,13 @@ FUNCTIONS = """
     pg_get_viewdef pg_is_in_recovery pg_notify pg_relation_size pg_size_pretty pg_sleep_for
     pg_sleep_until pg_table_is_visible pg_table_size pg_terminate_backend pg_total_relation_size
     pg_try_advisory_lock pg_try_advisory_xact_lock pg_typeof plainto_tsquery quote_ident
-    quote_nullable rank regexp_count regexp_instr regexp_like regexp_match regexp_matches
-    regexp_replace regexp_split_to_array regexp_split_to_table regexp_substr regr_avgx regr_avgy
-    regr_count regr_intercept regr_r2 regr_slope regr_sxx regr_sxy regr_syy row_number row_to_json
-    set_bit set_byte setseed sha224 sha384 similar_to_escape sind sinh string_to_array
-    string_to_table tand tanh timeofday to_ascii to_char to_date to_json to_jsonb to_number
-    to_regclass to_tsquery to_tsvector ts_rank tsrange tstzrange txid_current unistr unnest
-    width_bucket xmlagg
+    quote_literal quote_nullable rank regexp_count regexp_instr regexp_like regexp_match
+    regexp_matches regexp_replace regexp_split_to_array regexp_split_to_table regexp_substr
+    regr_avgx regr_avgy regr_count regr_intercept regr_r2 regr_slope regr_sxx regr_sxy regr_syy
+    row_number row_to_json set_bit set_byte setseed sha224 sha384 similar_to_escape sind sinh
+    string_to_array string_to_table tand tanh timeofday to_ascii to_char to_date to_json to_jsonb
+    to_number to_regclass to_tsquery to_tsvector ts_rank tsrange tstzrange txid_current unistr
+    unnest width_bucket xmlagg
 """
 
 
@@ -48,3 +48,7 @@ def routines() -> Iterator[MissingOverload]:
     yield MissingOverload("substring", (TEXT, TEXT))
     yield MissingOverload("substring", (TEXT, TEXT, TEXT))
     yield MissingOverload("to_timestamp", (TEXT, TEXT))
+    yield MissingOverload("timezone", (TEXT, TIME))
+    yield MissingOverload("timezone", (INTERVAL, TIME))
+    yield MissingOverload("gcd", (NUMERIC, NUMERIC))
+    yield MissingOverload("lcm", (NUMERIC, NUMERIC))

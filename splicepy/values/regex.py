@@ -57,9 +57,9 @@ class _Translation:
         while self.position < len(self.pattern):
             if self.take(r"\(\?#[^)]*\)?"):
                 continue
+            if not repeatable and self.take(r"[*+?]|\{\d"):
+                raise _invalid("quantifier operand invalid")
             if quantifier := self.quantifier():
-                if not repeatable:
-                    raise _invalid("quantifier operand invalid")
                 part, repeatable = quantifier, False
             else:
                 part = self.atom()

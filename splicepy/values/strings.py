@@ -114,11 +114,6 @@ def _chr(code: int) -> str:
     return chr(code)
 
 
-def _quote_literal(text: str) -> str:
-    quoted = "'" + text.replace("'", "''") + "'"
-    return "E" + quoted.replace("\\", "\\\\") if "\\" in text else quoted
-
-
 def _shared_with_bytea(type: SqlType) -> Iterator[Function]:
     two = (type, type)
     yield infallible("||", two, type, operator.add, "{0} + {1}")
@@ -168,4 +163,3 @@ def routines() -> Iterator[Function]:
     yield Function("split_part", (*two, INTEGER), TEXT, _split_part)
     yield infallible("ascii", one, INTEGER, lambda text: ord(text[0]) if text else 0)
     yield Function("chr", (INTEGER,), TEXT, _chr)
-    yield infallible("quote_literal", one, TEXT, _quote_literal)
