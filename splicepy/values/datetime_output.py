@@ -2,10 +2,21 @@
 
 from __future__ import annotations
 
-from splicepy.values.gregorian import DAY, SECOND, from_days, is_finite_date, is_finite_timestamp
+from datetime import date
+
+from splicepy.values.gregorian import (
+    DAY,
+    EPOCH_ORDINAL,
+    SECOND,
+    from_days,
+    is_finite_date,
+    is_finite_timestamp,
+)
 from splicepy.values.integers import truncating_divide
 from splicepy.values.routines import Environment
 from splicepy.values.zones import offset_at
+
+_LAST_ORDINAL = date.max.toordinal()
 
 
 def _infinity(value: int) -> str:
@@ -13,6 +24,8 @@ def _infinity(value: int) -> str:
 
 
 def _dated(days: int, rest: str = "") -> str:
+    if 1 <= (ordinal := days + EPOCH_ORDINAL) <= _LAST_ORDINAL:
+        return date.fromordinal(ordinal).isoformat() + rest
     year, month, day = from_days(days)
     if year > 0:
         return f"{year:04d}-{month:02d}-{day:02d}{rest}"

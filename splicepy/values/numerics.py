@@ -10,6 +10,7 @@ import decimal
 import re
 from collections.abc import Callable, Iterator
 from decimal import ROUND_CEILING, ROUND_DOWN, ROUND_FLOOR, ROUND_HALF_UP, Context, Decimal
+from functools import lru_cache
 
 from splicepy.errors import DatabaseError, SqlState
 from splicepy.values.failures import division_by_zero, invalid_input
@@ -156,11 +157,18 @@ def _remainder(left: Decimal, right: Decimal) -> Decimal:
     return canonical(EXACT.remainder(left, right))
 
 
+@lru_cache(maxsize=256)
+def _quantum(scale: int) -> Decimal:
+    return EXACT.scaleb(ONE, -max(-MAX_WHOLE_DIGITS - 1, min(scale, MAX_SCALE)))
+
+
 def rounded(value: Decimal, scale: int = 0, rounding: str = ROUND_HALF_UP) -> Decimal:
     if not value.is_finite():
         return value
-    scale = max(-MAX_WHOLE_DIGITS - 1, min(scale, MAX_SCALE))
-    return canonical(value.quantize(EXACT.scaleb(ONE, -scale), rounding, EXACT))
+    result = value.quantize(_quantum(scale), rounding, EXACT)
+    if result and scale >= 0 and result.adjusted() < MAX_WHOLE_DIGITS:
+        return result
+    return canonical(result)
 
 
 def _truncated(value: Decimal, scale: int = 0) -> Decimal:
@@ -169,7 +177,7 @@ def _truncated(value: Decimal, scale: int = 0) -> Decimal:
 
 def fitter(precision: int, scale: int) -> Callable[[Decimal], Decimal]:
     """What fits a value to numeric(precision, scale)."""
-    quantum = EXACT.scaleb(ONE, -scale)
+    quantum = _quantum(scale)
     whole_digits = precision - scale
     quantize = EXACT.quantize
 
