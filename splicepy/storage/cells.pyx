@@ -318,9 +318,11 @@ cdef class Reader:
     cdef Cursor idle
     cdef uint64_t writes
 
-    def __init__(self, database, translate):
-        self.database = database
+    def __init__(self, translate):
         self.translate = translate
+
+    def attach(self, database):
+        self.database = database
 
     def refresh(self):
         """Let later reads see what has been written."""

@@ -28,21 +28,24 @@ class Directory:
         self.path = path.absolute()
         self.store = self.path / "store"
         self.staging = self.path / "staging"
+        self.is_new = False
         self._acknowledged: int | None = None
+        self._lock: int | None = None
+
+    def claim(self) -> None:
+        """Become the owner. Call `release` afterwards, even if this fails."""
         try:
             _make_durably(self.path)
-            self._lock: int | None = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
+            self._lock = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
         except (FileExistsError, NotADirectoryError):
             raise self._refusal("It is not a directory.") from None
-        try:
-            self._own(self._lock)
-            self.is_new = self._inspect()
-            if self.is_new:
-                _write_durably(self.path / _DRAFT, b"splicepy %d\n" % FORMAT_VERSION)
-            self._acknowledged = os.open(self.path / _ACKNOWLEDGED, os.O_RDWR | os.O_CREAT, 0o666)
-        except BaseException:
-            self.release()
-            raise
+        self._own(self._lock)
+        self.is_new = self._inspect()
+        if self.is_new:
+            _write_durably(self.path / _DRAFT, b"splicepy %d\n" % FORMAT_VERSION)
+            for half_made in self.store.glob("*"):
+                half_made.unlink()
+        self._acknowledged = os.open(self.path / _ACKNOWLEDGED, os.O_RDWR | os.O_CREAT, 0o666)
 
     def finish_creation(self) -> None:
         _sync(self.path)

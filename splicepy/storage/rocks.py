@@ -7,7 +7,6 @@ what reached the disk is unknown until the database is opened again. Reads carry
 from __future__ import annotations
 
 import itertools
-import os
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -20,6 +19,7 @@ from splicepy.storage import failures
 from splicepy.storage.cells import Reader, cell_key, table_marker, write_cells
 from splicepy.storage.contract import Put, Region
 from splicepy.storage.directory import Directory
+from splicepy.storage.forking import FORK_GUARD
 
 _LOG = 0  # The log is a table that the contract cannot name: a row per slot, at timestamp 0.
 _MIB = 1 << 20
@@ -27,8 +27,6 @@ _SMALLEST_FILE_BYTES = _MIB // 2  # Fewer bytes than this are not worth a sorted
 _SMALLEST_SLOT_BYTES = 32  # What a filled slot takes in the write-ahead log, at least.
 # Iterators step over deleted cells one by one, until a flush lets compaction drop them.
 _DELETIONS_PER_FLUSH = 32_768
-
-_open_stores: set[RocksStore] = set()
 
 
 class RocksStore:
@@ -43,14 +41,16 @@ class RocksStore:
         self._deletions = 0
         self._file_numbers = itertools.count()
         self._options = _options()
+        self._directory = Directory(path)
+        self._reader = Reader(failures.storage_error)
         try:
-            self._directory = Directory(path)
-        except OSError as error:
-            raise failures.storage_error(error) from None
-        try:
+            FORK_GUARD.opening(self._disown)
             self._open()
         except BaseException as error:
+            self._let_go(failures.closed)
+            vars(self).pop("_database", None)
             self._directory.release()
+            FORK_GUARD.closed(self._disown)
             if isinstance(error, Exception) and not isinstance(error, Error):
                 raise failures.storage_error(error) from None
             raise
@@ -58,7 +58,6 @@ class RocksStore:
         self.get = self._reader.get
         self.get_many = self._reader.get_many
         self.scan = self._reader.scan
-        _open_stores.add(self)
 
     def create_table(self, table: int) -> None:
         batch = WriteBatch(True)
@@ -183,9 +182,7 @@ class RocksStore:
                 if self._failure is None:
                     self.sync()
             finally:
-                self._refusal = failures.closed
-                self._reader.refuse(failures.closed)
-                _open_stores.discard(self)
+                self._let_go(failures.closed)
                 try:
                     self._database.close()
                 except Exception as error:
@@ -193,15 +190,17 @@ class RocksStore:
                         raise failures.storage_error(error) from None
                 finally:
                     self._directory.release()
+                    FORK_GUARD.closed(self._disown)
 
     def _open(self) -> None:
         directory = self._directory
+        directory.claim()
         self._options.create_if_missing(directory.is_new)
         if not directory.is_new:
             self._verify_recovery()
         directory.clear_staging()
         self._database = self._connect(AccessType.read_write())
-        self._reader = Reader(self._database, failures.storage_error)
+        self._reader.attach(self._database)
         self._written_slot = self.last_slot()
         if directory.is_new:
             directory.finish_creation()
@@ -219,8 +218,8 @@ class RocksStore:
         """
         wal_bytes = sum(path.stat().st_size for path in self._directory.store.glob("*.log"))
         acknowledged = self._directory.acknowledged_slot()
-        database = self._connect(AccessType.read_only(False))
-        reader = Reader(database, failures.storage_error)
+        reader = Reader(failures.storage_error)
+        reader.attach(self._connect(AccessType.read_only(False)))
         try:
             last = _last_slot(reader)
             if last < acknowledged:
@@ -270,11 +269,14 @@ class RocksStore:
             self._deletions = 0
             self._change(self._database.flush, False)
 
+    def _let_go(self, refusal: Callable[[], DatabaseError]) -> None:
+        self._refusal = refusal
+        self._reader.refuse(refusal)
+
     def _disown(self) -> None:
-        self._refusal = failures.inherited
         self._writing = threading.RLock()  # Its holder may not exist in this process.
         self._reader.leak()
-        self._reader.refuse(failures.inherited)
+        self._let_go(failures.inherited)
         self._directory.disown()
 
 
@@ -314,11 +316,3 @@ def _options() -> Options:
     options.set_stats_dump_period_sec(0)
     options.set_stats_persist_period_sec(0)
     return options
-
-
-def _disown_inherited_stores() -> None:
-    while _open_stores:
-        _open_stores.pop()._disown()
-
-
-os.register_at_fork(after_in_child=_disown_inherited_stores)

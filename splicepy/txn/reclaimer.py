@@ -51,6 +51,8 @@ class Reclaimer:
         self._clock = clock
         self._progress = stored_progress(self._store)
         self._retention = _load(self._store, _RETENTION, Retention(DEFAULT_RETENTION_SECONDS))
+        # Not the reclaimed slot, since a crash may have come between recording it and truncating.
+        self._first_slot = next((slot for slot, _ in self._store.read_log(1, 1)), 1)
         self._sweeping = threading.Lock()
         self._stopping = threading.Event()
         self._next_sync = 0.0
@@ -127,7 +129,8 @@ class Reclaimer:
             self._sweep_round(done, horizon, pause)
             # The horizon's own record stays, to tell its time.
             self._record(Progress(horizon, horizon))
-            self._store.truncate_log(done, horizon)
+            self._store.truncate_log(self._first_slot, horizon)
+            self._first_slot = horizon
 
     def _round_end(self, done: int, cutoff: int) -> int:
         """Return the last slot of a bounded run of records that retention no longer keeps."""
