@@ -1,0 +1,196 @@
+"""Function calls. SQL's keyword forms become the plain calls that PostgreSQL makes of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from splicepy.sql.cursor import is_function_name, is_integer, is_label
+from splicepy.sql.expressions.base import Reader
+from splicepy.sql.expressions.type_names import read_type
+from splicepy.sql.identifiers import KEYWORDS
+from splicepy.sql.syntax.queries import (
+    Cast,
+    Constant,
+    Expression,
+    FunctionCall,
+    Name,
+    OrderItem,
+    TypeName,
+)
+
+_Arguments = tuple[Expression, ...]
+
+_CLOCKS = frozenset({"current_time", "current_timestamp", "localtime", "localtimestamp"})
+_BARE = _CLOCKS | {
+    "current_date",
+    "current_catalog",
+    "current_role",
+    "current_schema",
+    "current_user",
+    "session_user",
+    "user",
+}
+_REFUSED = frozenset(
+    {"grouping", "normalize", "treat", "xmlconcat", "xmlelement", "xmlexists", "xmlforest"}
+    | {"xmlparse", "xmlpi", "xmlroot", "xmlserialize", "xmltable"}
+)
+_FIELD_KEYWORDS = frozenset({"year", "month", "day", "hour", "minute", "second"})
+_TRIMS = {"both": "btrim", "leading": "ltrim", "trailing": "rtrim"}
+
+
+def read_call(reader: Reader, name: Name) -> FunctionCall:
+    """The parentheses after a function's name."""
+    arguments: _Arguments = ()
+    order_by: tuple[OrderItem, ...] = ()
+    distinct = False
+    reader.expect("(")
+    star = reader.take("*")
+    if not star and reader.key != ")":
+        distinct = reader.take_any("all", "distinct") == "distinct"
+        arguments = reader.separated(lambda: _argument(reader))
+        if reader.key == "order":
+            order_by = reader.order_by()
+    reader.expect(")")
+    return FunctionCall(
+        name.name, arguments, name.schema, star, distinct, order_by, None, name.position
+    )
+
+
+def read_filter_and_window(reader: Reader) -> Expression | None:
+    """What may follow an aggregate's arguments. Returns the condition of FILTER."""
+    condition = None
+    if reader.key == "within":
+        reader.refuse("WITHIN GROUP")
+        reader.expect("within", "group")
+        reader.skip_enclosed()
+    if reader.take("filter"):
+        reader.expect("(", "where")
+        condition = reader.expression()
+        reader.expect(")")
+    if reader.key == "over":
+        reader.refuse("a window function (OVER)", reader.advance().position)
+        if reader.key == "(":
+            reader.skip_enclosed()
+        else:
+            reader.name()
+    return condition
+
+
+def read_keyword_call(reader: Reader) -> Expression | None:
+    """A call that has a syntax of its own, or None if there is none here."""
+    key, position = reader.key, reader.token.position
+    if key not in KEYWORD_CALLS:
+        return None
+    enclosed = reader.peek().key == "("
+    if key in _BARE and not (key == "current_schema" and enclosed):
+        reader.advance()
+        precision: _Arguments = ()
+        if enclosed and key in _CLOCKS:
+            digits = reader.enclosed(lambda: reader.require(is_integer))
+            precision = (Constant("number", digits.value, digits.position),)
+        return FunctionCall(key, precision, position=position)
+    if key == "cast":
+        reader.expect("cast", "(")
+        operand = reader.expression()
+        reader.expect("as")
+        cast = Cast(operand, read_type(reader), position)
+        reader.expect(")")
+        return cast
+    if (key in _REFUSED and enclosed) or reader.at("collation", "for"):
+        reader.refuse(reader.advance().key.upper() + " FOR" * reader.take("for"), position)
+        reader.skip_enclosed()
+        return FunctionCall(key)
+    if key not in _FORMS or not enclosed:
+        return None
+    reader.expect(key, "(")
+    name = _TRIMS[reader.take_any(*_TRIMS) or "both"] if key == "trim" else key
+    arguments = _FORMS[key](reader)
+    reader.expect(")")
+    return FunctionCall(name, arguments, position=position)
+
+
+def _argument(reader: Reader) -> Expression:
+    if reader.key == "variadic":
+        reader.refuse("VARIADIC", reader.advance().position)
+    if is_function_name(reader.token) and reader.peek().key in ("=>", ":="):
+        reader.refuse("a named argument", reader.advance().position)
+        reader.advance()
+    return reader.expression()
+
+
+def _further(reader: Reader, first: Expression) -> _Arguments:
+    return (first, *reader.separated(lambda: _argument(reader))) if reader.take(",") else (first,)
+
+
+def _extract(reader: Reader) -> _Arguments:
+    token = reader.token
+    is_field = is_label(token) and (token.key not in KEYWORDS or token.key in _FIELD_KEYWORDS)
+    field = reader.advance() if is_field else reader.string()
+    reader.expect("from")
+    return Constant("string", field.value), reader.expression()
+
+
+def _position(reader: Reader) -> _Arguments:
+    needle = reader.restricted_expression()
+    reader.expect("in")
+    return reader.restricted_expression(), needle
+
+
+def _substring(reader: Reader) -> _Arguments:
+    if reader.key == ")":
+        return ()
+    string = _argument(reader)
+    if reader.take("from"):
+        start = reader.expression()
+        return (string, start, reader.expression()) if reader.take("for") else (string, start)
+    if reader.take("for"):
+        count = reader.expression()
+        if reader.take("from"):
+            return string, reader.expression(), count
+        return string, Constant("number", "1"), Cast(count, TypeName("int4"))
+    if reader.take("similar"):
+        pattern = reader.expression()
+        reader.expect("escape")
+        return string, pattern, reader.expression()
+    return _further(reader, string)
+
+
+def _overlay(reader: Reader) -> _Arguments:
+    if reader.key == ")":
+        return ()
+    string = _argument(reader)
+    if not reader.take("placing"):
+        return _further(reader, string)
+    replacement = reader.expression()
+    reader.expect("from")
+    arguments = (string, replacement, reader.expression())
+    return (*arguments, reader.expression()) if reader.take("for") else arguments
+
+
+def _trim(reader: Reader) -> _Arguments:
+    if reader.take("from"):
+        return reader.expressions()
+    first = reader.expression()
+    if reader.take("from"):
+        return (*reader.expressions(), first)
+    return (first, *reader.expressions()) if reader.take(",") else (first,)
+
+
+def _nullif(reader: Reader) -> _Arguments:
+    first = reader.expression()
+    reader.expect(",")
+    return first, reader.expression()
+
+
+_FORMS: dict[str, Callable[[Reader], _Arguments]] = {
+    "extract": _extract,
+    "position": _position,
+    "substring": _substring,
+    "overlay": _overlay,
+    "trim": _trim,
+    "nullif": _nullif,
+    "coalesce": Reader.expressions,
+    "greatest": Reader.expressions,
+    "least": Reader.expressions,
+}
+KEYWORD_CALLS = frozenset({*_FORMS, *_BARE, *_REFUSED, "cast", "collation"})

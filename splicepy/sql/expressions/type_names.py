@@ -1,0 +1,170 @@
+"""Type names, with SQL's keyword spellings turned into PostgreSQL's own."""
+
+from __future__ import annotations
+
+import re
+
+from splicepy.errors import SqlState
+from splicepy.sql.cursor import is_function_name
+from splicepy.sql.expressions.base import Reader
+from splicepy.sql.syntax.queries import ColumnName, Constant, Expression, Name, TypeName
+from splicepy.sql.tokens import Token
+
+_PLAIN = {
+    "int": "int4",
+    "integer": "int4",
+    "smallint": "int2",
+    "bigint": "int8",
+    "real": "float4",
+    "boolean": "bool",
+}
+_DECIMALS = frozenset({"numeric", "decimal", "dec"})
+_CHARACTERS = frozenset({"char", "character", "nchar", "national", "varchar"})
+TYPE_KEYWORDS = frozenset(
+    {*_PLAIN, *_DECIMALS, *_CHARACTERS, "float", "bit", "time", "timestamp", "interval"}
+)
+# Each field that an interval's range may start with, and those that it may end with.
+_INTERVAL_RANGES = {
+    "year": ("month",),
+    "month": (),
+    "day": ("hour", "minute", "second"),
+    "hour": ("minute", "second"),
+    "minute": ("second",),
+    "second": (),
+}
+
+
+def starts_type(token: Token) -> bool:
+    return is_function_name(token) or token.key in TYPE_KEYWORDS or token.key == "setof"
+
+
+def at_keyword_literal(reader: Reader) -> bool:
+    """Whether a type keyword opens a literal, as in `time '10:00'`, or names a column."""
+    key, following = reader.key, reader.peek()
+    if key == "double":
+        return following.key == "precision"
+    if key == "national":
+        return following.key in ("char", "character")
+    if following.key == "(":
+        return key not in _PLAIN
+    if following.key == "varying":
+        return key in _CHARACTERS or key == "bit"
+    if following.key == "without" or (following.key == "with" and reader.peek(2).key == "time"):
+        return key in ("time", "timestamp")
+    return following.kind == "string"
+
+
+def read_type(reader: Reader) -> TypeName:
+    if reader.key == "setof":
+        reader.refuse("SETOF", reader.advance().position)
+    element = read_element_type(reader)
+    if reader.key in ("[", "array"):
+        reader.refuse("an array type", element.position)
+    if reader.take("array"):
+        if reader.take("["):
+            reader.integer()
+            reader.expect("]")
+        return element
+    while reader.take("["):
+        if reader.key != "]":
+            reader.integer()
+        reader.expect("]")
+    return element
+
+
+def read_element_type(reader: Reader, *, of_literal: bool = False) -> TypeName:
+    position = reader.token.position
+    if reader.at("double", "precision"):
+        reader.expect("double", "precision")
+        return TypeName("float8", (), position)
+    if reader.key in TYPE_KEYWORDS:
+        name, modifiers = _keyword_type(reader, of_literal)
+        return TypeName(name, modifiers, position)
+    name = reader.qualify(reader.dotted(reader.require(is_function_name).value), position)
+    return named_type(reader, name, _modifiers(reader, position))
+
+
+def named_type(reader: Reader, name: Name, modifiers: tuple[int, ...]) -> TypeName:
+    if name.schema not in (None, "pg_catalog"):
+        message = f'type "{name.schema}.{name.name}" does not exist'
+        reader.defer(SqlState.UNDEFINED_OBJECT.error(message, position=name.position))
+    return TypeName(name.name, modifiers, name.position)
+
+
+def read_interval_fields(reader: Reader) -> str:
+    """Such as "day", "year to month" or "second(3)"; empty if none follow."""
+    if reader.key not in _INTERVAL_RANGES:
+        return ""
+    fields = reader.advance().key
+    if _INTERVAL_RANGES[fields] and reader.take("to"):
+        fields += " to " + reader.expect_any(*_INTERVAL_RANGES[fields])
+    if fields.endswith("second") and reader.key == "(":
+        fields += f"({reader.enclosed(reader.integer)})"
+    return fields
+
+
+def _keyword_type(reader: Reader, of_literal: bool) -> tuple[str, tuple[int, ...]]:
+    token = reader.advance()
+    key = token.key
+    if key in _PLAIN:
+        return _PLAIN[key], ()
+    if key in _DECIMALS:
+        return "numeric", _modifiers(reader, token.position)
+    if key == "float":
+        return _float_type(reader), ()
+    if key == "bit":
+        return "varbit" if reader.take("varying") else "bit", _modifiers(reader, token.position)
+    if key in _CHARACTERS:
+        if key == "national":
+            reader.expect_any("char", "character")
+        if key == "varchar" or reader.take("varying"):
+            return "varchar", _length(reader)
+        return "bpchar", _length(reader) or (() if of_literal else (1,))
+    precision = _length(reader)
+    if key == "interval":
+        if not precision and not of_literal and (fields := read_interval_fields(reader)):
+            reader.refuse(f"the type INTERVAL {fields.upper()}", token.position)
+    elif reader.at("with", "time"):
+        reader.expect("with", "time", "zone")
+        key += "tz"
+    elif reader.take("without"):
+        reader.expect("time", "zone")
+    return key, precision
+
+
+def _float_type(reader: Reader) -> str:
+    position = reader.peek().position
+    (bits,) = _length(reader) or (53,)
+    if not 1 <= bits <= 53:
+        bound = "at least 1 bit" if bits < 1 else "less than 54 bits"
+        raise SqlState.INVALID_PARAMETER_VALUE.error(
+            f"precision for type float must be {bound}", position=position
+        )
+    return "float4" if bits <= 24 else "float8"
+
+
+def _length(reader: Reader) -> tuple[int, ...]:
+    return (reader.enclosed(reader.integer),) if reader.key == "(" else ()
+
+
+def _modifiers(reader: Reader, position: int) -> tuple[int, ...]:
+    if reader.key != "(":
+        return ()
+    return as_modifiers(reader, reader.enclosed(reader.expressions), position)
+
+
+def as_modifiers(reader: Reader, items: tuple[Expression, ...], position: int) -> tuple[int, ...]:
+    """The grammar takes any expressions as modifiers; only integers mean anything."""
+    modifiers = []
+    for item in items:
+        if not isinstance(item, Constant | ColumnName):
+            message = "type modifiers must be simple constants or identifiers"
+            reader.defer(SqlState.SYNTAX_ERROR.error(message, position=position))
+            continue
+        text = item.text if isinstance(item, Constant) else item.name
+        if re.fullmatch(r"-?[0-9]{1,10}", text):
+            modifiers.append(int(text))
+        else:
+            message = f'invalid input syntax for type integer: "{text}"'
+            reader.defer(SqlState.INVALID_TEXT_REPRESENTATION.error(message, position=position))
+    return tuple(modifiers)

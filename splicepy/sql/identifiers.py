@@ -1,0 +1,81 @@
+"""Names as text: folding, quoting, and reading the lists that settings and regclass hold."""
+
+from __future__ import annotations
+
+import re
+import string
+
+from splicepy.errors import SqlState, unsupported
+from splicepy.sql import keywords
+from splicepy.sql.patterns import BLANKS, QUOTED_NAME_BODY
+from splicepy.sql.syntax.queries import Name
+
+MAX_NAME_BYTES = 63
+
+_NEED_QUOTES = keywords.RESERVED | keywords.FUNCTION_NAMES | keywords.COLUMN_NAMES
+KEYWORDS: frozenset[str] = _NEED_QUOTES | keywords.UNRESERVED  # In lower case.
+
+_PLAIN = re.compile(r"[a-z_][a-z0-9_]*")
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+
+
+def fold(word: str) -> str:
+    """The name that an unquoted word stands for. Only ASCII letters lose their case."""
+    if word.isascii():
+        return word[:MAX_NAME_BYTES].lower()
+    return truncate(word.translate(_ASCII_LOWER))
+
+
+def truncate(name: str) -> str:
+    return name.encode(errors="replace")[:MAX_NAME_BYTES].decode(errors="ignore")
+
+
+def quote_identifier(name: str) -> str:
+    if _PLAIN.fullmatch(name) and name not in _NEED_QUOTES:
+        return name
+    return '"' + name.replace('"', '""') + '"'
+
+
+def parse_name(text: str) -> Name:
+    """Read a name as regclass does, such as `public."My Seq"`."""
+    parts = _split(text, ".")
+    if not parts:
+        raise SqlState.INVALID_NAME.error("invalid name syntax")
+    return qualified_name(parts)
+
+
+def qualified_name(parts: list[str], position: int = 0) -> Name:
+    if len(parts) > 3:
+        raise SqlState.SYNTAX_ERROR.error(
+            f"improper qualified name (too many dotted names): {'.'.join(parts)}", position=position
+        )
+    if len(parts) == 3:
+        raise unsupported(f'the database-qualified name "{".".join(parts)}"', position)
+    return Name(parts[-1], parts[0] if len(parts) == 2 else None, position)
+
+
+def split_identifiers(text: str) -> list[str]:
+    """Read a comma-separated list of names, such as the value of search_path."""
+    parts = _split(text, ",")
+    if parts is None:
+        raise SqlState.INVALID_PARAMETER_VALUE.error(
+            f'invalid list of names: "{text}"', detail="List syntax is invalid."
+        )
+    return parts
+
+
+def _split(text: str, separator: str) -> list[str] | None:
+    if not text.strip(BLANKS):
+        return []
+    item = re.compile(
+        rf'[{BLANKS}]*+(?:"({QUOTED_NAME_BODY})"|(?!")([^{separator}{BLANKS}]++))'
+        rf"[{BLANKS}]*+([{separator}]|\Z)"
+    )
+    parts, start = [], 0
+    while found := item.match(text, start):
+        quoted, word, more = found.groups()
+        parts.append(fold(word) if word else truncate(quoted.replace('""', '"')))
+        if not more:
+            return parts
+        start = found.end()
+    return None

@@ -1,0 +1,58 @@
+"""Parse one statement. Calls share nothing that changes, so any thread may make them."""
+
+from __future__ import annotations
+
+from splicepy.errors import SqlState
+from splicepy.sql import limits
+from splicepy.sql.reader import PLANNABLE_STARTS, StatementReader
+from splicepy.sql.refusals import refuse_statement
+from splicepy.sql.syntax.commands import Statement
+
+_DEFINITION_STARTS = frozenset({"create", "alter", "drop", "comment", "truncate"})
+
+
+def parse(text: str) -> Statement:
+    """The tree of the one statement in `text`.
+
+    Raises 42601 for what PostgreSQL's grammar rejects, 0A000 for what the trees cannot hold,
+    and 54000 or 54001 beyond the bounds in `limits`.
+    """
+    limits.check_text(text)
+    reader = StatementReader(text)
+    _skip_semicolons(reader)
+    try:
+        statement = _statement(reader)
+    except RecursionError:  # The host program left less stack than the limits assume.
+        raise limits.too_deep() from None
+    terminated = _skip_semicolons(reader)
+    if reader.token.kind != "end":
+        if terminated and reader.token.kind != "error":
+            raise SqlState.SYNTAX_ERROR.error(
+                "cannot insert multiple commands into a prepared statement"
+            )
+        raise reader.syntax_error()
+    if reader.deferred:
+        raise reader.deferred
+    if len(reader.tokens) > limits.MAX_DEPTH // 2:  # No token adds more than two levels.
+        limits.check_depth(statement)
+    return statement
+
+
+def _statement(reader: StatementReader) -> Statement:
+    if reader.key in PLANNABLE_STARTS:
+        return reader.plannable()
+    refuse_statement(reader)
+    if reader.key in _DEFINITION_STARTS:
+        from splicepy.sql.utility.definitions import read_definition
+
+        return read_definition(reader)
+    from splicepy.sql.utility.commands import read_command
+
+    return read_command(reader)
+
+
+def _skip_semicolons(reader: StatementReader) -> bool:
+    start = reader.index
+    while reader.key == ";":
+        reader.advance()
+    return reader.index > start

@@ -1,0 +1,272 @@
+"""SELECT, VALUES, set operations and WITH, with their clauses in PostgreSQL's order.
+
+WITH, ORDER BY, LIMIT and locking go on a Subquery around the body that they apply to.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sqlglot import exp
+
+from splicepy.errors import SqlState, unsupported
+from splicepy.sql.cursor import is_label
+from splicepy.sql.expressions.operands import read_operand
+from splicepy.sql.expressions.operators import AFTER_TARGET, read_expression, read_operator_name
+from splicepy.sql.keywords import LABELS_NEEDING_AS
+from splicepy.sql.limits import MAX_DEPTH, too_deep
+from splicepy.sql.queries.bridge import Finished
+from splicepy.sql.queries.sources import SourceParser
+from splicepy.sql.syntax.queries import (
+    Constant,
+    Expression,
+    RowConstructor,
+    SelectItem,
+    Star,
+    TableReference,
+)
+
+_SET_OPERATORS = ("union", "intersect", "except")
+_CHANGES = ("insert", "update", "delete", "merge")
+
+
+class SelectParser(SourceParser):
+    def _parse_statement(self) -> exp.Expr:
+        """A whole query. This is what sqlglot calls for the inside of parentheses."""
+        return self._parse_query_after(self._parse_with())
+
+    def _parse_query_after(self, common_tables: exp.With | None) -> exp.Subquery:
+        body = self._parse_set_operations(self._parse_select())
+        query = exp.Subquery(this=body, with_=common_tables, order=self._parse_order())
+        locks = self._parse_locking()
+        self._parse_bounds(query)
+        query.set("locks", self._parse_locking() if locks is None else locks)
+        return query
+
+    def _parse_select(self, *_: Any, **__: Any) -> exp.Expr | None:
+        """One operand of a set operation."""
+        reader = self.reader
+        if reader.key == "(":
+            return self._parse_wrapped(self._parse_statement)
+        if reader.take("values"):
+            return exp.Values(rows=reader.separated(lambda: reader.enclosed(reader.expressions)))
+        if reader.take("table"):
+            table = Finished(this=TableReference(reader.relation()))
+            everything = Finished(this=SelectItem(Star()))
+            return exp.Select(expressions=[everything], from_=exp.From(expressions=[table]))
+        if reader.key != "select":
+            raise reader.syntax_error()
+        # sqlglot would read SELECT AS STRUCT, and blame what follows ALL DISTINCT.
+        word = 1 + (reader.peek().key in ("all", "distinct"))
+        if reader.peek(word).key in ("as", "distinct"):
+            self._advance(word)
+            raise reader.syntax_error()
+        return self._parse_select_query(parse_set_operation=False)
+
+    def parse_set_operation(
+        self, this: exp.Expr | None, consume_pipe: bool = False, intersect_only: bool = False
+    ) -> exp.SetOperation | None:
+        if self.reader.key not in _SET_OPERATORS:
+            return None
+        operation = super().parse_set_operation(this, intersect_only=intersect_only)
+        if operation and this:
+            operation.meta["height"] = height = this.meta.get("height", 0) + 1
+            if height > MAX_DEPTH:
+                raise too_deep()
+        return operation
+
+    def _values_to_select(self, values: exp.Values) -> Any:
+        return values
+
+    def _parse_value(self, values: bool = True) -> exp.Tuple:
+        """The list after DISTINCT ON."""
+        return exp.Tuple(expressions=self._parse_wrapped_csv(self._parse_disjunction))
+
+    def _parse_projections(self) -> tuple[list[exp.Expr], None]:
+        reader = self.reader
+        may_be_empty = reader.peek(-1).key in ("select", "all") and reader.key != ","
+        if may_be_empty and (reader.key in AFTER_TARGET or reader.token.kind == "end"):
+            return [], None
+        return self._parse_csv(self._parse_expression), None
+
+    def _parse_expression(self) -> Finished:
+        """An item of a select list."""
+        reader = self.reader
+        if reader.key == "*":
+            return Finished(this=SelectItem(Star((), reader.advance().position)))
+        expression = read_expression(reader, labelled=True)
+        is_bare = is_label(reader.token) and reader.key not in LABELS_NEEDING_AS
+        label = reader.label() if is_bare or reader.take("as") else None
+        return Finished(this=SelectItem(expression, label))
+
+    def _parse_into(self) -> None:
+        reader = self.reader
+        if reader.key != "into":
+            return
+        reader.refuse("SELECT INTO", reader.advance().position)
+        for words in (("local", "global"), ("temp", "temporary", "unlogged")):
+            if reader.peek().key not in AFTER_TARGET and is_label(reader.peek()):
+                reader.take_any(*words)
+        reader.take("table")
+        reader.object_name()
+
+    def _parse_query_modifiers(self, this: Any) -> Any:
+        """The clauses of a SELECT that follow FROM. sqlglot would take them in any order."""
+        reader = self.reader
+        this.set("where", self._parse_where())
+        this.set("group", self._parse_group())
+        this.set("having", self._parse_having())
+        if reader.key == "window":
+            reader.refuse("WINDOW", reader.advance().position)
+            reader.separated(self._skip_window)
+        return this
+
+    def _skip_window(self) -> None:
+        self.reader.name()
+        self.reader.expect("as")
+        self.reader.skip_enclosed()
+
+    def _parse_group(self, skip_group_by_token: bool = False) -> exp.Group | None:
+        reader = self.reader
+        if not reader.take("group"):
+            return None
+        reader.expect("by")
+        reader.take_any("all", "distinct")  # They choose among grouping sets, and there is one.
+        items = reader.separated(self._grouping_keys)
+        return exp.Group(expressions=[Finished(this=key) for keys in items for key in keys])
+
+    def _grouping_keys(self) -> list[Expression]:
+        reader = self.reader
+        if reader.at("(", ")"):
+            reader.refuse("an empty grouping set")
+        elif reader.at("rollup", "(") or reader.at("cube", "(") or reader.at("grouping", "sets"):
+            position = reader.token.position
+            reader.refuse(reader.advance().key.upper() + " SETS" * reader.take("sets"), position)
+        else:
+            return self._unpacked(reader.expression())
+        reader.skip_enclosed()
+        return []
+
+    def _unpacked(self, key: Expression) -> list[Expression]:
+        """GROUP BY (a, b) groups by a and by b; GROUP BY ROW(a, b) does not."""
+        if isinstance(key, RowConstructor) and self.reader.text[key.position - 1] == "(":
+            return [part for item in key.items for part in self._unpacked(item)]
+        return [key]
+
+    def _parse_order(self, *_: Any, **__: Any) -> exp.Expr | None:
+        if not self.reader.take("order"):
+            return None
+        self.reader.expect("by")
+        return super()._parse_order(skip_order_token=True, allow_all=False)
+
+    def _parse_ordered(self, parse_method: Any = None) -> exp.Ordered | None:
+        reader = self.reader
+        ordered = super()._parse_ordered(self._parse_sort_key)
+        if [reader.peek(back).key for back in (-4, -3, -2, -1)] == [
+            "nulls",
+            "first",
+            "nulls",
+            "last",
+        ]:
+            self._advance(-2)
+            raise reader.syntax_error()
+        return ordered
+
+    def _parse_sort_key(self) -> Finished:
+        reader = self.reader
+        key = self._parse_disjunction()
+        if reader.key == "using":
+            reader.refuse("ORDER BY ... USING", reader.advance().position)
+            read_operator_name(reader)
+        return key
+
+    def _parse_bounds(self, query: exp.Subquery) -> None:
+        """LIMIT or FETCH, and OFFSET, in either order."""
+        reader = self.reader
+        while reader.key in ("limit", "fetch", "offset"):
+            clause = "offset" if reader.key == "offset" else "limit"
+            if clause in query.args:
+                return
+            token = reader.advance()
+            if token.key == "limit":
+                count = self._limit_count(token.position)
+            else:
+                count = self._fetch_count() if token.key == "fetch" else self._offset_count()
+            query.set(clause, Finished(this=count))
+
+    def _limit_count(self, position: int) -> Expression | None:
+        reader = self.reader
+        count = None if reader.take("all") else reader.expression()
+        if reader.take(","):
+            reader.expression()
+            raise SqlState.SYNTAX_ERROR.error(
+                "LIMIT #,# syntax is not supported",
+                hint="Use separate LIMIT and OFFSET clauses.",
+                position=position,
+            )
+        return count
+
+    def _fetch_count(self) -> Expression:
+        reader = self.reader
+        reader.expect_any("first", "next")
+        is_implied = reader.key in ("row", "rows") and reader.peek().key in ("only", "with")
+        count = Constant("number", "1") if is_implied else self._plain_count()
+        reader.expect_any("row", "rows")
+        if reader.key == "with":
+            reader.refuse("FETCH ... WITH TIES")
+            reader.expect("with", "ties")
+        else:
+            reader.expect("only")
+        return count
+
+    def _offset_count(self) -> Expression:
+        count = self.reader.expression()
+        self.reader.take_any("row", "rows")
+        return count
+
+    def _plain_count(self) -> Expression:
+        reader = self.reader
+        sign = reader.take_any("+", "-")
+        if sign is None:
+            return read_operand(reader)
+        digits = reader.require(lambda token: token.kind == "number")
+        return Constant("number", sign.strip("+") + digits.value, digits.position)
+
+    def _parse_locking(self) -> list[exp.Lock] | None:
+        reader = self.reader
+        if reader.key != "for":
+            return None
+        if reader.at("for", "read"):
+            reader.expect("for", "read", "only")
+            return []
+        return self._parse_locks()
+
+    def _parse_table(self, *_: Any, **__: Any) -> Finished:
+        """A name after FOR UPDATE OF."""
+        return Finished(this=self.reader.object_name())
+
+    def _parse_with(self, skip_with_token: bool = False) -> exp.With | None:
+        reader = self.reader
+        if not reader.take("with"):
+            return None
+        if reader.key == "recursive" and reader.peek().key not in ("as", "("):
+            reader.refuse("WITH RECURSIVE", reader.advance().position)
+        return exp.With(expressions=self._parse_csv(self._parse_cte))
+
+    def _parse_cte(self) -> exp.CTE:
+        reader = self.reader
+        alias = self._read_alias()
+        reader.expect("as")
+        materialized = None
+        if reader.key in ("not", "materialized"):
+            materialized = not reader.take("not")
+            reader.expect("materialized")
+        if reader.key == "(" and reader.peek().key in _CHANGES:
+            reader.refuse(f"{reader.peek().key.upper()} inside WITH", reader.peek().position)
+            reader.skip_enclosed()
+            query: exp.Expr = exp.Select()
+        else:
+            query = self._parse_wrapped(self._parse_statement)
+        if reader.key in ("search", "cycle"):
+            raise unsupported(f"WITH ... {reader.key.upper()}", reader.token.position)
+        return exp.CTE(this=query, alias=alias, materialized=materialized)
