@@ -124,10 +124,13 @@ class EmbeddedStore(Store, Protocol):
         """Fill a log slot and write cells, all or none. Repeating the call is harmless."""
 
     def ingest(self, cells: Put) -> None:
-        """Durably write many data cells, whose keys are distinct and sorted."""
+        """Do a `put` of many cells, whose keys are distinct and sorted, in less time."""
 
     def erase(self, table: int, keys: Sequence[bytes], timestamp: int) -> None:
         """Remove the data cells at exactly this timestamp."""
+
+    def tidy(self) -> None:
+        """Take note that deleting has paused, which is a good time to start cleaning up."""
 
     def compact(self) -> None:
         """Give back the space of everything deleted."""

@@ -26,7 +26,9 @@ _MIB = 1 << 20
 _SMALLEST_FILE_BYTES = _MIB // 2  # Fewer bytes than this are not worth a sorted file.
 _SMALLEST_SLOT_BYTES = 32  # What a filled slot takes in the write-ahead log, at least.
 # Iterators step over deleted cells one by one, until a flush lets compaction drop them.
-_DELETIONS_PER_FLUSH = 32_768
+_DELETIONS_PER_FLUSH = 131_072
+_DELETIONS_PER_IDLE_FLUSH = 4096
+_RANGE_DELETION = 64  # What one counts as, where no reader has to step over its cells.
 
 
 class RocksStore:
@@ -68,7 +70,7 @@ class RocksStore:
         batch = WriteBatch(True)
         batch.delete_range(table_marker(table), table_marker(table + 1))
         self._write(batch)
-        self._count_deletions(_DELETIONS_PER_FLUSH // 64)
+        self._count_deletions(_DELETIONS_PER_IDLE_FLUSH // 4)
 
     def tables(self) -> list[int]:
         return self._reader.tables()
@@ -102,7 +104,6 @@ class RocksStore:
     def ingest(self, cells: Put) -> None:
         if sum(map(len, cells.keys)) + sum(map(len, cells.values)) < _SMALLEST_FILE_BYTES:
             self.put(cells)
-            self.sync()
             return
         self._check_writable()
         path = self._directory.staging / f"{next(self._file_numbers)}.sst"
@@ -154,11 +155,14 @@ class RocksStore:
                 cell_key(_LOG, first_slot.to_bytes(8), 0), cell_key(_LOG, stop_slot.to_bytes(8), 0)
             )
             self._write(batch)
-            self._count_deletions(stop_slot - first_slot + 64)
+            self._count_deletions(_RANGE_DELETION)
 
     def sync(self) -> None:
         if self._unsynced:
             self._change(self._sync)
+
+    def tidy(self) -> None:
+        self._flush_after(_DELETIONS_PER_IDLE_FLUSH)
 
     def compact(self) -> None:
         self._change(self._database.flush)
@@ -265,7 +269,10 @@ class RocksStore:
 
     def _count_deletions(self, count: int) -> None:
         self._deletions += count
-        if self._deletions >= _DELETIONS_PER_FLUSH:
+        self._flush_after(_DELETIONS_PER_FLUSH)
+
+    def _flush_after(self, deletions: int) -> None:
+        if self._deletions >= deletions:
             self._deletions = 0
             self._change(self._database.flush, False)
 

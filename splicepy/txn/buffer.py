@@ -188,8 +188,8 @@ class WriteBuffer:
 
     def replace_with(self, flushes: Sequence[OwnFlush]) -> None:
         """Let go of the writes in memory, now that these flushes hold them all."""
+        merged = {table: owned.copy() for table, owned in self.flushes.items()}
         for own in flushes:
-            self.flushes.setdefault(own.flush.table, []).append(own)
-        self.tables = {}
-        self._journal = []
-        self.size = 0
+            merged.setdefault(own.flush.table, []).append(own)
+        # One statement without calls, which an interrupt cannot divide.
+        self.flushes, self.tables, self._journal, self.size = merged, {}, [], 0

@@ -68,7 +68,8 @@ class Counters:
         """Give back what is left of every block, so that closing leaves no gaps."""
         with self._mutex:
             blocks, self._blocks = self._blocks, {}
-            self._save({counter_id: block.next_value for counter_id, block in blocks.items()})
+            if blocks:
+                self._save({counter_id: block.next_value for counter_id, block in blocks.items()})
 
     def _reserve(self, counter_id: int, count: int, first: int, step: int) -> _Block:
         value = self.peek(counter_id)

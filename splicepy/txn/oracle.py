@@ -67,12 +67,13 @@ class Oracle:
         self._horizon_slot = horizon_slot
         self._last_changes: dict[int, int] = {}
         slot = store.last_slot()
-        self._last_time = log.read_record(store, slot).unix_microseconds if slot else 0
-        self._opened = self._next_timestamp()
+        last = log.read_record(store, slot) if slot else LogRecord(0, 0, [], [], [])
+        self._last_time = last.unix_microseconds
+        self._opened = last.timestamp  # Drawing none lets a run that only reads write nothing.
         self.snapshot = self._pin(slot, self._opened)  # The newest.
 
     def last_change(self, table: int) -> int:
-        """Return the timestamp of the table's last commit, or of opening if that is later."""
+        """Return the timestamp of the table's last commit, or the first snapshot's if later."""
         return self._last_changes.get(table, self._opened)
 
     def snapshot_at(self, unix_microseconds: int) -> Snapshot:
@@ -124,9 +125,23 @@ class Oracle:
         self.ledger.announce(transaction, flush)
         return flush
 
+    def validate(self, reads: ReadSet, same_group: Sequence[Change] = ()) -> None:
+        """Raise if anything that was read has been changed by a commit since."""
+        since, newest = reads.valid_at, self.snapshot
+        stale = any(map(reads.meets, same_group))
+        if not stale and any(self.last_change(table) > since.timestamp for table in reads.tables()):
+            later = log.read_records(self.store, since.slot, newest.slot)
+            stale = any(reads.meets(change) for record in later for change in record.changes)
+        if stale:
+            raise serialization_failure(
+                "read/write dependencies among transactions",
+                "Another transaction committed a change to rows that this one had read.",
+            )
+        reads.valid_at = newest
+
     def commit(self, request: CommitRequest) -> None:
         for reads in request.reads:
-            self._validate(reads, ())  # Most of the work, without keeping others waiting.
+            self.validate(reads)  # Most of the work, without keeping others waiting.
         self._queue.append(request)
         with self._committing:
             while request.outcome is None:
@@ -164,19 +179,6 @@ class Oracle:
         self._pins.add(weakref.ref(snapshot, self._pins.discard))
         return snapshot
 
-    def _validate(self, reads: ReadSet, same_group: Sequence[Change]) -> None:
-        since, newest = reads.valid_at, self.snapshot
-        stale = any(map(reads.meets, same_group))
-        if not stale and any(self.last_change(table) > since.timestamp for table in reads.tables()):
-            later = log.read_records(self.store, since.slot, newest.slot)
-            stale = any(reads.meets(change) for record in later for change in record.changes)
-        if stale:
-            raise serialization_failure(
-                "read/write dependencies among transactions",
-                "Another transaction committed a change to rows that this one had read.",
-            )
-        reads.valid_at = newest
-
     def _gather(self) -> None:
         queue = self._queue
         while queue and queue[0].outcome is not None:
@@ -189,7 +191,7 @@ class Oracle:
                 continue
             try:
                 for reads in request.reads:
-                    self._validate(reads, record.changes)
+                    self.validate(reads, record.changes)
                 record.timestamp = record.timestamp or self._next_timestamp()
             except DatabaseError as error:
                 request.outcome = error

@@ -18,6 +18,7 @@ from msgspec.structs import replace
 
 from splicepy.errors import DatabaseError, SqlState
 from splicepy.storage.contract import END_OF_TIME, Put, Store
+from splicepy.storage.failures import damaged
 from splicepy.txn import log, records
 from splicepy.txn.oracle import Oracle
 from splicepy.txn.ranges import Ranges
@@ -53,6 +54,8 @@ class Reclaimer:
         self._retention = _load(self._store, _RETENTION, Retention(DEFAULT_RETENTION_SECONDS))
         # Not the reclaimed slot, since a crash may have come between recording it and truncating.
         self._first_slot = next((slot for slot, _ in self._store.read_log(1, 1)), 1)
+        if self._first_slot > max(self._progress.reclaimed_slot, 1):
+            raise damaged(f"The commit log lacks the records before {self._first_slot}.")
         self._sweeping = threading.Lock()
         self._stopping = threading.Event()
         self._next_sync = 0.0
@@ -96,7 +99,10 @@ class Reclaimer:
                 self._store.sync()
                 if time.monotonic() >= next_sweep and self._sweeping.acquire(blocking=False):
                     try:
+                        before = self._progress
                         self._sweep(self._rest)
+                        if self._progress is before:
+                            self._store.tidy()
                     finally:
                         self._sweeping.release()
             except _Stopped:

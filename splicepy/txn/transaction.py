@@ -56,6 +56,7 @@ class Transaction:
         "_oracle",
         "_reads",
         "_request",
+        "_saw_past_snapshot",
         "_snapshot",
         "_statement",
         "active",
@@ -78,6 +79,7 @@ class Transaction:
         self._statement: Mark | None = None
         self._reads: ReadSet | None = None
         self._latest_reads: ReadSet | None = None
+        self._saw_past_snapshot = False
         self._request: CommitRequest | None = None
         self.active = True
 
@@ -139,6 +141,9 @@ class Transaction:
                     request.reads = [reads for reads in (self._reads, self._latest_reads) if reads]
                 self._request = request
                 self._oracle.commit(request)
+            elif self._saw_past_snapshot and self._reads is not None:
+                # Other transactions without writes take their serial place at their snapshot.
+                self._oracle.validate(self._reads)
             self._end()
         except BaseException:
             self.rollback()
@@ -183,10 +188,11 @@ class Transaction:
 
     def lock_latest(self, table: int, key: bytes, mode: LockMode) -> bytes | None:
         """Lock a row, and return it as this transaction or the newest commit left it."""
-        if self._snapshot is None:
-            self._begin()
+        snapshot = (self._snapshot or self._begin()).timestamp
         self._claims.take(table, key, mode, _BLOCK)
-        return self._newest(table, key)[1] or None
+        committed, value = self._newest(table, key)
+        self._saw_past_snapshot |= committed > snapshot
+        return value or None
 
     def own_write(self, table: int, key: bytes) -> bool:
         """Return whether the running statement has written the key."""
@@ -326,6 +332,7 @@ class Transaction:
             if committed > snapshot and self._reads.meets(Change(table, (key,))):
                 raise concurrent_update()  # Run alone, we would have seen it and not inserted.
             self._reads.add_keys(table, (key,))
+            self._saw_past_snapshot |= committed > snapshot
         return False
 
     def _conflict(self) -> Exception:

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from itertools import compress
 
 from splicepy.errors import DatabaseError, SqlState
+from splicepy.storage.contract import END_OF_TIME
 from splicepy.txn.buffer import Mark, TableWrites, WriteBuffer
 from splicepy.txn.control import Control
 from splicepy.txn.log import Snapshot
@@ -66,9 +67,10 @@ class View:
         cell = self._oracle.store.get(table, key, self.snapshot + 1)
         if cell is None:
             return None
-        commits = self._oracle.ledger.commit_timestamps
-        if cell[0] & 1 and not 0 < commits.get(cell[0], 0) <= self.snapshot:
-            cell = self._sight(table).settle(key, cell)
+        if cell[0] & 1:
+            commits = self._oracle.ledger.commit_timestamps
+            if commits.get(cell[0], END_OF_TIME) > self.snapshot:
+                cell = self._sight(table).settle(key, cell)
         return None if cell is None else cell[1] or None
 
     def get_many(self, table: int, keys: Sequence[bytes]) -> list[bytes | None]:

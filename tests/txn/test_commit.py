@@ -42,6 +42,11 @@ class Intercepted:
         return call
 
 
+def reserve_timestamps(manager):
+    """Get past the first commit's extra sync."""
+    commit_rows(manager, {b"k": b"1"}, TABLE + 1)
+
+
 def commit_as_one_group(manager, store, transactions, on_sync=lambda: None):
     """Commit the transactions while another commit is held up in its sync."""
     entered, proceed = threading.Event(), threading.Event()
@@ -52,13 +57,13 @@ def commit_as_one_group(manager, store, transactions, on_sync=lambda: None):
         entered.set()
         assert proceed.wait(30)
 
-    store.sync()
+    reserve_timestamps(manager)
     Intercepted(store, "flush_wal", hold)
     with ThreadPoolExecutor(len(transactions) + 1) as pool:
         pool.submit(commit_rows, manager, {b"first": b"1"})
         assert entered.wait(30)
         futures = [pool.submit(transaction.commit) for transaction in transactions]
-        eventually(lambda: len(manager._oracle._queue) > len(transactions))
+        eventually(lambda: len(manager._oracle._queue) == len(transactions) + 1)
         assert committed_rows(manager) == {}  # Nothing shows before it is durable.
         proceed.set()
     return sorted(getattr(future.exception(), "sqlstate", "done") for future in futures)
@@ -74,7 +79,7 @@ def writers(manager, count, isolation=Isolation.REPEATABLE_READ):
 
 def test_waiting_commits_share_one_log_record(manager, store):
     assert commit_as_one_group(manager, store, writers(manager, 5)) == ["done"] * 5
-    assert (store.last_slot(), len(committed_rows(manager))) == (2, 6)
+    assert (store.last_slot(), len(committed_rows(manager))) == (3, 6)
 
 
 def test_serializable_is_checked_within_a_group(manager, store):
@@ -118,7 +123,7 @@ def test_after_a_failure_nothing_is_acknowledged_until_reopening(
 
 def test_a_commit_that_does_not_wait_is_synced_soon(manager, store):
     synced_by = []
-    store.sync()
+    reserve_timestamps(manager)
     Intercepted(store, "flush_wal", lambda: synced_by.append(threading.current_thread()))
     commit_rows(manager, {b"k": b"1"}, synchronous_commit=False)
     eventually(lambda: synced_by)
@@ -192,10 +197,12 @@ def test_an_interrupt_at_any_point_leaves_nothing_held(manager, store, buffer_by
 
     def interrupt(frame, event, argument):
         # Python runs signal handlers on entering a function and on returning from a built-in.
-        if event in ("call", "c_return") and not frame.f_code.co_flags & inspect.CO_GENERATOR:
-            if next(countdown) == 0:
-                raise KeyboardInterrupt
+        # Generators are left out, since an error raised while closing one is ignored.
+        in_generator = frame.f_code.co_flags & inspect.CO_GENERATOR
+        if event in ("call", "c_return") and not in_generator and next(countdown) == 0:
+            raise KeyboardInterrupt
 
+    manager.retention_seconds = 0
     for point in itertools.count():
         commit_rows(manager, {b"a": b"before", b"b": b"before"}, synchronous_commit=False)
         transaction = manager.begin(control(buffer_bytes=buffer_bytes), Isolation.SERIALIZABLE)
@@ -212,8 +219,9 @@ def test_an_interrupt_at_any_point_leaves_nothing_held(manager, store, buffer_by
             pool.submit(commit_rows, manager, {b"c": b"1"}, synchronous_commit=False).result(30)
         assert committed_rows(manager) == {b"a": value, b"b": value, b"c": b"1"}, point
         assert manager.locks() == [], point
+        if point % 100 == 0:
+            manager.vacuum()
     assert point > 100
-    manager.retention_seconds = 0
     manager.vacuum()
     assert stored_versions(store) == [(b"a", b"after"), (b"b", b"after"), (b"c", b"1")]
 

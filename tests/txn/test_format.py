@@ -48,36 +48,36 @@ def test_every_byte_of_a_small_database(manager, store, tmp_path):
     transaction.control.buffer_bytes = 1 << 20
     transaction.delete(table, b"b")
     transaction.commit()
-    store.stamp(Put(table, 5, [b"a\0"], [b"s"]))
+    store.stamp(Put(table, 3, [b"a\0"], [b"s"]))
     manager.close()
     rocks = Rdict(str(tmp_path / "db" / "store"), Options(True), None, AccessType.read_only(False))
     stored = dict(rocks.items())
     golden = {
         # Log slot 1.
         "0000000000000000 00ff00ff00ff00ff00ff00ff00ff01 0001 ffffffffffffffff": (
-            "01 95 06 cf00060a24181e4000 92 93cd4000 91c40162 90"
-            " 93cd4000 90 9192c4026100c403610000 9105 90"
+            "01 95 04 cf00060a24181e4000 92 93cd4000 91c40162 90"
+            " 93cd4000 90 9192c4026100c403610000 9103 90"
         ),
         # The counters of timestamps and of ids.
-        "0000000000000011 00ff00ff00ff00ff00ff00ff00ff10 0001 ffffffffffffffff": "01 91 a134",
+        "0000000000000011 00ff00ff00ff00ff00ff00ff00ff10 0001 ffffffffffffffff": "01 91 a133",
         "0000000000000011 00ff00ff00ff00ff00ff00ff00ff11 0001 ffffffffffffffff": (
             "01 91 a53136333835"
         ),
-        # The ledger's rows for the flush and the table: announced at 0, committed at 6.
+        # The ledger's rows for the flush and the table: announced at 0, committed at 4.
         **{
-            f"0000000000000012 {'00ff' * 6}4000ff {'00ff' * 7}05 0001 {version}": (
-                "01 94 05 cd4000 c4026100 c403610000"
+            f"0000000000000012 {'00ff' * 6}4000ff {'00ff' * 7}03 0001 {version}": (
+                "01 94 03 cd4000 c4026100 c403610000"
             )
-            for version in ("ffffffffffffffff", "fffffffffffffff3")
+            for version in ("ffffffffffffffff", "fffffffffffffff7")
         },
         **{
             f"0000000000000013 {'00ff' * 6}4000ff 0001 {version}": "01 91 cd4000"
-            for version in ("ffffffffffffffff", "fffffffffffffff3")
+            for version in ("ffffffffffffffff", "fffffffffffffff7")
         },
-        # A stamp and a pending version at 5, and a tombstone at 6.
-        "0000000000004000 6100ff 0001 fffffffffffffff4": "73",
-        "0000000000004000 6100ff 0001 fffffffffffffff5": "726f77",
-        "0000000000004000 62 0001 fffffffffffffff3": "",
+        # A stamp and a pending version at 3, and a tombstone at 4.
+        "0000000000004000 6100ff 0001 fffffffffffffff8": "73",
+        "0000000000004000 6100ff 0001 fffffffffffffff9": "726f77",
+        "0000000000004000 62 0001 fffffffffffffff7": "",
         # The tables' markers.
         **{f"{number:016x}": "" for number in (*range(1, 20), 16384)},
     }

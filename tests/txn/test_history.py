@@ -44,6 +44,15 @@ def test_time_travel_reaches_back_as_far_as_retention(manager, reopen, clock):
         value_at(manager, 999)
 
 
+def test_a_run_that_only_reads_adds_no_data_file(manager, reopen, tmp_path):
+    commit_rows(manager, {b"k": b"1"})
+    manager, _ = reopen()
+    files = set(tmp_path.rglob("*.sst"))
+    assert committed_rows(manager) == {b"k": b"1"}
+    manager.close()
+    assert set(tmp_path.rglob("*.sst")) == files
+
+
 def test_before_the_first_commit_the_database_is_empty(manager, clock):
     commit_rows(manager, {b"k": b"1"})
     assert scanned(manager.view_at(control(), clock() - 1)) == []

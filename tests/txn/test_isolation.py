@@ -114,6 +114,15 @@ def test_a_duplicate_that_serializable_saw_to_be_absent_is_a_conflict(manager, s
         transaction.insert(TABLE, b"read", b"2")
 
 
+def test_serializable_without_writes_cannot_see_a_row_both_there_and_absent(manager):
+    transaction = begin(manager, SERIALIZABLE)
+    commit_rows(manager, {b"k": b"1"})
+    assert not transaction.insert(TABLE, b"k", b"2")
+    assert transaction.start_statement().get(TABLE, b"k") is None
+    with fails_with("40001"):
+        transaction.commit()
+
+
 @pytest.mark.parametrize("isolation", [REPEATABLE_READ, SERIALIZABLE])
 @pytest.mark.parametrize(
     "read",
