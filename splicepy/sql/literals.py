@@ -29,7 +29,7 @@ _NEXT = re.compile(
       | (?![eE]'){patterns.WORD}
       | \.\. | \.(?![0-9]) | {patterns.LINE_COMMENT} | - | /(?!\*)
       | "{patterns.QUOTED_NAME_BODY}"
-      | \$[0-9]++
+      | (?!{patterns.DOLLAR_TAG})\$[0-9]*+
     )*+(?:
         ([0-9]{{1,9}}+)(?![.0-9]|{patterns.LETTER})
       | '({patterns.STRING_BODY})'(?!{patterns.CONTINUATION}')

@@ -13,7 +13,8 @@ _PLACEHOLDER = re.compile(r"%(?:\(([^)]++)\))?(.?)", re.DOTALL)
 def number_placeholders(text: str) -> tuple[str, int | tuple[str, ...]]:
     """The text with $1, $2, ..., and either how many `%s` it had or its names in order."""
     numbers: dict[str | int, int] = {}
-    pieces, kept = [], 0
+    pieces: list[str] = []
+    kept = 0
     for found, replacement in _replacements(text, numbers):
         pieces += (text[kept : found.start()], replacement)
         kept = found.end()

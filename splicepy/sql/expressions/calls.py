@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from splicepy.sql.cursor import is_function_name, is_integer, is_label
 from splicepy.sql.expressions.base import Reader
+from splicepy.sql.expressions.intervals import INTERVAL_FIELDS
 from splicepy.sql.expressions.type_names import read_type
 from splicepy.sql.identifiers import KEYWORDS
 from splicepy.sql.syntax.queries import (
@@ -34,7 +35,6 @@ _REFUSED = frozenset(
     {"grouping", "normalize", "treat", "xmlconcat", "xmlelement", "xmlexists", "xmlforest"}
     | {"xmlparse", "xmlpi", "xmlroot", "xmlserialize", "xmltable"}
 )
-_FIELD_KEYWORDS = frozenset({"year", "month", "day", "hour", "minute", "second"})
 _TRIMS = {"both": "btrim", "leading": "ltrim", "trailing": "rtrim"}
 
 
@@ -124,7 +124,7 @@ def _further(reader: Reader, first: Expression) -> _Arguments:
 
 def _extract(reader: Reader) -> _Arguments:
     token = reader.token
-    is_field = is_label(token) and (token.key not in KEYWORDS or token.key in _FIELD_KEYWORDS)
+    is_field = is_label(token) and (token.key not in KEYWORDS or token.key in INTERVAL_FIELDS)
     field = reader.advance() if is_field else reader.string()
     reader.expect("from")
     return Constant("string", field.value), reader.expression()

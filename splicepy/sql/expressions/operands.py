@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
-
 from msgspec.structs import replace
 
 from splicepy.errors import SqlState
 from splicepy.sql.cursor import integer_value, is_function_name, is_name
 from splicepy.sql.expressions import calls, type_names
 from splicepy.sql.expressions.base import Reader
+from splicepy.sql.expressions.intervals import apply_interval_fields
 from splicepy.sql.keywords import RESERVED
 from splicepy.sql.syntax.queries import (
     Case,
@@ -92,7 +91,10 @@ def _keyword_operand(reader: Reader) -> Expression | None:
             return _case(reader, position)
         if key == "array":
             reader.refuse("ARRAY", position)
-            _ = reader.subquery() if reader.key == "(" else _array_elements(reader)
+            if reader.key == "(":
+                reader.subquery()
+            else:
+                _array_elements(reader)
             return REFUSED
         return (
             Constant("null", "", position) if key == "null" else Constant("boolean", key, position)
@@ -152,26 +154,9 @@ def _keyword_literal(reader: Reader) -> Cast:
     type_name = type_names.read_element_type(reader, of_literal=True)
     string = reader.string()
     constant = Constant("string", string.value, string.position)
-    may_have_fields = type_name.name == "interval" and not type_name.modifiers
-    if may_have_fields and (fields := type_names.read_interval_fields(reader)):
-        text = _interval_text(string.value.strip(" "), fields)
-        if text is None:
-            reader.refuse(f"INTERVAL {fields.upper()} with this value", string.position)
-        constant = Constant("string", text or "")
+    if type_name.name == "interval" and not type_name.modifiers:
+        constant = apply_interval_fields(reader, constant)
     return Cast(constant, type_name, type_name.position)
-
-
-def _interval_text(text: str, fields: str) -> str | None:
-    """The same interval without its fields, unless they might cut something off."""
-    unit = fields.rpartition(" ")[2]
-    fraction = r"(\.[0-9]+)?" if unit == "second" else ""
-    if unit.isalpha() and re.fullmatch(rf"[-+]?[0-9]+{fraction}", text):
-        return f"{text} {unit}"
-    if unit == "month" and re.fullmatch(r"[-+]?[0-9]+-[0-9]+", text):
-        return text
-    if unit == "second" and re.fullmatch(r"([-+]?[0-9]+ )?[0-9]+:[0-9]+:[0-9.]+", text):
-        return text
-    return None
 
 
 def _parenthesised(reader: Reader) -> Expression:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from splicepy.sql.expressions.base import Reader
+from splicepy.sql.expressions.intervals import INTERVAL_FIELDS, apply_interval_fields
 from splicepy.sql.expressions.membership import read_in, read_quantified
 from splicepy.sql.expressions.operands import REFUSED, read_operand
 from splicepy.sql.expressions.type_names import read_type
@@ -18,6 +19,7 @@ from splicepy.sql.syntax.queries import (
     IsDistinct,
     Logical,
     Operator,
+    TypeName,
 )
 
 # From the loosest to the tightest. IS, COMPARISON and PATTERN do not chain: `a < b < c` is wrong.
@@ -231,6 +233,10 @@ def _pattern(reader: Reader, operand: Expression) -> Expression:
 def _suffixed(reader: Reader, operand: Expression) -> Expression:
     token = reader.advance()
     if token.key == "::":
+        has_fields = reader.key == "interval" and reader.peek().key in INTERVAL_FIELDS
+        if has_fields and isinstance(operand, Constant) and operand.kind == "string":
+            interval = TypeName("interval", (), reader.advance().position)
+            return Cast(apply_interval_fields(reader, operand), interval, token.position)
         return Cast(operand, read_type(reader), token.position)
     if token.key == "collate":
         read_collation(reader)

@@ -7,6 +7,7 @@ import re
 from splicepy.errors import SqlState
 from splicepy.sql.cursor import is_function_name
 from splicepy.sql.expressions.base import Reader
+from splicepy.sql.expressions.intervals import read_interval_fields
 from splicepy.sql.syntax.queries import ColumnName, Constant, Expression, Name, TypeName
 from splicepy.sql.tokens import Token
 
@@ -23,15 +24,6 @@ _CHARACTERS = frozenset({"char", "character", "nchar", "national", "varchar"})
 TYPE_KEYWORDS = frozenset(
     {*_PLAIN, *_DECIMALS, *_CHARACTERS, "float", "bit", "time", "timestamp", "interval"}
 )
-# Each field that an interval's range may start with, and those that it may end with.
-_INTERVAL_RANGES = {
-    "year": ("month",),
-    "month": (),
-    "day": ("hour", "minute", "second"),
-    "hour": ("minute", "second"),
-    "minute": ("second",),
-    "second": (),
-}
 
 
 def starts_type(token: Token) -> bool:
@@ -80,8 +72,8 @@ def read_element_type(reader: Reader, *, of_literal: bool = False) -> TypeName:
     if reader.key in TYPE_KEYWORDS:
         name, modifiers = _keyword_type(reader, of_literal)
         return TypeName(name, modifiers, position)
-    name = reader.qualify(reader.dotted(reader.require(is_function_name).value), position)
-    return named_type(reader, name, _modifiers(reader, position))
+    qualified = reader.qualify(reader.dotted(reader.require(is_function_name).value), position)
+    return named_type(reader, qualified, _modifiers(reader, position))
 
 
 def named_type(reader: Reader, name: Name, modifiers: tuple[int, ...]) -> TypeName:
@@ -89,18 +81,6 @@ def named_type(reader: Reader, name: Name, modifiers: tuple[int, ...]) -> TypeNa
         message = f'type "{name.schema}.{name.name}" does not exist'
         reader.defer(SqlState.UNDEFINED_OBJECT.error(message, position=name.position))
     return TypeName(name.name, modifiers, name.position)
-
-
-def read_interval_fields(reader: Reader) -> str:
-    """Such as "day", "year to month" or "second(3)"; empty if none follow."""
-    if reader.key not in _INTERVAL_RANGES:
-        return ""
-    fields = reader.advance().key
-    if _INTERVAL_RANGES[fields] and reader.take("to"):
-        fields += " to " + reader.expect_any(*_INTERVAL_RANGES[fields])
-    if fields.endswith("second") and reader.key == "(":
-        fields += f"({reader.enclosed(reader.integer)})"
-    return fields
 
 
 def _keyword_type(reader: Reader, of_literal: bool) -> tuple[str, tuple[int, ...]]:

@@ -12,7 +12,7 @@ from typing import Any, NoReturn, TypeVar
 from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect
 from sqlglot.parser import Parser
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from splicepy.sql.expressions.base import Reader
 

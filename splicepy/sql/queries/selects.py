@@ -38,9 +38,9 @@ class SelectParser(SourceParser):
     def _parse_query_after(self, common_tables: exp.With | None) -> exp.Subquery:
         body = self._parse_set_operations(self._parse_select())
         query = exp.Subquery(this=body, with_=common_tables, order=self._parse_order())
-        locks = self._parse_locking()
+        locks = self._parse_row_locks()
         self._parse_bounds(query)
-        query.set("locks", self._parse_locking() if locks is None else locks)
+        query.set("locks", self._parse_row_locks() if locks is None else locks)
         return query
 
     def _parse_select(self, *_: Any, **__: Any) -> exp.Expr | None:
@@ -178,6 +178,9 @@ class SelectParser(SourceParser):
         if reader.key == "using":
             reader.refuse("ORDER BY ... USING", reader.advance().position)
             read_operator_name(reader)
+        elif reader.at("asc", "desc"):  # sqlglot would take both.
+            reader.advance()
+            raise reader.syntax_error()
         return key
 
     def _parse_bounds(self, query: exp.Subquery) -> None:
@@ -232,7 +235,7 @@ class SelectParser(SourceParser):
         digits = reader.require(lambda token: token.kind == "number")
         return Constant("number", sign.strip("+") + digits.value, digits.position)
 
-    def _parse_locking(self) -> list[exp.Lock] | None:
+    def _parse_row_locks(self) -> list[exp.Lock] | None:
         reader = self.reader
         if reader.key != "for":
             return None

@@ -9,7 +9,8 @@ import lark
 from msgspec.structs import replace
 
 from splicepy.errors import SqlState, unsupported
-from splicepy.sql.identifiers import quote_identifier
+from splicepy.sql.cursor import is_label
+from splicepy.sql.identifiers import KEYWORDS, quote_identifier
 from splicepy.sql.reader import PLANNABLE_STARTS, StatementReader
 from splicepy.sql.syntax.changes import CopyFrom
 from splicepy.sql.syntax.commands import (
@@ -60,7 +61,10 @@ def read_command(reader: StatementReader) -> Statement:
 @cache
 def _grammar() -> Grammar:
     plannable = Phrase(lambda token: token.key in PLANNABLE_STARTS, StatementReader.plannable)
-    return Grammar("commands.lark", _Commands(), {"PLANNABLE": plannable})
+    zone = Phrase(
+        lambda token: is_label(token) and token.key not in KEYWORDS, StatementReader.label
+    )
+    return Grammar("commands.lark", _Commands(), {"PLANNABLE": plannable, "ZONE_NAME": zone})
 
 
 def _switches(statement: str, options: Options, known: tuple[str, ...]) -> dict[str, bool]:
