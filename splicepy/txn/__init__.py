@@ -1,9 +1,10 @@
 """Snapshots, locks, the commit log and the reclaiming of old versions, over byte keys and values.
 
-`manager` opens a database. `transaction` buffers writes (`buffer`) and hands out `view`s, which
-pick versions by the rules in `visibility`. The `oracle` owns what transactions share: `locks`,
-the commit `log`, the `ledger` of writes made before commit, and `counters`. The `reclaimer`
-follows the log. `records` defines everything that this package stores.
+`manager` opens a database. A `transaction` keeps its writes in a `buffer` until `publishing`,
+its locks in `claims` and its `reads`; it hands out `view`s, which pick versions by `visibility`.
+The `oracle` owns what transactions share: `locks`, the commit `log`, the `ledger` of writes made
+before commit, and `counters`. The `reclaimer` follows the log, and removes `garbage`. `records`
+defines everything that this package stores.
 """
 
 from splicepy.txn.control import (

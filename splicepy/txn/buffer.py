@@ -50,10 +50,12 @@ class StorageChange(Struct, frozen=True):
 
 
 class TableWrites:
-    __slots__ = ("_index", "first_epoch", "versions")
+    __slots__ = ("_index", "first_epoch", "last_epoch", "last_keys", "versions")
 
     def __init__(self, first_epoch: int) -> None:
         self.first_epoch = first_epoch
+        self.last_epoch = 0
+        self.last_keys: list[bytes] = []  # Those written in `last_epoch`, shared with the journal.
         self.versions: dict[bytes, Version] = {}
         self._index: SortedList[bytes] | None = None  # The first keys of `versions`.
 
@@ -120,21 +122,21 @@ class WriteBuffer:
         self._mark = None
         epoch = self._epoch
         writes = self.tables.get(table)
-        if writes is None:
-            writes = self.tables[table] = TableWrites(epoch)
+        if writes is None or writes.last_epoch != epoch:
+            writes = self._open_journal(table)
         older = writes.versions.get(key)
         if older is not None and older[0] == epoch:
             older = older[2]
-        self._journal.append((epoch, writes, (key,)))
+        writes.last_keys.append(key)
         writes.versions[key] = (epoch, value, older)
-        self.size += len(key) + len(value) + 2 * _ENTRY_BYTES
+        self.size += len(key) + len(value) + _ENTRY_BYTES
 
     def put_many(self, table: int, keys: Sequence[bytes], values: Sequence[bytes]) -> None:
         self._mark = None
         writes = self.tables.get(table)
-        if writes is None:
-            writes = self.tables[table] = TableWrites(self._epoch)
-        self._journal.append((self._epoch, writes, tuple(keys)))
+        if writes is None or writes.last_epoch != self._epoch:
+            writes = self._open_journal(table)
+        writes.last_keys += keys
         older = list(map(writes.versions.get, keys))
         versions = zip(repeat(self._epoch), values, older)
         writes.versions.update(zip(keys, versions, strict=True))
@@ -154,6 +156,7 @@ class WriteBuffer:
 
     def undo(self, mark: Mark) -> None:
         epoch, journal = mark.epoch, self._journal
+        self._epoch += 1  # So that no later write joins a journal entry that is undone.
         while journal and journal[-1][0] > epoch:
             _, writes, keys = journal[-1]
             writes.undo(keys, epoch)
@@ -193,3 +196,12 @@ class WriteBuffer:
             merged.setdefault(own.flush.table, []).append(own)
         # One statement without calls, which an interrupt cannot divide.
         self.flushes, self.tables, self._journal, self.size = merged, {}, [], 0
+
+    def _open_journal(self, table: int) -> TableWrites:
+        writes = self.tables.get(table)
+        if writes is None:
+            writes = self.tables[table] = TableWrites(self._epoch)
+        writes.last_keys = []
+        self._journal.append((self._epoch, writes, writes.last_keys))
+        writes.last_epoch = self._epoch
+        return writes

@@ -20,9 +20,10 @@ from splicepy.errors import DatabaseError, SqlState
 from splicepy.storage.contract import END_OF_TIME, Put, Store
 from splicepy.storage.failures import damaged
 from splicepy.txn import log, records
+from splicepy.txn.garbage import remove_garbage
 from splicepy.txn.oracle import Oracle
 from splicepy.txn.ranges import Ranges
-from splicepy.txn.records import STATE_TABLE, Flush, Progress, Record, Retention
+from splicepy.txn.records import STATE_TABLE, Progress, Record, Retention
 from splicepy.txn.visibility import Sight
 
 DEFAULT_RETENTION_SECONDS = 3600
@@ -122,7 +123,7 @@ class Reclaimer:
             self._next_sync = time.monotonic() + _TICK_SECONDS
 
     def _sweep(self, pause: Callable[[], None]) -> None:
-        self._remove_garbage(pause)
+        remove_garbage(self._oracle, pause)
         cutoff = self._clock() - round(self._retention.seconds * 1e6)
         while True:
             done = self._progress.reclaimed_slot
@@ -205,31 +206,6 @@ class Reclaimer:
         """Delete what lies below these versions, and the tombstones among them."""
         pairs = zip(timestamps, values, strict=True)
         self._store.delete(table, keys, [kept - 1 if value else kept for kept, value in pairs])
-
-    def _remove_garbage(self, pause: Callable[[], None]) -> None:
-        ledger = self._oracle.ledger
-        while ledger.ended:
-            entry = ledger.ended[0]
-            if ledger.is_garbage(entry):
-                if isinstance(entry, Flush):
-                    self._erase(entry, pause)
-                    ledger.forget(entry)
-                else:
-                    self._oracle.drop_storage(entry.table)
-            ledger.ended.popleft()
-
-    def _erase(self, flush: Flush, pause: Callable[[], None]) -> None:
-        table, timestamp = flush.table, flush.timestamp
-        start: bytes | None = flush.start
-        while start is not None:
-            cells = self._store.scan(
-                table, start, flush.stop, timestamp + 1, 4 * _BATCH_ROWS, False
-            )
-            pairs = zip(cells.keys, cells.timestamps, strict=True)
-            if keys := [key for key, written in pairs if written == timestamp]:
-                self._store.erase(table, keys, timestamp)
-            start = cells.resume
-            pause()
 
     def _record(self, progress: Progress) -> None:
         self._save(_PROGRESS, progress)

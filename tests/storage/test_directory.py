@@ -146,12 +146,10 @@ def test_a_full_disk_fails_the_write_and_all_later_ones(tmp_path):
                 resource.setrlimit(resource.RLIMIT_FSIZE, (ceiling, ceiling))
         print(store.get(1, b"k", 9)[0])
         store.close()
+        store = RocksStore(pathlib.Path(sys.argv[1]))
+        print(store.last_slot(), store.append(3, b"record"))
     """
-    assert run(script, tmp_path) == ["done", "done", "53100", "53100", "2"]
-    store = RocksStore(tmp_path)
-    assert store.last_slot() == 2
-    assert store.append(3, b"record")
-    store.close()
+    assert run(script, tmp_path) == ["done", "done", "53100", "53100", "2", "2", "True"]
 
 
 def test_a_damaged_table_file_is_an_error_and_never_a_short_scan(tmp_path):

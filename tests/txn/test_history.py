@@ -119,6 +119,20 @@ def test_what_an_unfinished_transaction_left_is_removed_after_reopening(manager,
     assert manager.new_id() > table
 
 
+def test_aborted_versions_are_removed_from_among_committed_ones(manager, store):
+    commit_rows(manager, {b"k": b"1"})
+    aborted = begin(manager, Isolation.READ_COMMITTED, buffer_bytes=0)
+    mark = aborted.savepoint()
+    for value in (b"2", b"3"):
+        aborted.start_statement()
+        update(aborted, b"k", b"aborted")
+        aborted.rollback_to(mark)
+        commit_rows(manager, {b"k": value}, buffer_bytes=0)
+    aborted.rollback()
+    manager.vacuum()
+    assert [value for _, value in stored_versions(store)] == [b"3", b"2", b"1"]
+
+
 @pytest.mark.parametrize("buffer_bytes", [2 << 20, 64 << 20])
 def test_a_bulk_load_and_a_bulk_update(manager, reopen, buffer_bytes):
     table = new_table(manager)
