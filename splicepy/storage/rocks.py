@@ -135,11 +135,7 @@ class RocksStore:
         for cells in puts:
             write_cells(batch, cells)
         batch[cell_key(_LOG, slot.to_bytes(8), 0)] = record
-        with self._writing:
-            self._write(batch)
-            self._written_slot = max(slot, self._written_slot)
-            if sync:
-                self._change(self._sync)
+        self._change(self._fill_slot, slot, batch, sync)
 
     def read_log(self, first_slot: int, limit: int) -> list[tuple[int, bytes]]:
         cells = self.scan(_LOG, first_slot.to_bytes(8), b"", 1, limit, False)
@@ -239,6 +235,13 @@ class RocksStore:
         with self._writing:
             self._unsynced = True
             self._change(self._database.write, batch)
+
+    def _fill_slot(self, slot: int, batch: WriteBatch, sync: bool) -> None:
+        self._unsynced = True
+        self._database.write(batch)
+        self._written_slot = max(slot, self._written_slot)
+        if sync:
+            self._sync()
 
     def _sync(self) -> None:
         # Unlike a synced write, this releases the GIL, so other commits gather meanwhile.

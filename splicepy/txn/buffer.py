@@ -16,7 +16,7 @@ from itertools import islice, repeat
 from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING, Optional
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from splicepy.txn.records import Flush
 
@@ -31,11 +31,8 @@ _VALUE = itemgetter(1)
 _EPOCH = attrgetter("epoch")
 
 
-class Mark:
-    __slots__ = ("__weakref__", "epoch")
-
-    def __init__(self, epoch: int) -> None:
-        self.epoch = epoch
+class Mark(Struct, weakref=True, eq=False):
+    epoch: int
 
 
 class OwnFlush(Struct, frozen=True):
@@ -49,15 +46,12 @@ class StorageChange(Struct, frozen=True):
     created: bool
 
 
-class TableWrites:
-    __slots__ = ("_index", "first_epoch", "last_epoch", "last_keys", "versions")
-
-    def __init__(self, first_epoch: int) -> None:
-        self.first_epoch = first_epoch
-        self.last_epoch = 0
-        self.last_keys: list[bytes] = []  # Those written in `last_epoch`, shared with the journal.
-        self.versions: dict[bytes, Version] = {}
-        self._index: SortedList[bytes] | None = None  # The first keys of `versions`.
+class TableWrites(Struct, eq=False):
+    first_epoch: int
+    last_epoch: int = 0
+    last_keys: list[bytes] = field(default_factory=list)  # Its journal entry for `last_epoch`.
+    versions: dict[bytes, Version] = field(default_factory=dict)
+    _index: SortedList[bytes] | None = None  # The first keys of `versions`.
 
     def value_at(self, key: bytes, epoch: int) -> bytes | None:
         version = self.versions.get(key)

@@ -39,15 +39,12 @@ class Lock(Struct, frozen=True):
     granted: bool
 
 
-class _Grant:
+class _Grant(Struct, eq=False):
     """One transaction's locks in one table and mode, in the order in which it got them."""
 
-    __slots__ = ("covered", "keys", "ranges")
-
-    def __init__(self) -> None:
-        self.keys: dict[bytes, None] = {}
-        self.ranges: Sequence[tuple[bytes, bytes]] = ()
-        self.covered: Ranges | tuple[()] = ()  # `ranges`, searchable.
+    keys: dict[bytes, None]
+    ranges: Sequence[tuple[bytes, bytes]] = ()
+    covered: Ranges | tuple[()] = ()  # `ranges`, searchable.
 
     def cut(self, key_count: int, ranges: Sequence[tuple[bytes, bytes]]) -> None:
         self.covered = Ranges(ranges) if ranges else ()
@@ -210,7 +207,7 @@ class LockTable:
             return locks
 
     def _new_grant(self, owner: int, table: int, mode: int) -> _Grant:
-        grant = _Grant()
+        grant = _Grant({})
         # In this order, `release_all` finds it wherever an interrupt falls.
         self._grants.setdefault(owner, {})[table, mode] = grant
         self._holders[table][mode][owner] = grant

@@ -8,6 +8,8 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterator
 
+from msgspec import Struct
+
 from splicepy.storage.contract import Store
 from splicepy.storage.failures import damaged
 from splicepy.txn import records
@@ -16,14 +18,11 @@ from splicepy.txn.records import LogRecord
 _RECORDS_PER_READ = 256
 
 
-class Snapshot:
+class Snapshot(Struct, weakref=True, eq=False):
     """The commits up to a log slot. While one is referenced, nothing that it sees is reclaimed."""
 
-    __slots__ = ("__weakref__", "slot", "timestamp")
-
-    def __init__(self, slot: int, timestamp: int) -> None:
-        self.slot = slot
-        self.timestamp = timestamp
+    slot: int
+    timestamp: int
 
 
 def read_records(store: Store, after_slot: int, last_slot: int) -> Iterator[LogRecord]:
