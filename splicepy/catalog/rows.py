@@ -1,0 +1,85 @@
+"""The catalog's rows in the store, and reading a Catalog from them.
+
+Each object is one row, which is also the lock on its definition. Each name in use has a row
+of its own, so that two transactions that take one name conflict.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import msgspec
+
+from splicepy.catalog.catalog import Catalog
+from splicepy.catalog.objects import Schema, SchemaObject
+from splicepy.errors import SqlState
+from splicepy.txn import Control, Isolation, TransactionManager, View
+
+CATALOG_STORAGE = 1
+PUBLIC_SCHEMA = Schema(2200, "public")
+_FORMAT = b"\x01"
+_INITIALIZED = b"i"
+_DECODER: msgspec.json.Decoder[SchemaObject] = msgspec.json.Decoder(SchemaObject)
+
+
+def object_key(object_id: int) -> bytes:
+    return b"o" + object_id.to_bytes(8, "big")
+
+
+def name_key(schema_id: int, name: str) -> bytes:
+    """Schemas' own names are kept under the schema id 0."""
+    return b"n" + schema_id.to_bytes(8, "big") + name.encode()
+
+
+def encode_object(item: SchemaObject) -> bytes:
+    return _FORMAT + msgspec.json.encode(item)
+
+
+@lru_cache(maxsize=16_384)
+def decode_object(row: bytes) -> SchemaObject:
+    if row[:1] != _FORMAT:
+        raise SqlState.DATA_CORRUPTED.error(f"catalog row has the unknown format {row[0]}")
+    try:
+        return _DECODER.decode(row[1:])
+    except msgspec.DecodeError as error:
+        raise SqlState.DATA_CORRUPTED.error(f"catalog row is damaged: {error}") from error
+
+
+def read_catalog(view: View, unreadable_indexes: frozenset[int] = frozenset()) -> Catalog:
+    batches = view.untracked().scan(CATALOG_STORAGE, b"o", b"p")
+    return Catalog((decode_object(row) for _, rows in batches for row in rows), unreadable_indexes)
+
+
+def initialize_catalog(manager: TransactionManager) -> None:
+    """Give a new database its public schema; leave any other alone."""
+    transaction = manager.begin(Control(0), Isolation.REPEATABLE_READ)
+    try:
+        if transaction.start_statement().get(CATALOG_STORAGE, _INITIALIZED) is None:
+            for key, row in (
+                (_INITIALIZED, _FORMAT),
+                (name_key(0, PUBLIC_SCHEMA.name), object_key(PUBLIC_SCHEMA.id)),
+                (object_key(PUBLIC_SCHEMA.id), encode_object(PUBLIC_SCHEMA)),
+            ):
+                transaction.insert(CATALOG_STORAGE, key, row)
+            transaction.commit()
+    finally:
+        transaction.rollback()
+
+
+class CatalogCache:
+    """Keeps the newest committed catalog, which nearly every snapshot sees."""
+
+    def __init__(self, manager: TransactionManager) -> None:
+        self._last_change = manager.last_change
+        self._newest = (-1, Catalog(()))
+
+    def at(self, view: View) -> Catalog:
+        """The catalog for a view that holds no uncommitted DDL."""
+        changed = self._last_change(CATALOG_STORAGE)
+        version, catalog = self._newest
+        if changed > view.snapshot:
+            return read_catalog(view)
+        if changed != version:
+            catalog = read_catalog(view)
+            self._newest = (changed, catalog)
+        return catalog
