@@ -1,0 +1,94 @@
+"""The state of binding one statement."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from splicepy.catalog.catalog import Catalog
+from splicepy.catalog.objects import WHOLE_OBJECT, Relation, Table, Use
+from splicepy.errors import SqlState
+from splicepy.planner.expressions import Expr, Param, Var
+from splicepy.planner.plans import Plan, Scan
+from splicepy.sql.literals import Literal
+from splicepy.sql.syntax.queries import Name
+from splicepy.values.routines import Environment
+from splicepy.values.types import SqlType, Value
+
+
+class Surroundings(Environment, Protocol):
+    """What binding needs from the session."""
+
+    @property
+    def search_path(self) -> tuple[str, ...]: ...
+    def catalog_at(self, unix_microseconds: int) -> Catalog: ...
+
+
+class Bound(Struct, frozen=True):
+    """A plan with its named result columns; `values` may be computed from its outputs."""
+
+    plan: Plan
+    values: tuple[Expr, ...]
+    names: tuple[str, ...]
+
+
+class LiftedLiteral(Struct, frozen=True):
+    index: int  # Among the literals of the text.
+    negative: bool
+
+
+class Binding:
+    def __init__(
+        self,
+        catalog: Catalog,
+        session: Surroundings,
+        parameter_types: Sequence[SqlType] = (),
+        parameter_values: Sequence[Value] = (),
+        literals: Sequence[Literal] = (),
+    ) -> None:
+        self.catalog = catalog
+        self.session = session
+        self.parameter_types = parameter_types
+        # The arguments of this first run, then the lifted literals. They only guide estimates.
+        self.arguments = list(parameter_values)
+        self.inferred_types: dict[int, SqlType] = {}  # For the placeholders that came untyped.
+        self.liftable = {literal.position: index for index, literal in enumerate(literals)}
+        self.lifted: list[LiftedLiteral] = []
+        self.reusable = True  # False once the plan holds something true only of this run.
+        self.uses: set[Use] = set()  # The objects that the text names.
+        self.origins: dict[Var, tuple[Scan, int]] = {}  # The table column behind each Var.
+        self.read: set[Var] = set()  # The columns that the text names.
+        self.positions: dict[int, int] = {}  # By id() of an expression, for error messages.
+
+    def resolve(self, name: Name, catalog: Catalog | None = None) -> Relation:
+        path = self.session.search_path
+        return (catalog or self.catalog).resolve(name.schema, name.name, path, name.position)
+
+    def scan(self, table: Table, alias: str, as_of: int | None = None) -> Scan:
+        stored = table.stored_columns
+        columns = tuple(Var(f"{alias}.{column.name}", type=column.type) for column in stored)
+        scan = Scan(columns, tuple(column.id for column in stored), table, alias, as_of)
+        self.origins.update(
+            (var, (scan, c)) for var, c in zip(columns, scan.column_ids, strict=True)
+        )
+        self.uses.add((table.id, WHOLE_OBJECT))
+        if any(index.forms for index in table.indexes):
+            self.liftable = {}  # Matching a partial or expression index needs the literals.
+        return scan
+
+    def parameter(self, number: int, position: int) -> Param:
+        if not 1 <= number <= len(self.parameter_types):
+            message = f"there is no parameter ${number}"
+            raise SqlState.UNDEFINED_PARAMETER.error(message, position=position)
+        return Param(number - 1, type=self.parameter_types[number - 1])
+
+    def lift(self, position: int, negative: bool, value: Value, value_type: SqlType) -> Param:
+        self.lifted.append(LiftedLiteral(self.liftable[position], negative))
+        self.arguments.append(value)
+        return Param(len(self.arguments) - 1, type=value_type)
+
+    def all_uses(self) -> tuple[Use, ...]:
+        origins = [self.origins[var] for var in self.read if var in self.origins]
+        return tuple(sorted(self.uses.union((scan.table.id, c) for scan, c in origins)))

@@ -1,0 +1,207 @@
+"""Binding FROM: tables, views, common tables, subqueries, functions and joins."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from splicepy.catalog.catalog import SYSTEM_SCHEMA
+from splicepy.catalog.objects import WHOLE_OBJECT, Table, View, kind_of
+from splicepy.errors import SqlState, unsupported
+from splicepy.planner.binder.calls import check_function_schema
+from splicepy.planner.binder.coercion import pass_to, settle, unify
+from splicepy.planner.binder.context import Bound
+from splicepy.planner.binder.operators import located, operate
+from splicepy.planner.binder.scalars import bind, bind_condition
+from splicepy.planner.binder.scope import NamedColumn, Names, Range, Scope
+from splicepy.planner.binder.time_travel import bind_moment
+from splicepy.planner.expressions import Coalesce, Expr, Var, conjuncts, in_order
+from splicepy.planner.plans import (
+    CommonScan,
+    FunctionScan,
+    Join,
+    Plan,
+    Scan,
+    SystemScan,
+    ViewScan,
+    as_columns,
+    one_row,
+    projected,
+)
+from splicepy.planner.system_views import SYSTEM_VIEWS
+from splicepy.sql.syntax import queries as syntax
+from splicepy.values.lookup import is_table_function, resolve_table_function
+
+
+class FromPlan(Struct, frozen=True):
+    plan: Plan
+    names: Names
+
+
+def bind_sources(
+    items: Sequence[syntax.FromItem], outer: Scope, first: FromPlan | None = None
+) -> FromPlan:
+    """Join the items of a FROM clause. `outer` holds what the enclosing queries offer."""
+    result = first
+    for item in items:
+        source = _item(item, outer, result.names if result else Names())
+        if result is not None:
+            joined = Join("inner", result.plan, source.plan)
+            source = FromPlan(joined, result.names.beside(source.names))
+        result = source
+    return result or FromPlan(one_row(), Names())
+
+
+def named(
+    plan: Plan,
+    columns: Sequence[Var],
+    names: Sequence[str],
+    alias: syntax.Alias,
+    schema: str | None = None,
+) -> FromPlan:
+    if len(alias.columns) > len(names):
+        raise SqlState.INVALID_COLUMN_REFERENCE.error(
+            f'table "{alias.name}" has {len(names)} columns available'
+            f" but {len(alias.columns)} columns specified"
+        )
+    visible = tuple(map(NamedColumn, (*alias.columns, *names[len(alias.columns) :]), columns))
+    item = Range(alias.name, visible, schema, plan if isinstance(plan, Scan) else None)
+    return FromPlan(plan, Names((item,), visible))
+
+
+def _item(node: syntax.FromItem, outer: Scope, lateral: Names) -> FromPlan:
+    match node:
+        case syntax.TableReference():
+            return bind_table(node, outer)
+        case syntax.DerivedTable():
+            if node.alias is None:
+                raise SqlState.SYNTAX_ERROR.error(
+                    "subquery in FROM must have an alias",
+                    hint="For example, FROM (SELECT ...) AS name.",
+                )
+            scope = outer.child(lateral if node.lateral else None, "FROM")
+            return _derived(scope.bind_query(node.query, scope), node.alias, outer)
+        case syntax.FunctionTable():
+            return _function(node, outer.child(lateral, "functions in FROM"))
+        case syntax.Join():
+            return _join(node, outer, lateral)
+
+
+def _derived(query: Bound, alias: syntax.Alias, scope: Scope) -> FromPlan:
+    # Fresh columns, so that GROUP BY cannot mistake them for those of the tables inside.
+    values = [settle(scope.binding, value) for value in query.values]
+    pairs = zip(query.names, values, strict=True)
+    definitions = {Var(f"{alias.name}.{name}", type=value.type): value for name, value in pairs}
+    return named(projected(query.plan, definitions), list(definitions), query.names, alias)
+
+
+def bind_table(node: syntax.TableReference, scope: Scope) -> FromPlan:
+    binding, name = scope.binding, node.name
+    alias = node.alias or syntax.Alias(name.name)
+    common = None if name.schema else scope.common_table(name.name)
+    system = SYSTEM_VIEWS.get(name.name) if name.schema == SYSTEM_SCHEMA else None
+    if node.as_of and (common or system):
+        raise unsupported("AS OF SYSTEM TIME on anything but a table or view", name.position)
+    if common:
+        query = common.definition
+        pairs = zip(query.names, query.values, strict=True)
+        columns = tuple(Var(f"{alias.name}.{label}", type=value.type) for label, value in pairs)
+        scan = CommonScan(columns, common.identity, in_order(query.plan.free))
+        return named(scan, columns, query.names, alias)
+    if system:
+        columns = tuple(Var(label, type=kind) for label, kind in system.items())
+        return named(SystemScan(columns, name.name), columns, list(system), alias)
+
+    as_of = bind_moment(node.as_of, scope) if node.as_of else None
+    catalog = binding.catalog if as_of is None else binding.session.catalog_at(as_of)
+    relation = binding.resolve(name, catalog)
+    if not isinstance(relation, Table | View):
+        message = f'cannot read from {kind_of(relation)} "{name.name}"'
+        raise SqlState.WRONG_OBJECT_TYPE.error(message, position=name.position)
+    names = [column.name for column in relation.columns]
+    schema = None if node.alias else catalog.objects[relation.schema_id].name
+    if isinstance(relation, Table):
+        table_scan = binding.scan(relation, alias.name, as_of)
+        return named(table_scan, table_scan.columns, names, alias, schema)
+    binding.uses.add((relation.id, WHOLE_OBJECT))
+    columns = tuple(Var(f"{alias.name}.{c.name}", type=c.type) for c in relation.columns)
+    return named(ViewScan(columns, relation, catalog, as_of), columns, names, alias, schema)
+
+
+def _function(node: syntax.FunctionTable, scope: Scope) -> FromPlan:
+    call, binding = node.call, scope.binding
+    alias = node.alias or syntax.Alias(call.name)
+    if not is_table_function(call.name):
+        return _derived(Bound(one_row(), (bind(call, scope),), (alias.name,)), alias, scope)
+    check_function_schema(call, binding)
+    if call.star or call.distinct or call.order_by or call.filter:
+        message = f"aggregate syntax specified, but {call.name} is not an aggregate function"
+        raise SqlState.WRONG_OBJECT_TYPE.error(message, position=call.position)
+    arguments = [bind(argument, scope) for argument in call.arguments]
+    with located(call.position):
+        function = resolve_table_function(call.name, tuple(a.type.base for a in arguments))
+    column = Var(alias.name, type=function.result)
+    plan = FunctionScan((column,), function, pass_to(binding, arguments, function.arguments))
+    return named(plan, [column], [alias.name], alias)
+
+
+def _join(node: syntax.Join, outer: Scope, lateral: Names) -> FromPlan:
+    left = _item(node.left, outer, lateral)
+    right = _item(node.right, outer, lateral.beside(left.names))
+    if node.kind in ("right", "full") and not right.plan.free.isdisjoint(left.plan.output_set):
+        raise SqlState.INVALID_COLUMN_REFERENCE.error(
+            "invalid reference to FROM-clause entry",
+            detail="The combining JOIN type must be INNER or LEFT for a LATERAL reference.",
+        )
+    names = left.names.beside(right.names)
+    scope = outer.child(names, "JOIN conditions")
+    conditions = conjuncts(bind_condition(node.on, scope, "JOIN/ON")) if node.on else ()
+    shared = node.using
+    if node.natural:
+        on_right = {column.name for column in right.names.columns}
+        shared = tuple(column.name for column in left.names.columns if column.name in on_right)
+    merged, equalities = _merge(shared, node.kind, left.names, right.names, scope)
+    conditions += equalities
+    if node.kind == "right":
+        plan: Plan = Join("left", right.plan, left.plan, conditions)
+    else:
+        plan = Join(node.kind, left.plan, right.plan, conditions)
+    plan, variables = as_columns(plan, merged)
+    rest = (column for column in names.columns if column.name not in shared)
+    columns = (*map(NamedColumn, shared, variables), *rest)
+    if node.alias:
+        return named(plan, [c.var for c in columns], [c.name for c in columns], node.alias)
+    return FromPlan(plan, Names(names.ranges, columns))
+
+
+def _merge(
+    shared: Sequence[str], kind: str, left: Names, right: Names, scope: Scope
+) -> tuple[list[Expr], tuple[Expr, ...]]:
+    """For USING: the value of each merged column, and the join's conditions."""
+    merged: list[Expr] = []
+    conditions = []
+    for place, name in enumerate(shared):
+        if name in shared[:place]:
+            message = f'column name "{name}" appears more than once in USING clause'
+            raise SqlState.DUPLICATE_COLUMN.error(message)
+        pair = [_shared_column(name, left, "left"), _shared_column(name, right, "right")]
+        scope.binding.read.update(pair)
+        result_type, values = unify(scope.binding, pair, "JOIN/USING")
+        conditions.append(operate(scope.binding, "=", *pair))
+        if kind == "full":
+            merged.append(Coalesce(type=result_type, operands=tuple(values)))
+        else:
+            merged.append(values[kind == "right"])
+    return merged, tuple(conditions)
+
+
+def _shared_column(name: str, names: Names, side: str) -> Var:
+    found = [column.var for column in names.columns if column.name == name]
+    if len(found) > 1:
+        message = f'common column name "{name}" appears more than once in {side} table'
+        raise SqlState.AMBIGUOUS_COLUMN.error(message)
+    if not found:
+        message = f'column "{name}" specified in USING clause does not exist in {side} table'
+        raise SqlState.UNDEFINED_COLUMN.error(message)
+    return found[0]

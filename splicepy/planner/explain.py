@@ -1,0 +1,150 @@
+"""Printing an operator tree, for EXPLAIN."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from msgspec import Struct
+
+from splicepy.planner import plans as p
+from splicepy.planner.expression_text import ExpressionPrinter
+from splicepy.planner.expressions import Expr
+from splicepy.planner.physical.operators import HashJoin, KeyedJoin, MergeJoin, TableAccess
+from splicepy.planner.physical.optimizer import Optimized
+from splicepy.planner.plans import Plan
+from splicepy.values.routines import Environment
+
+
+class Actuals(Struct):
+    """What one node did while the statement ran."""
+
+    loops: int = 0
+    rows: int = 0
+    seconds: float = 0.0  # Including its inputs.
+
+
+class Explainer:
+    def __init__(
+        self,
+        optimized: Optimized,
+        environment: Environment,
+        actuals: Mapping[Plan, Actuals] | None = None,
+        costs: bool = True,
+        timing: bool = True,
+    ) -> None:
+        self._optimized, self._actuals = optimized, actuals
+        self._costs, self._timing = costs, timing
+        definitions = {
+            column: value
+            for node in optimized.plan.walk()
+            if isinstance(node, p.Project)
+            for column, value in node.definitions.items()
+            if not column.name
+        }
+        self._printer = ExpressionPrinter(environment, definitions)
+
+    def lines(self) -> list[str]:
+        return list(self._node(self._optimized.plan, "", ""))
+
+    def _node(self, plan: Plan, margin: str, arrow: str) -> Iterator[str]:
+        if isinstance(plan, p.Output | p.Project) and not any(plan.subqueries()):
+            yield from self._node(plan.source, margin, arrow)
+            return
+        title, details = self._describe(plan)
+        yield f"{margin}{arrow}{title}{self._figures(plan)}"
+        margin += " " * (len(arrow) + 2)
+        yield from (f"{margin}{label}: {text}" for label, text in details.items() if text)
+        for child in plan.inputs:
+            yield from self._node(child, margin, "->  ")
+        for subquery in plan.subqueries():
+            runs = "for each row" if subquery.plan.free else "once"
+            yield f"{margin}SubPlan {self._printer.number(subquery.plan)}, {runs}"
+            yield from self._node(subquery.plan, margin + "  ", "->  ")
+
+    def _figures(self, plan: Plan) -> str:
+        rows, cost = self._optimized.estimates[plan]
+        text = f"  (cost={cost:.0f} rows={rows:.0f})" if self._costs else ""
+        if self._actuals is None:
+            return text
+        actual = self._actuals.get(plan, Actuals())
+        if not actual.loops:
+            return f"{text} (never executed)"
+        time = f"time={actual.seconds * 1000 / actual.loops:.3f} " if self._timing else ""
+        return f"{text} (actual {time}rows={actual.rows / actual.loops:.0f} loops={actual.loops})"
+
+    def _describe(self, plan: Plan) -> tuple[str, dict[str, str]]:
+        match plan:
+            case TableAccess():
+                return _access_title(plan), {"Key Cond": self._all(plan.conditions)}
+            case p.Join():
+                return self._join(plan)
+            case p.Filter():
+                return "Filter", {"Cond": self._all(plan.conditions)}
+            case p.Aggregate():
+                title = "Hash Aggregate" if plan.keys else "Aggregate"
+                return title, {"Group Key": self._printer.listed(plan.keys)}
+            case p.Distinct():
+                title = "Unique" if plan.presorted else "Hash Distinct"
+                return title, {"Key": self._printer.listed(plan.keys)}
+            case p.Sort():
+                keys = ", ".join(map(self._sort_key, plan.keys))
+                return "Top-N Sort" if plan.keep else "Sort", {"Sort Key": keys}
+            case p.Values():
+                return "Result" if len(
+                    plan.rows
+                ) < 2 else f"Values Scan of {len(plan.rows)} rows", {}
+            case p.FunctionScan():
+                return f"Function Scan on {plan.function.name}", {}
+            case p.SystemScan():
+                return f"System Scan on {plan.view}", {}
+            case p.SetOperation(operator="union"):
+                return "Append", {}
+            case p.SetOperation():
+                return f"Hash {plan.operator.title()}{' All' if plan.all else ''}", {}
+            case p.With() | p.CommonScan():
+                return (
+                    f"{'With' if isinstance(plan, p.With) else 'CTE Scan on'} {plan.identity.name}",
+                    {},
+                )
+            case p.Modify():
+                return f"{plan.verb.title()} on {plan.table.name}", {}
+        return type(plan).__name__, {}
+
+    def _join(self, join: p.Join) -> tuple[str, dict[str, str]]:
+        kind = "" if join.kind == "inner" else f" {join.kind.title()}"
+        details = {"Join Filter": self._all(join.conditions)}
+        if not isinstance(join, KeyedJoin):
+            seeks = any(
+                isinstance(node, TableAccess) and not node.free.isdisjoint(join.left.output_set)
+                for node in join.right.walk()
+            )
+            return f"{'Index Lookup' if seeks else 'Nested Loop'}{kind} Join", details
+        method = {HashJoin: "Hash", MergeJoin: "Merge"}[type(join)]
+        pairs = zip(join.left_keys, join.right_keys, strict=True)
+        keys = " AND ".join(
+            f"({self._printer.text(one)} = {self._printer.text(other)})" for one, other in pairs
+        )
+        return f"{method}{kind} Join", {f"{method} Cond": keys, **details}
+
+    def _sort_key(self, key: p.SortKey) -> str:
+        nulls = f" NULLS {'FIRST' if key.nulls_first else 'LAST'}"
+        direction = " DESC" if key.descending else ""
+        return (
+            self._printer.text(key.value) + direction + nulls * (key.nulls_first != key.descending)
+        )
+
+    def _all(self, conditions: Iterable[Expr]) -> str:
+        return " AND ".join(map(self._printer.text, conditions))
+
+
+def _access_title(access: TableAccess) -> str:
+    table = access.table
+    target = table.name if access.alias == table.name else f"{table.name} {access.alias}"
+    backward = " Backward" if access.reverse else ""
+    if access.index:
+        only = " Only" if access.covering else ""
+        return f"Index{only} Scan{backward} using {access.index.name} on {target}"
+    method = (
+        "Key Lookup" if access.is_point else "Key Range Scan" if access.conditions else "Seq Scan"
+    )
+    return f"{method}{backward} on {target}"

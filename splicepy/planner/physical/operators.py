@@ -1,0 +1,53 @@
+"""The nodes that stand for a Scan or a Join once its method has been chosen."""
+
+from __future__ import annotations
+
+from splicepy.catalog.objects import Index
+from splicepy.planner.expressions import Expr
+from splicepy.planner.plans import Join, Part, Scan
+
+
+class KeyBound(Part, frozen=True):
+    value: Expr
+    inclusive: bool
+
+
+class TableAccess(Scan, frozen=True):
+    """Reads ranges of a table's key, or of an index, in key order."""
+
+    expression_fields = ("equal", "lower", "upper")
+    index: Index | None = None
+    covering: bool = False  # The index holds every column read.
+    # For each leading key, the values that it may equal; no values means IS NULL.
+    equal: tuple[tuple[Expr, ...], ...] = ()
+    lower: KeyBound | None = None  # On the key after those, as is `upper`.
+    upper: KeyBound | None = None
+    reverse: bool = False
+    conditions: tuple[Expr, ...] = ()  # What the ranges stand for; only EXPLAIN reads this.
+
+    @property
+    def is_point(self) -> bool:
+        """Whether each range is one whole key."""
+        if self.index is None:
+            return len(self.equal) == len(self.table.key) and all(self.equal)
+        return self.index.unique and len(self.equal) == len(self.index.keys) and all(self.equal)
+
+
+class NestedLoop(Join, frozen=True):
+    """Runs `right` for each left row if it is lateral, as an index lookup is; else only once."""
+
+
+class KeyedJoin(Join, frozen=True):
+    """Pairs rows whose keys are equal and not NULL, then applies `conditions`."""
+
+    expression_fields = ("left_keys", "right_keys", "conditions")
+    left_keys: tuple[Expr, ...] = ()
+    right_keys: tuple[Expr, ...] = ()
+
+
+class HashJoin(KeyedJoin, frozen=True):
+    """Builds its table from `right`. It may spill, so it keeps no order."""
+
+
+class MergeJoin(KeyedJoin, frozen=True):
+    """Both inputs arrive in ascending order of their keys."""

@@ -1,0 +1,160 @@
+"""Turning a bound statement into the operator tree that the engine runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from splicepy.catalog.objects import Table
+from splicepy.catalog.statistics import TableStatistics
+from splicepy.planner import plans as p
+from splicepy.planner.binder.context import Binding, Bound
+from splicepy.planner.expressions import Expr, Var, constant, is_null, negate
+from splicepy.planner.physical import costs
+from splicepy.planner.physical.access import AccessPlanner, with_filter
+from splicepy.planner.physical.costs import Choice, Methods
+from splicepy.planner.physical.estimates import Estimator
+from splicepy.planner.physical.join_methods import JoinMethods, sorted_choice
+from splicepy.planner.physical.join_order import plan_joins
+from splicepy.planner.plans import Plan, SortKey
+from splicepy.planner.rules.rewrite import rewrite
+from splicepy.values.types import BIGINT
+
+_UNKNOWN_ROWS = 1000.0
+_ONE = constant(1, BIGINT)
+
+
+class Optimized(Struct, frozen=True):
+    plan: Plan
+    cost: float
+    estimates: dict[Plan, tuple[float, float]]  # The rows and cost of each node.
+    used_statistics: bool
+    used_arguments: bool
+
+
+def optimize(
+    bound: Bound, binding: Binding, methods: Methods, statistics: Callable[[Table], TableStatistics]
+) -> Optimized:
+    logical = rewrite(p.Output(bound.plan, bound.values), methods.rewrites)
+    estimator = Estimator(logical, statistics, binding.arguments, binding.session)
+    optimizer = _Optimizer(estimator, methods, binding.catalog.unreadable_indexes)
+    plan = optimizer.finish(logical)
+    used = estimator.used_statistics, estimator.used_arguments
+    return Optimized(plan, optimizer.estimates[plan][1], optimizer.estimates, *used)
+
+
+class _Optimizer:
+    def __init__(self, estimator: Estimator, methods: Methods, unreadable: frozenset[int]) -> None:
+        self.estimator, self.methods = estimator, methods
+        self.estimates: dict[Plan, tuple[float, float]] = {}
+        self._access = AccessPlanner(estimator, methods, unreadable)
+        self._joins = JoinMethods(self)
+        self._chosen: dict[tuple[Plan, tuple[SortKey, ...]], Choice] = {}
+        self._common_rows: dict[Var, float] = {}
+
+    def finish(self, logical: Plan) -> Plan:
+        """Choose a plan, and only then plans for the subqueries that are left in it."""
+        return self._settle(self.best(logical))
+
+    def _settle(self, choice: Choice) -> Plan:
+        settled = {child.plan: self._settle(child) for child in choice.inputs}
+        plan = choice.plan.map_inputs(settled.__getitem__).map_subplans(self.finish)
+        self.estimates[plan] = choice.rows, choice.cost
+        return plan
+
+    def best(self, plan: Plan, order: tuple[SortKey, ...] = ()) -> Choice:
+        if (plan, order) not in self._chosen:
+            self._chosen[plan, order] = self._choose(plan, order)
+        return self._chosen[plan, order]
+
+    def _choose(self, plan: Plan, order: tuple[SortKey, ...]) -> Choice:
+        match plan:
+            case p.Scan():
+                return self._access.choose(plan, (), order)
+            case p.Filter(source=p.Scan() as scan):
+                return self._access.choose(scan, plan.conditions, order)
+            case p.Join() | p.Filter(source=p.Join(kind="inner" | "left" | "semi" | "anti")):
+                return plan_joins(self, self._joins, plan, order)
+            case p.Filter():
+                source = self.best(plan.source, order)
+                passing = self.estimator.selectivity(plan.conditions, plan.output_set)
+                return with_filter(source, plan.conditions, source.rows * passing)
+            case p.Project():
+                return _each_row(plan, self.best(plan.source, order))
+            case p.Sort():
+                return self._sort(plan)
+            case p.Limit():
+                source = self.best(plan.source)
+                wanted = self._count((plan.take,)) if plan.take else source.rows
+                return source.under(replace(plan, source=source.plan), min(source.rows, wanted), 0)
+            case p.Aggregate():
+                options = [plan, *_through_index_end(plan)]
+                return costs.cheapest(self._grouping(each, each.keys) for each in options)
+            case p.Distinct(presorted=False):
+                return self._grouping(plan, plan.keys)
+            case p.With():
+                definition = self.best(plan.definition.plan)
+                self._common_rows[plan.identity] = definition.rows
+                source = self.best(plan.source, order)
+                branch = replace(plan.definition, plan=definition.plan)
+                node = replace(plan, source=source.plan, definition=branch)
+                choice = source.under(node, source.rows, definition.cost)
+                return replace(choice, inputs=(source, definition))
+            case p.Unary():
+                return _each_row(plan, self.best(plan.source))
+        inputs = tuple(map(self.best, plan.inputs))
+        rows = max(sum(child.rows for child in inputs) or self._source_rows(plan), 1.0)
+        cost = sum(child.cost for child in inputs) + rows * costs.ROW
+        return Choice(
+            plan.map_inputs(lambda child: self.best(child).plan), rows, cost, inputs=inputs
+        )
+
+    def _source_rows(self, plan: Plan) -> float:
+        if isinstance(plan, p.Values):
+            return len(plan.rows)
+        if isinstance(plan, p.CommonScan):
+            return self._common_rows.get(plan.identity, _UNKNOWN_ROWS)
+        return _UNKNOWN_ROWS
+
+    def _count(self, parts: tuple[Expr, ...]) -> float:
+        values = [self.estimator.value(part) for part in parts]
+        return float("inf") if None in values else max(float(sum(values)), 1.0)
+
+    def _sort(self, plan: p.Sort) -> Choice:
+        unordered = self.best(plan.source)
+        sorting = sorted_choice(unordered, plan.keys, plan.keep)
+        ordered = unordered if sorting is unordered else self.best(plan.source, plan.keys)
+        if not ordered.is_ordered_by(plan.keys):
+            return sorting
+        if plan.keep and ordered.cost < costs.DISABLED:
+            # Rows that already come in order stop being read when the limit is reached.
+            share = min(self._count(plan.keep) / ordered.rows, 1.0)
+            ordered = replace(ordered, cost=costs.RANGE_SEEK + ordered.cost * share)
+        return costs.cheapest([ordered, sorting])
+
+    def _grouping(self, plan: p.Aggregate | p.Distinct, keys: tuple[Expr, ...]) -> Choice:
+        source = self.best(plan.source)
+        cost = source.rows * (costs.GROUP_ROW + costs.evaluation_cost(plan.expressions))
+        rows = self.estimator.groups(keys, source.rows)
+        return replace(source.under(replace(plan, source=source.plan), rows, cost), order=())
+
+
+def _each_row(plan: p.Unary, source: Choice) -> Choice:
+    cost = source.rows * costs.evaluation_cost(plan.expressions)
+    return source.under(replace(plan, source=source.plan), source.rows, cost)
+
+
+def _through_index_end(plan: p.Aggregate) -> list[p.Aggregate]:
+    """A lone min or max needs only the first row in the order of its argument."""
+    match plan:
+        case p.Aggregate(keys=(), calls=(p.AggregateCall(arguments=(Var() as value,)) as call,)):
+            source, name = plan.source, call.function.name
+            conditions = source.conditions if isinstance(source, p.Filter) else ()
+            scan = source.source if isinstance(source, p.Filter) else source
+            if name in ("min", "max") and call.filter is None and isinstance(scan, p.Scan):
+                present = p.Filter(scan, (*conditions, negate(is_null(value))))
+                key = SortKey(value, descending=name == "max", nulls_first=name == "max")
+                return [replace(plan, source=p.Limit(p.Sort(present, (key,), (_ONE,)), _ONE))]
+    return []

@@ -1,0 +1,375 @@
+"""Logical plans: what to compute, not how.
+
+A node's `outputs` are all the columns that exist above it. Nothing ever projects a column
+away; unread ones are pruned instead, so a Project only adds.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Literal, TypeAlias
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from splicepy.catalog.catalog import Catalog
+from splicepy.catalog.objects import Table, View
+from splicepy.planner.cached import cached
+from splicepy.planner.expressions import Expr, Subquery, Var, free_in, substitute
+from splicepy.txn import LockMode, LockWait
+from splicepy.values.routines import AggregateFunction, TableFunction, Volatility
+
+JoinKind: TypeAlias = Literal["inner", "left", "full", "semi", "anti"]
+
+
+class Part(Struct, frozen=True):
+    """A piece of a plan node that holds expressions or plans; traversals look inside."""
+
+
+class Plan(Struct, frozen=True, eq=False, dict=True):
+    # Traversals find a node's children and the expressions that it reads by these field names.
+    input_fields: ClassVar[tuple[str, ...]] = ()
+    expression_fields: ClassVar[tuple[str, ...]] = ()
+
+    def output_columns(self) -> tuple[Var, ...]:
+        raise NotImplementedError
+
+    @cached
+    def outputs(self) -> tuple[Var, ...]:
+        return self.output_columns()
+
+    @cached
+    def output_set(self) -> frozenset[Var]:
+        return frozenset(self.outputs)
+
+    @cached
+    def inputs(self) -> list[Plan]:
+        return _collect(tuple([getattr(self, name) for name in self.input_fields]), Plan)
+
+    @cached
+    def expressions(self) -> list[Expr]:
+        return _collect(tuple([getattr(self, name) for name in self.expression_fields]), Expr)
+
+    @cached
+    def free(self) -> frozenset[Var]:
+        """The columns that it reads from enclosing queries, or from beside it when lateral."""
+        read = free_in(self.expressions).union(*[child.free for child in self.inputs])
+        return read.difference(*[child.output_set for child in self.inputs]) if read else read
+
+    @cached
+    def volatility(self) -> Volatility:
+        if isinstance(self, LockRows | Modify):
+            return Volatility.WRITES
+        parts: list[Plan | Expr] = [*self.inputs, *self.expressions]
+        return max([part.volatility for part in parts], default=Volatility.IMMUTABLE)
+
+    @property
+    def is_volatile(self) -> bool:
+        return self.volatility >= Volatility.VOLATILE
+
+    def subqueries(self) -> Iterator[Subquery]:
+        for expression in self.expressions:
+            if expression.has_subquery:
+                yield from (node for node in expression.walk() if isinstance(node, Subquery))
+
+    def walk(self) -> Iterator[Plan]:
+        """This node and all below it, including those of subqueries."""
+        pending = [self]
+        while pending:
+            node = pending.pop()
+            yield node
+            pending.extend(node.inputs)
+            pending.extend(subquery.plan for subquery in node.subqueries())
+
+    def map_inputs(self, change: Callable[[Plan], Plan]) -> Plan:
+        return self._map(self.input_fields, Plan, change)
+
+    def map_expressions(self, change: Callable[[Expr], Expr]) -> Plan:
+        return self._map(self.expression_fields, Expr, change)
+
+    def map_subqueries(self, change: Callable[[Subquery], Expr]) -> Plan:
+        def visit(expression: Expr) -> Expr:
+            if not expression.has_subquery:
+                return expression
+            expression = expression.map(visit)
+            return change(expression) if isinstance(expression, Subquery) else expression
+
+        if any(expression.has_subquery for expression in self.expressions):
+            return self.map_expressions(visit)
+        return self
+
+    def map_subplans(self, change: Callable[[Plan], Plan]) -> Plan:
+        return self.map_subqueries(lambda subquery: replace(subquery, plan=change(subquery.plan)))
+
+    def substitute(self, replacements: Mapping[Var, Expr]) -> Plan:
+        if self.free.isdisjoint(replacements):
+            return self
+        node = self.map_inputs(lambda child: child.substitute(replacements))
+        return node.map_expressions(lambda expression: substitute(expression, replacements))
+
+    def _map(self, names: tuple[str, ...], kind: type, change: Callable[[Any], Any]) -> Plan:
+        changes = {}
+        for name in names:
+            old = getattr(self, name)
+            if (new := _rebuild(old, kind, change)) is not old:
+                changes[name] = new
+        return replace(self, **changes) if changes else self
+
+
+def _members(value: object) -> Sequence[Any]:
+    if isinstance(value, Part):
+        return [getattr(value, name) for name in value.__struct_fields__]
+    return value if isinstance(value, tuple) else ()
+
+
+def _collect(value: object, kind: type) -> list[Any]:
+    found = []
+    for member in _members(value):
+        if isinstance(member, kind):
+            found.append(member)
+        else:
+            found += _collect(member, kind)
+    return found
+
+
+def _rebuild(value: Any, kind: type, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, kind):
+        return change(value)
+    old = _members(value)
+    new = [_rebuild(member, kind, change) for member in old]
+    if all(one is other for one, other in zip(new, old, strict=True)):
+        return value
+    return tuple(new) if isinstance(value, tuple) else type(value)(*new)
+
+
+class Source(Plan, frozen=True):
+    """A node that defines all of its columns."""
+
+    columns: tuple[Var, ...]
+
+    def output_columns(self) -> tuple[Var, ...]:
+        return self.columns
+
+
+class Unary(Plan, frozen=True):
+    """A node that, unless it says otherwise, passes on the columns of its one input."""
+
+    input_fields: ClassVar[tuple[str, ...]] = ("source",)
+    source: Plan
+
+    def output_columns(self) -> tuple[Var, ...]:
+        return self.source.outputs
+
+
+class Scan(Source, frozen=True):
+    column_ids: tuple[int, ...]
+    table: Table
+    alias: str
+    as_of: int | None = None  # Microseconds since 1970, for a read of the past.
+
+
+class ViewScan(Source, frozen=True):
+    """Stands for a view until it is expanded, so that a stored view names the views it reads."""
+
+    view: View
+    catalog: Catalog
+    as_of: int | None = None
+
+
+class Values(Source, frozen=True):
+    expression_fields = ("rows",)
+    rows: tuple[tuple[Expr, ...], ...]
+
+
+class FunctionScan(Source, frozen=True):
+    expression_fields = ("arguments",)
+    function: TableFunction
+    arguments: tuple[Expr, ...]
+
+
+class SystemScan(Source, frozen=True):
+    view: str
+
+
+class Filter(Unary, frozen=True):
+    expression_fields = ("conditions",)
+    conditions: tuple[Expr, ...]
+
+
+class Project(Unary, frozen=True):
+    """Adds columns. The values read the input's columns, not one another."""
+
+    expression_fields = ("values",)
+    columns: tuple[Var, ...]
+    values: tuple[Expr, ...]
+
+    def output_columns(self) -> tuple[Var, ...]:
+        return self.source.outputs + self.columns
+
+    @property
+    def definitions(self) -> dict[Var, Expr]:
+        return dict(zip(self.columns, self.values, strict=True))
+
+
+class Join(Plan, frozen=True):
+    """Lateral when `right` reads columns of `left`."""
+
+    input_fields = ("left", "right")
+    expression_fields: ClassVar[tuple[str, ...]] = ("conditions",)
+    kind: JoinKind
+    left: Plan
+    right: Plan
+    conditions: tuple[Expr, ...] = ()
+
+    def output_columns(self) -> tuple[Var, ...]:
+        if self.kind in ("semi", "anti"):
+            return self.left.outputs
+        return self.left.outputs + self.right.outputs
+
+    @property
+    def is_lateral(self) -> bool:
+        return not self.right.free.isdisjoint(self.left.output_set)
+
+
+class SortKey(Part, frozen=True):
+    value: Expr
+    descending: bool = False
+    nulls_first: bool = False
+
+
+class AggregateCall(Part, frozen=True):
+    function: AggregateFunction
+    arguments: tuple[Expr, ...]
+    distinct: bool = False
+    filter: Expr | None = None
+    order: tuple[SortKey, ...] = ()
+
+    @property
+    def expressions(self) -> list[Expr]:
+        return _collect(self, Expr)
+
+
+class Aggregate(Unary, frozen=True):
+    """With no keys it gives one row, even from no rows."""
+
+    expression_fields = ("keys", "carried", "calls")
+    keys: tuple[Var, ...]
+    columns: tuple[Var, ...]  # The result of each call.
+    calls: tuple[AggregateCall, ...]
+    carried: tuple[Var, ...] = ()  # Columns that the keys determine.
+
+    def output_columns(self) -> tuple[Var, ...]:
+        return self.keys + self.carried + self.columns
+
+
+class Distinct(Unary, frozen=True):
+    """Keeps one row for each value of the keys; over a sorted input, the first."""
+
+    expression_fields = ("keys",)
+    keys: tuple[Expr, ...]
+    presorted: bool = False
+
+
+class Sort(Unary, frozen=True):
+    expression_fields = ("keys", "keep")
+    keys: tuple[SortKey, ...]
+    keep: tuple[Expr, ...] = ()  # If given, only as many rows as these add up to are read.
+
+
+class Limit(Unary, frozen=True):
+    expression_fields = ("take", "skip")
+    take: Expr | None
+    skip: Expr | None = None
+
+
+class Branch(Part, frozen=True):
+    """A plan, with its result columns in order."""
+
+    plan: Plan
+    values: tuple[Expr, ...]
+
+
+class SetOperation(Source, frozen=True):
+    """A union keeps duplicates; a Distinct above it makes UNION of UNION ALL."""
+
+    input_fields = expression_fields = ("branches",)
+    operator: Literal["union", "intersect", "except"]
+    all: bool
+    branches: tuple[Branch, ...]
+
+
+class With(Unary, frozen=True):
+    """Computes a common table at most once for the CommonScans in `source`."""
+
+    input_fields = ("source", "definition")
+    expression_fields = ("definition",)
+    identity: Var  # Names the common table; it is not a column.
+    definition: Branch
+    materialized: bool = False  # The query forbids merging it into its one reader.
+
+
+class CommonScan(Source, frozen=True):
+    expression_fields = ("depends_on",)
+    identity: Var
+    depends_on: tuple[Expr, ...]  # The outer columns that the definition reads.
+
+
+class LockTarget(Part, frozen=True):
+    table: Table
+    key: tuple[Expr, ...]
+    mode: LockMode
+    wait: LockWait
+
+
+class LockRows(Unary, frozen=True):
+    expression_fields = ("targets",)
+    targets: tuple[LockTarget, ...]
+
+
+class Modify(Unary, frozen=True):
+    """Inserts (only `new`), updates (both) or deletes (only `old`) a row for each input row.
+
+    Both are whole stored rows. An insert leaves the hidden row id out.
+    """
+
+    expression_fields = ("old", "new")
+    table: Table
+    old: tuple[Expr, ...] | None
+    new: tuple[Expr, ...] | None
+    assigned: frozenset[int] = frozenset()  # The columns that an update sets.
+    may_repeat: bool = False  # A join may bring one row several times; only the first counts.
+
+    @property
+    def verb(self) -> str:
+        return "INSERT" if self.old is None else "DELETE" if self.new is None else "UPDATE"
+
+
+class Output(Unary, frozen=True):
+    """The root of a statement's plan."""
+
+    expression_fields = ("values",)
+    values: tuple[Expr, ...]
+
+
+def one_row() -> Values:
+    return Values((), ((),))
+
+
+def filtered(source: Plan, conditions: Sequence[Expr]) -> Plan:
+    return Filter(source, tuple(conditions)) if conditions else source
+
+
+def projected(source: Plan, definitions: Mapping[Var, Expr]) -> Plan:
+    if not definitions:
+        return source
+    return Project(source, tuple(definitions), tuple(definitions.values()))
+
+
+def as_columns(source: Plan, values: Sequence[Expr]) -> tuple[Plan, tuple[Var, ...]]:
+    """Extend the plan, where needed, so that each value is one of its columns."""
+    columns = tuple(
+        value if isinstance(value, Var) and value in source.output_set else Var("", type=value.type)
+        for value in values
+    )
+    added = {var: value for var, value in zip(columns, values, strict=True) if var is not value}
+    return projected(source, added), columns

@@ -1,0 +1,153 @@
+"""Turn subqueries into joins, so that cost can choose between hashing and index lookups.
+
+    WHERE EXISTS (SELECT FROM b WHERE b.k = a.k)       a SEMI JOIN b ON b.k = a.k
+    WHERE a.x IN (SELECT y FROM b)                     a SEMI JOIN b ON a.x = b.y
+    (SELECT max(y) FROM b WHERE b.k = a.k)             a LEFT JOIN (b GROUP BY k) ON b.k = a.k
+
+NOT IN stays a subquery, since a NULL on either side makes it no anti join. So does whatever
+else does not fit; the engine then runs it for each row, or once if it reads no outer column.
+"""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from splicepy.planner.expressions import (
+    Coalesce,
+    Const,
+    Expr,
+    Not,
+    Subquery,
+    Var,
+    can_fail,
+    conjuncts,
+    constant,
+    equated,
+    free_in,
+    substitute,
+)
+from splicepy.planner.plans import (
+    Aggregate,
+    Distinct,
+    Filter,
+    Join,
+    Limit,
+    Plan,
+    Project,
+    Sort,
+    filtered,
+)
+
+
+def decorrelate(plan: Plan) -> Plan:
+    plan = plan.map_inputs(decorrelate).map_subplans(decorrelate)
+    if not isinstance(plan, Filter | Project) or not any(plan.subqueries()):
+        return plan
+    source = plan.source
+
+    def join_scalars(node: Expr) -> Expr:
+        nonlocal source
+        if isinstance(node, Subquery):
+            source, node = _grouped_join(source, node) or (source, node)
+            return node
+        return node.map(join_scalars) if node.has_subquery else node
+
+    if isinstance(plan, Project):
+        values = tuple(map(join_scalars, plan.values))
+        return Project(source, plan.columns, values)
+    # Plain conditions go first: they may guard the others against errors.
+    source = filtered(source, [part for part in plan.conditions if not part.has_subquery])
+    remaining = []
+    for condition in plan.conditions:
+        if not condition.has_subquery:
+            continue
+        if join := _semi_join(source, condition):
+            source = join
+        else:
+            remaining.append(join_scalars(condition))
+    return filtered(source, remaining)
+
+
+def _semi_join(source: Plan, condition: Expr) -> Join | None:
+    negated = isinstance(condition, Not)
+    subquery = condition.operands[0] if negated else condition
+    if not isinstance(subquery, Subquery) or subquery.kind == "scalar" or subquery.is_volatile:
+        return None
+    if negated and subquery.kind == "any":
+        return None
+    outer, inner = source.output_set, _without_order(subquery.plan, subquery.kind == "exists")
+    inner, conditions = _pull_conditions(inner, outer)
+    conditions += [part for test in subquery.operands for part in conjuncts(test)]
+    if not inner.free.isdisjoint(outer) or free_in(conditions).isdisjoint(outer):
+        return None
+    return Join("anti" if negated else "semi", source, inner, tuple(conditions))
+
+
+def _without_order(plan: Plan, existence_only: bool) -> Plan:
+    """Drop the top nodes that cannot change which values the plan gives."""
+    match plan:
+        case Sort() | Distinct(presorted=False):
+            return _without_order(plan.source, existence_only)
+        case Limit(take=Const(value=int(take)), skip=None) if existence_only and take > 0:
+            return _without_order(plan.source, existence_only)
+    return plan
+
+
+def _pull_conditions(plan: Plan, outer: frozenset[Var]) -> tuple[Plan, list[Expr]]:
+    """The plan without the conditions that read `outer`, and those conditions."""
+
+    def split(conditions: tuple[Expr, ...]) -> tuple[list[Expr], list[Expr]]:
+        local = [part for part in conditions if part.free.isdisjoint(outer)]
+        return local, [part for part in conditions if not part.free.isdisjoint(outer)]
+
+    match plan:
+        case Filter():
+            source, pulled = _pull_conditions(plan.source, outer)
+            local, correlated = split(plan.conditions)
+            # A condition that can fail must not meet rows that the pulled ones kept from it.
+            return filtered(source, [part for part in local if not can_fail(part)]), (
+                pulled + [part for part in plan.conditions if part in correlated or can_fail(part)]
+            )
+        case Project() if not any(map(can_fail, plan.values)):
+            source, pulled = _pull_conditions(plan.source, outer)
+            return replace(plan, source=source), pulled
+        case Join(kind="inner"):
+            left, from_left = _pull_conditions(plan.left, outer)
+            right, from_right = _pull_conditions(plan.right, outer)
+            local, correlated = split(plan.conditions)
+            return Join("inner", left, right, tuple(local)), from_left + from_right + correlated
+        case Join(kind="left" | "semi" | "anti"):
+            left, pulled = _pull_conditions(plan.left, outer)
+            return replace(plan, left=left), pulled
+    return plan, []
+
+
+def _grouped_join(source: Plan, subquery: Subquery) -> tuple[Plan, Expr] | None:
+    """Compute a correlated aggregate for all keys at once; give the join and the value."""
+    outer = source.output_set
+    if subquery.kind != "scalar" or subquery.is_volatile or subquery.free.isdisjoint(outer):
+        return None
+    plan, value = subquery.plan, subquery.operands[0]
+    while isinstance(plan, Project) and not any(part.has_subquery for part in plan.values):
+        value = substitute(value, plan.definitions)
+        plan = plan.source
+    # Groups that no outer row asks for are computed too, so computing one must be harmless.
+    if not isinstance(plan, Aggregate) or plan.keys or any(map(can_fail, plan.expressions)):
+        return None
+    inner, conditions = _pull_conditions(plan.source, outer)
+    pairs = [equated(condition, inner.output_set) for condition in conditions]
+    keys = [pair[0] for pair in pairs if pair and isinstance(pair[0], Var)]
+    if not keys or len(keys) < len(conditions) or any(map(can_fail, conditions)):
+        return None
+    grouped = replace(plan, source=inner, keys=tuple(dict.fromkeys(keys)))
+    if not grouped.free.isdisjoint(outer):
+        return None
+    # An outer row with no group gets what the aggregate gives for no rows: count gives 0.
+    of_no_rows: dict[Var, Expr] = {}
+    for column, call in zip(plan.columns, plan.calls, strict=True):
+        function = call.function
+        empty = function.finish(function.initial) if function.finish else function.initial
+        if empty is not None:
+            fallback = constant(empty, column.type)
+            of_no_rows[column] = Coalesce(type=column.type, operands=(column, fallback))
+    return Join("left", source, grouped, tuple(conditions)), substitute(value, of_no_rows)

@@ -1,0 +1,23 @@
+"""The columns of the views in the system schema. The session supplies their rows."""
+
+from __future__ import annotations
+
+from splicepy.values.types import BIGINT, BOOLEAN, TEXT, TIMESTAMPTZ, SqlType
+
+SYSTEM_VIEWS: dict[str, dict[str, SqlType]] = {
+    "transactions": {
+        "session_id": BIGINT,
+        "transaction_id": BIGINT,
+        "isolation": TEXT,
+        "started_at": TIMESTAMPTZ,
+        "statement": TEXT,
+        "waiting_for": BIGINT,
+    },
+    "locks": {
+        "transaction_id": BIGINT,
+        "relation": TEXT,
+        "target": TEXT,
+        "mode": TEXT,
+        "granted": BOOLEAN,
+    },
+}
