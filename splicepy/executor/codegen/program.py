@@ -1,0 +1,65 @@
+"""Compiling a whole operator tree."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+from msgspec import Struct
+
+from splicepy.catalog.catalog import Catalog
+from splicepy.executor.codegen import aggregation, changes, joins, sources, transforms
+from splicepy.executor.codegen.pipelines import Operator, Pipelines
+from splicepy.executor.run import Run
+from splicepy.executor.write.writer import TableWriter, table_writer
+from splicepy.planner import plans as p
+from splicepy.planner.explain import Actuals
+from splicepy.planner.expressions import free_in
+from splicepy.planner.physical.operators import HashJoin, MergeJoin, NestedLoop, TableAccess
+from splicepy.values.types import Row, Value
+
+_OPERATORS: dict[type[p.Plan], Operator] = {
+    TableAccess: sources.table_access,
+    p.Values: sources.values,
+    p.FunctionScan: sources.function_scan,
+    p.SystemScan: sources.system_scan,
+    p.SetOperation: sources.set_operation,
+    p.With: sources.with_common_table,
+    p.CommonScan: sources.common_scan,
+    p.Output: transforms.output,
+    p.Filter: transforms.filter_rows,
+    p.Project: transforms.project,
+    p.Sort: transforms.sort,
+    p.Distinct: transforms.distinct,
+    p.Limit: transforms.limit,
+    p.Aggregate: aggregation.aggregate,
+    NestedLoop: joins.nested_loop,
+    HashJoin: joins.hash_join,
+    MergeJoin: joins.merge_join,
+    p.Modify: changes.modify,
+    p.LockRows: changes.lock_rows,
+}
+
+
+class Program(Struct, frozen=True):
+    rows: Callable[[Run, Sequence[Value]], Iterable[Row]]  # A generator, if there is a result.
+    verb: str  # SELECT, INSERT, UPDATE or DELETE.
+    writer: TableWriter | None
+
+
+def compile_plan(
+    plan: p.Plan, catalog: Catalog, actuals: dict[p.Plan, Actuals] | None = None
+) -> Program:
+    """With `actuals`, the program counts and times each node there."""
+    assert isinstance(plan, p.Output)
+    out = Pipelines(catalog, _OPERATORS, actuals)
+    change = next((node for node in plan.walk() if isinstance(node, p.Modify)), None)
+    if change is None or plan.values:
+        needed = free_in(plan.values)
+        out.produce(plan, needed, lambda: out.source.line(f"yield {out.scalars.row(plan.values)}"))
+    else:
+        out.produce(plan, frozenset(), lambda: out.source.line("pass"))
+        out.source.line("return ()")
+    rows = out.source.compile("run, arguments", "host = run.host")
+    if change is None:
+        return Program(rows, "SELECT", None)
+    return Program(rows, change.verb, table_writer(catalog, change.table))

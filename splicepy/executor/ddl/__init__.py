@@ -1,0 +1,1 @@
+"""Schema changes. `statements` is the way in."""

@@ -1,0 +1,1 @@
+"""The one write path: constraints, index entries and foreign keys, for every stored row."""
