@@ -1,0 +1,1 @@
+"""PEP 249, with psycopg's placeholders, shortcuts and Python values."""

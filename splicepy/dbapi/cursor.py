@@ -1,0 +1,172 @@
+"""PEP 249's cursor. Rows past the first thousand are computed as they are fetched."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Self
+
+from splicepy.dbapi.parameters import Parameters, in_order, numbered
+from splicepy.dbapi.types import Column, describe
+from splicepy.errors import Error, InterfaceError, ProgrammingError, SqlState
+from splicepy.session.results import Columns, Result
+from splicepy.sql.placeholders import original_position
+from splicepy.values.python import to_python
+from splicepy.values.routines import Environment
+from splicepy.values.types import Row, Value
+
+if TYPE_CHECKING:
+    from splicepy.dbapi.connection import Connection
+    from splicepy.session.session import Session
+
+_Converters = list[tuple[int, Callable[[Value, Environment], object]]]
+
+
+class Cursor:
+    def __init__(self, connection: Connection, session: Session) -> None:
+        self.connection = connection
+        self.arraysize = 1
+        self.closed = False
+        self._session = session
+        self._results: list[Result] = []  # The current one first.
+        self._rows: Iterator[Row] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Row:
+        return next(self._rows or self._no_rows())
+
+    @property
+    def description(self) -> list[Column] | None:
+        columns = self._results[0].columns if self._results else None
+        return None if columns is None else list(map(describe, columns.names, columns.types))
+
+    @property
+    def rowcount(self) -> int:
+        """The rows changed or returned; -1 for a long query until all its rows are fetched."""
+        return self._results[0].row_count if self._results else -1
+
+    @property
+    def statusmessage(self) -> str | None:
+        return self._results[0].tag if self._results else None
+
+    def execute(self, operation: str, parameters: Parameters | None = None) -> Self:
+        self._results, self._rows = [], None
+        if self.closed or type(operation) is not str:
+            operation = self._checked(operation)
+        if parameters is None:
+            results = self._session.execute(operation)
+        else:
+            text, wanted = numbered(operation)
+            if type(parameters) is not tuple or len(parameters) != wanted:
+                parameters = in_order(wanted, parameters)
+            try:
+                results = self._session.execute(text, parameters)
+            except Error as error:
+                error.position = error.position and original_position(operation, error.position)
+                raise
+        self._results = results
+        if results and results[0].columns is not None:
+            self._rows = _python_rows(self._session, results[0], results[0].columns)
+        return self
+
+    def executemany(self, operation: str, seq_of_parameters: Iterable[Parameters]) -> None:
+        """All the rows are one transaction, in autocommit too. No result rows are kept."""
+        self._results, self._rows = [], None
+        text, wanted = numbered(self._checked(operation))
+        rows = (
+            row if type(row) is tuple and len(row) == wanted else in_order(wanted, row)
+            for row in seq_of_parameters
+        )
+        self._results = [self._session.execute_many(text, rows)]
+
+    def fetchone(self) -> Row | None:
+        return next(self._rows or self._no_rows(), None)
+
+    def fetchmany(self, size: int | None = None) -> list[Row]:
+        count = self.arraysize if size is None else size
+        return list(islice(self._rows or self._no_rows(), max(count, 0)))
+
+    def fetchall(self) -> list[Row]:
+        return list(self._rows or self._no_rows())
+
+    def nextset(self) -> bool | None:
+        """Move on to the result of the text's next statement, if there is one."""
+        if len(self._results) < 2:
+            return None
+        _, result, *_ = self._results
+        self._results = self._results[1:]
+        self._rows = _python_rows(self._session, result, result.columns) if result.columns else None
+        return True
+
+    def setinputsizes(self, sizes: Sequence[Any]) -> None:
+        """PEP 249 lets this do nothing: values are never cut, and need no reserved space."""
+
+    def setoutputsize(self, size: int, column: int | None = None) -> None:
+        """As `setinputsizes`."""
+
+    def close(self) -> None:
+        self.closed, self._results, self._rows = True, [], None
+
+    def _checked(self, operation: object) -> str:
+        if self.closed:
+            raise _cursor_error(InterfaceError, "the cursor is closed")
+        if not isinstance(operation, str):
+            message = f"the statement must be a str, not {type(operation).__name__}"
+            raise SqlState.DATATYPE_MISMATCH.error(message)
+        return str.__str__(operation)
+
+    def _no_rows(self) -> Iterator[Row]:
+        self._checked("")
+        raise _cursor_error(ProgrammingError, "the last operation didn't produce a result")
+
+
+def _cursor_error(kind: type[Error], message: str) -> Error:
+    error = kind(message)
+    error.sqlstate = SqlState.INVALID_CURSOR_STATE.value
+    return error
+
+
+def _python_rows(session: Session, result: Result, columns: Columns) -> Iterator[Row]:
+    converters: _Converters | None = columns.derived
+    if converters is None:
+        found = enumerate(map(to_python, columns.types))
+        converters = columns.derived = [(place, convert) for place, convert in found if convert]
+    rows: Iterator[Row] = iter(result.rows)
+    if result.rest is not None:
+        rows = _Streamed(session, result)
+    if not converters:
+        return rows
+    host, changes = session.host, converters
+
+    def converted(row: Row) -> Row:
+        values = list(row)
+        for place, convert in changes:
+            if values[place] is not None:
+                values[place] = convert(values[place], host)
+        return tuple(values)
+
+    return map(converted, rows)
+
+
+class _Streamed(Iterator[Row]):
+    """Unlike a generator, this raises again after an error instead of seeming to have ended."""
+
+    def __init__(self, session: Session, result: Result) -> None:
+        self._session, self._result, self._batch = session, result, iter(result.rows)
+
+    def __next__(self) -> Row:
+        row = next(self._batch, None)
+        if row is None and self._result.rest is not None:
+            self._batch = iter(self._session.fetch(self._result))
+            return next(self._batch)
+        if row is None:
+            raise StopIteration
+        return row

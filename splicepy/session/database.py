@@ -1,0 +1,78 @@
+"""An open directory, shared by all the sessions of this process that use it."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import shutil
+import tempfile
+import threading
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from splicepy.catalog.rows import CatalogCache, initialize_catalog
+from splicepy.errors import Error, SqlState, unsupported
+from splicepy.session.statement_cache import StatementCache
+from splicepy.session.statistics import StatisticsKeeper
+from splicepy.txn import TransactionManager
+
+MEMORY = ":memory:"
+
+_open: dict[tuple[int, Path], Database] = {}  # By process id too, so a forked child opens anew.
+_registry_lock = threading.RLock()
+
+
+class Database:
+    def __init__(self, directory: Path, temporary: bool) -> None:
+        self.directory, self._temporary = directory, temporary
+        self._key = os.getpid(), directory
+        self._users = 0
+        self.manager = TransactionManager.open(directory)
+        try:
+            initialize_catalog(self.manager)
+        except BaseException:
+            self.manager.close()
+            raise
+        self.catalogs = CatalogCache(self.manager)
+        self.statistics = StatisticsKeeper(self.manager)
+        self.statements = StatementCache()
+        self.session_ids = count(1)
+        self.sequence_lock = threading.Lock()
+        atexit.register(self._close)
+
+    @classmethod
+    def acquire(cls, target: str | os.PathLike[str]) -> Database:
+        """Open the target, or share it if it is open. Each call needs a `release`."""
+        name = os.fspath(target)
+        if "://" in name:
+            raise unsupported(f"a target of the form {name.partition('://')[0]}://")
+        if not name or "\0" in name:
+            raise SqlState.CANNOT_CONNECT.error(f"the target {name!r} is not a directory's name")
+        temporary = name == MEMORY
+        directory = Path(
+            os.path.realpath(tempfile.mkdtemp(prefix="splicepy-") if temporary else name)
+        )
+        with _registry_lock:
+            database = _open.get((os.getpid(), directory)) or cls(directory, temporary)
+            _open[database._key] = database
+            database._users += 1
+            return database
+
+    def release(self) -> None:
+        with _registry_lock:
+            self._users -= 1
+            if self._users == 0:
+                self._close()
+
+    def _close(self) -> None:
+        atexit.unregister(self._close)
+        if _open.pop(self._key, None) is None or self._key[0] != os.getpid():
+            return
+        try:
+            with suppress(Error):  # Statistics are advice, and the store may have failed.
+                self.statistics.save_changes()
+            self.manager.close()
+        finally:
+            if self._temporary:
+                shutil.rmtree(self.directory, ignore_errors=True)

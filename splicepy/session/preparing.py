@@ -1,0 +1,152 @@
+"""From a statement and its parameters to a compiled program and its arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from splicepy.catalog.catalog import Catalog
+from splicepy.catalog.objects import Table
+from splicepy.catalog.statistics import TableStatistics
+from splicepy.executor.codegen.program import compile_plan
+from splicepy.planner.binder.context import Binding, Bound
+from splicepy.planner.binder.statements import bind_statement
+from splicepy.planner.cached import cached
+from splicepy.planner.explain import Actuals
+from splicepy.planner.physical.optimizer import Optimized, optimize
+from splicepy.planner.plans import LockRows, Modify, Plan, Scan
+from splicepy.session.host import SessionHost
+from splicepy.session.recursion import deep_recursion
+from splicepy.session.results import Columns
+from splicepy.session.statement_cache import Prepared, Request
+from splicepy.sql.literals import Literal
+from splicepy.sql.syntax.commands import Plannable
+from splicepy.sql.syntax.queries import Query
+from splicepy.txn import View
+from splicepy.values import numerics
+from splicepy.values.python import from_python
+from splicepy.values.routines import Volatility
+from splicepy.values.types import UNKNOWN, SqlType, Value
+
+# Above this cost, planning again for each set of values is cheap beside running a poor plan.
+_COSTLIEST_GENERIC_PLAN = 5000.0
+_PAST_TABLE = TableStatistics(1000, {})
+
+
+def find_plan(
+    request: Request,
+    types: list[SqlType],
+    parameters: Sequence[object],
+    host: SessionHost,
+    catalog: Catalog,
+    view: View,
+) -> Prepared:
+    literals = request.literals
+    for prepared in request.template.plans:
+        if (
+            prepared.catalog is catalog
+            and prepared.types == types
+            and prepared.plan_key == host.settings.plan_key
+            and prepared.statistics_epoch in (None, host.statistics.epoch)
+            and not (prepared.pinned and any(literals[i].text != t for i, t in prepared.pinned))
+        ):
+            return prepared
+    node = request.node()
+    assert isinstance(node, Plannable)
+    planning = Planning(node, types, parameters, host, catalog, view, request.literals)
+    prepared, optimized = planning.compile(), planning.optimized
+    request.template.needs_transaction = prepared.needs_transaction
+    is_specific = optimized.used_arguments and optimized.cost > _COSTLIEST_GENERIC_PLAN
+    if planning.binding.reusable and not is_specific:
+        request.template.add(prepared)
+    return prepared
+
+
+def make_arguments(
+    prepared: Prepared, request: Request, parameters: Sequence[object]
+) -> list[Value]:
+    arguments = _converted(prepared.converters, parameters)
+    for index, read in prepared.lifted:
+        arguments.append(read(request.literals[index].text))
+    return arguments
+
+
+def _converted(
+    converters: list[Callable[[object], Value]], values: Sequence[object]
+) -> list[Value]:
+    pairs = zip(converters, values, strict=True)
+    return [None if value is None else convert(value) for convert, value in pairs]
+
+
+class Planning:
+    """A bound statement, on its way to being a program."""
+
+    def __init__(
+        self,
+        node: Plannable,
+        types: list[SqlType],
+        parameters: Sequence[object],
+        host: SessionHost,
+        catalog: Catalog,
+        view: View,
+        literals: Sequence[Literal] = (),
+    ) -> None:
+        self._types, self._host, self._literals = types, host, literals
+        self._converters = list(map(from_python, types))
+        values = _converted(self._converters, parameters)
+        self.binding = Binding(catalog, host, types, values, literals)
+
+        def statistics(table: Table) -> TableStatistics:
+            current = catalog.objects.get(table.id)
+            is_present = isinstance(current, Table) and current.storage_id == table.storage_id
+            return host.statistics.of(table, view) if is_present else _PAST_TABLE
+
+        with deep_recursion():
+            self._bound = bound = bind_statement(node, self.binding)
+        self.columns = Columns(bound.names, tuple(value.type for value in bound.values))
+        self._gives_rows = isinstance(node, Query) or bool(bound.values)
+        self._statistics = statistics
+
+    def store_into(self, table: Table, catalog: Catalog) -> None:
+        """Make the query fill a table that has just been created for it, in `catalog`."""
+        self.binding.catalog = catalog
+        self._bound = Bound(Modify(self._bound.plan, table, None, self._bound.values), (), ())
+        self._gives_rows = False
+
+    @cached
+    def optimized(self) -> Optimized:
+        with deep_recursion():
+            return optimize(
+                self._bound, self.binding, self._host.settings.methods, self._statistics
+            )
+
+    def compile(self, actuals: dict[Plan, Actuals] | None = None) -> Prepared:
+        binding, plan, host = self.binding, self.optimized.plan, self._host
+        with deep_recursion():
+            program = compile_plan(plan, binding.catalog, actuals)
+            holds_output = plan.volatility is Volatility.WRITES
+        nodes = list(plan.walk())
+        lifted = {each.index for each in binding.lifted}
+        return Prepared(
+            program,
+            self.columns if self._gives_rows else None,
+            holds_output=holds_output,
+            needs_transaction=any(isinstance(node, Modify | LockRows) for node in nodes),
+            tables=tuple({node.table.id for node in nodes if isinstance(node, Scan)}),
+            catalog=binding.catalog,
+            plan_key=host.settings.plan_key,
+            statistics_epoch=host.statistics.epoch if self.optimized.used_statistics else None,
+            types=self._types,
+            pinned=[(i, each.text) for i, each in enumerate(self._literals) if i not in lifted],
+            converters=self._converters,
+            lifted=[
+                (each.index, _literal_reader(self._literals[each.index].kind, each.negative))
+                for each in binding.lifted
+            ],
+        )
+
+
+def _literal_reader(kind: str, negative: bool) -> Callable[[str], Value]:
+    if kind == "string":
+        return from_python(UNKNOWN)
+    read: Callable[[str], Value] = numerics.read if kind == "numeric" else int
+    return (lambda text: read("-" + text)) if negative else read

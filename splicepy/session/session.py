@@ -1,0 +1,318 @@
+"""One client's conversation with the database. Threads that share a session take turns."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from time import monotonic, time
+from typing import TypeVar
+
+from splicepy.catalog.catalog import Catalog
+from splicepy.catalog.rows import CATALOG_STORAGE, object_key
+from splicepy.errors import Error, InterfaceError, SqlState
+from splicepy.executor.run import Run
+from splicepy.executor.runtime.spool import materialize
+from splicepy.session.commands import run_command
+from splicepy.session.database import Database
+from splicepy.session.host import SessionHost
+from splicepy.session.preparing import find_plan, make_arguments
+from splicepy.session.results import Result
+from splicepy.session.row_batches import insert_all, is_plain_insert
+from splicepy.session.statement_cache import Prepared, Request
+from splicepy.session.streams import BATCH_ROWS, OpenStreams
+from splicepy.session.transaction_block import TransactionBlock, in_failed_block
+from splicepy.sql.syntax.commands import Plannable
+from splicepy.txn import Isolation, RestartStatement
+from splicepy.values.python import type_of
+from splicepy.values.types import Row, Value
+
+T = TypeVar("T")
+_READ_COMMITTED, _SERIALIZABLE = Isolation.READ_COMMITTED, Isolation.SERIALIZABLE
+
+
+class Session:
+    def __init__(self, target: str | os.PathLike[str], autocommit: bool) -> None:
+        self.database = Database.acquire(target)
+        self.autocommit = autocommit  # Without it, any statement opens a transaction block.
+        self.host = SessionHost(self.database)
+        self.streams = OpenStreams(self.host)
+        self.block: TransactionBlock | None = None
+        self.closed = False
+        self.is_alone = True  # The running statement is the only one of its text.
+        self._lock = threading.RLock()
+        self._idle_timer: threading.Timer | None = None
+        self._idled_out = False
+        self._texts = self.database.statements.texts
+
+    def execute(self, text: str, parameters: Sequence[object] = ()) -> list[Result]:
+        """Run the statements of a text, as one transaction unless they say otherwise."""
+        with self._lock:
+            request = None
+            try:
+                self._arrive(text)
+                requests = self._texts.get(text) or self.database.statements.read(text)
+                if len(requests) == 1:
+                    request = requests[0]
+                    results = [self._execute(request, parameters)]
+                else:
+                    results, self.is_alone = [], False
+                    if parameters and requests:
+                        message = "cannot insert multiple commands into a prepared statement"
+                        raise SqlState.SYNTAX_ERROR.error(message)
+                    for request in requests:  # A syntax error anywhere stops them all.
+                        request.node()
+                    for request in requests:
+                        self.open_block()
+                        results.append(self._execute(request, ()))
+                if self.block is not None:
+                    self._leave()
+                return results
+            except BaseException as error:
+                raise self._fail(error, request.offset if request else 0) from error.__cause__
+
+    def execute_many(self, text: str, parameter_rows: Iterable[Sequence[object]]) -> Result:
+        """Run one statement for each row of parameters, in one transaction."""
+
+        def run_all() -> Result:
+            requests = self._texts.get(text) or self.database.statements.read(text)
+            if len(requests) != 1:
+                raise SqlState.SYNTAX_ERROR.error("executemany takes exactly one statement")
+            request, self.is_alone = requests[0], False
+            self.open_block()
+            if is_plain_insert(request.node()):
+                return Result("INSERT", insert_all(self, request, parameter_rows))
+            total = Result("", 0)
+            for row in parameter_rows:
+                result = self._execute(request, row)
+                total = Result(result.command, total.row_count + max(result.row_count, 0))
+            return total
+
+        return self.perform(text, run_all)
+
+    def perform(self, description: str, action: Callable[[], T]) -> T:
+        """Do something as if it were a text of statements: it fails or commits as one would."""
+        with self._lock:
+            try:
+                self._arrive(description)
+                outcome = action()
+                self._leave()
+                return outcome
+            except BaseException as error:
+                raise self._fail(error) from error.__cause__
+
+    def fetch(self, result: Result) -> list[Row]:
+        """The next rows of a result whose `rest` is set."""
+        with self._lock:
+            block = self.block
+            in_block = block is not None and self.streams.results.get(result) is block.transaction
+            try:
+                self._arrive(self.host.control.statement)
+                rows = self.streams.fetch(result)
+                self._leave()
+                return rows
+            except BaseException as error:
+                raise (self._fail(error) if in_block else _as_error(error)) from error.__cause__
+
+    def end(self, commit: bool) -> None:
+        """End the transaction block, if there is one. A failed one is rolled back."""
+        with self._lock:
+            try:
+                self._idled_out = self._idled_out and commit
+                self._arrive("COMMIT" if commit else "ROLLBACK")
+                self.end_block(commit)
+            except BaseException as error:
+                raise self._fail(error) from error.__cause__
+
+    def catalog(self) -> Catalog:
+        """The schema as the next statement would see it. This starts no transaction."""
+        with self._lock:
+            block = self.block
+            if block is None or block.failed or block.untouched:
+                return self.database.catalogs.at(self.host.manager.read_view(self.host.control))
+            return block.catalog_for(block.transaction.start_statement())
+
+    def check_open(self) -> None:
+        if self.closed:
+            error = InterfaceError("the connection is closed")
+            error.sqlstate = SqlState.CONNECTION_DOES_NOT_EXIST.value
+            raise error
+
+    def check_not_failed(self) -> None:
+        if self.block is not None and self.block.failed:
+            raise in_failed_block()
+
+    def cancel(self) -> None:
+        """Stop the running statement. Any thread, or a signal handler, may call this."""
+        self.host.control.cancelled = True
+
+    def close(self) -> None:
+        with self._lock:
+            if self.closed:
+                return
+            self.closed = True
+            try:
+                self._stop_idle_timer()
+                self.streams.abandon()
+                self.end_block(commit=False)
+            finally:
+                self.database.release()
+
+    def open_block(self, isolation: Isolation | None = None) -> TransactionBlock:
+        if self.block is None:
+            host = self.host
+            isolation = isolation or host.settings.isolation
+            catalogs = self.database.catalogs
+            self.block = TransactionBlock(
+                host, catalogs, self.streams, isolation, not self.autocommit
+            )
+        return self.block
+
+    def end_block(self, commit: bool) -> bool:
+        """Whether it committed."""
+        block, self.block = self.block, None
+        if block is None:
+            return commit
+        try:
+            if commit and not block.failed:
+                block.commit()
+                return True
+            block.roll_back()
+            return False
+        finally:
+            self._reset_modes()
+
+    def in_statement(self, work: Callable[[Run, Catalog], T]) -> T:
+        """Do the work of one statement, again if READ COMMITTED meets a newer row."""
+        host, block = self.host, self.block
+        if block is None:
+            # On its own, a statement can always start over, so it need not fail on a conflict.
+            alone = self.autocommit and host.settings.isolation is not _SERIALIZABLE
+            block = self.open_block(_READ_COMMITTED if alone else None)
+        elif block.failed:
+            raise in_failed_block()
+        block.untouched = False
+        transaction = block.transaction
+        while True:
+            view = transaction.start_statement()
+            catalog = host.catalog = block.catalog_for(view)
+            try:
+                return work(Run(host, view, transaction), catalog)
+            except RestartStatement:
+                transaction.undo_statement()
+                host.control.check()
+
+    def run_program(self, prepared: Prepared, arguments: Sequence[Value], run: Run) -> Result:
+        program, writer = prepared.program, prepared.program.writer
+        if self.block is not None and self.block.transaction.isolation is _SERIALIZABLE:
+            # TRUNCATE and its like write no row that was read, only the table's definition.
+            run.view.get_many(CATALOG_STORAGE, list(map(object_key, prepared.tables)))
+        if prepared.needs_transaction and self.host.read_only:
+            self.host.require_writable(program.verb if writer else "SELECT FOR UPDATE")
+        if writer is not None:
+            writer.open(run)
+        rows = program.rows(run, arguments)
+        if prepared.holds_output and prepared.columns is not None:
+            rows = materialize(self.host, rows)
+        if writer is not None:
+            writer.close(run)
+            if prepared.columns is None:
+                return Result(program.verb, run.row_count)
+        rest = iter(rows)
+        first = list(islice(rest, BATCH_ROWS))
+        result = Result(program.verb, len(first), prepared.columns, first)
+        if len(first) == BATCH_ROWS:
+            result.rest, result.fetched = rest, BATCH_ROWS
+            result.row_count = run.row_count if writer else -1
+            if not prepared.holds_output:
+                self.streams.results[result] = self.block.transaction if self.block else None
+        return result
+
+    def _execute(self, request: Request, parameters: Sequence[object]) -> Result:
+        template, host, types = request.template, self.host, list(map(type_of, parameters))
+        if self.block is None and self.autocommit and not template.needs_transaction:
+            view = host.manager.read_view(host.control)
+            catalog = host.catalog = self.database.catalogs.at(view)
+            prepared = find_plan(request, types, parameters, host, catalog, view)
+            if not prepared.holds_output:
+                arguments = make_arguments(prepared, request, parameters)
+                return self.run_program(prepared, arguments, Run(host, view))
+        if not template.is_plannable:
+            node = request.node()
+            if not isinstance(node, Plannable):
+                return run_command(self, node, parameters)
+            template.is_plannable = True
+
+        def work(run: Run, catalog: Catalog) -> Result:
+            prepared = find_plan(request, types, parameters, host, catalog, run.view)
+            return self.run_program(prepared, make_arguments(prepared, request, parameters), run)
+
+        return self.in_statement(work)
+
+    def _arrive(self, text: str) -> None:
+        if self.closed:
+            self.check_open()
+        host = self.host
+        control, timeout = host.control, host.settings.statement_timeout_seconds
+        control.statement, control.cancelled = text, False
+        control.deadline = timeout and monotonic() + timeout
+        host.statement_started = time()
+        self.is_alone = True
+        if self.block is None:
+            host.transaction_started = host.statement_started
+        elif self._idle_timer is not None:
+            self._stop_idle_timer()
+            if self._idled_out:
+                self._idled_out = False
+                message = "the transaction was rolled back due to idle-in-transaction timeout"
+                raise SqlState.IDLE_IN_TRANSACTION_TIMEOUT.error(message)
+
+    def _leave(self) -> None:
+        block = self.block
+        if block is None:
+            return
+        if not block.explicit:
+            self.end_block(commit=True)
+        elif seconds := self.host.settings.idle_timeout_seconds:
+            self._idle_timer = threading.Timer(seconds, self._idle_out)
+            self._idle_timer.daemon = True
+            self._idle_timer.start()
+
+    def _fail(self, error: BaseException, offset: int = 0) -> BaseException:
+        if self.block is not None and self.block.explicit:
+            self.block.fail()
+            self._leave()
+        else:
+            self.end_block(commit=False)
+        if isinstance(error, Error) and error.position:
+            error.position += offset
+        return _as_error(error)
+
+    def _reset_modes(self) -> None:
+        host = self.host
+        host.read_only, host.transaction_isolation = host.settings.read_only, None
+
+    def _idle_out(self) -> None:
+        with self._lock:
+            if self._idle_timer is threading.current_thread() and self.block is not None:
+                self.streams.abandon()
+                self.block.abort()
+                self._idled_out = True
+
+    def _stop_idle_timer(self) -> None:
+        if self._idle_timer is not None:
+            self._idle_timer.cancel()
+            self._idle_timer = None
+
+
+def _as_error(error: BaseException) -> BaseException:
+    """Give a SQLSTATE to what has none. An interrupt stays what it is."""
+    if isinstance(error, Error) or not isinstance(error, Exception):
+        return error
+    if isinstance(error, RecursionError):
+        return SqlState.STATEMENT_TOO_COMPLEX.error("statement is nested too deeply")
+    if isinstance(error, MemoryError):
+        return SqlState.OUT_OF_MEMORY.error("out of memory")
+    internal = SqlState.INTERNAL_ERROR.error(f"internal error: {type(error).__name__}: {error}")
+    return internal.with_traceback(error.__traceback__)

@@ -1,0 +1,219 @@
+"""Run-time settings: what each accepts, and an immutable set of their values.
+
+Values are kept as the text that SHOW prints.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from typing import TypeAlias
+
+from splicepy.errors import Error, SqlState, unsupported
+from splicepy.planner.physical.costs import Methods
+from splicepy.sql.identifiers import split_identifiers
+from splicepy.txn import ConflictMode, Isolation
+from splicepy.values.zones import lookup_time_zone
+
+Reader: TypeAlias = Callable[[str], str]  # Gives the value's usual spelling, or a ValueError.
+
+MILLISECONDS = {"d": 86_400_000, "h": 3_600_000, "min": 60_000, "s": 1000, "ms": 1}
+KILOBYTES = {"TB": 1 << 30, "GB": 1 << 20, "MB": 1 << 10, "kB": 1}
+MESSAGE_LEVELS = (*(f"debug{n}" for n in range(5, 0, -1)), "log", "notice", "warning", "error")
+_QUANTITY = re.compile(r"\s*([0-9]{1,15}(?:\.[0-9]*)?)\s*([A-Za-z]*)\s*")
+
+
+class _Unsupported(ValueError):
+    """PostgreSQL takes the value, and splicepy does not."""
+
+
+def amount(text: str, units: Mapping[str, int]) -> int:
+    """A quantity such as "2s", in the smallest of the units."""
+    found = _QUANTITY.fullmatch(text)
+    if not found or (found[2] and found[2] not in units):
+        raise ValueError(f"Give a number with one of the units {', '.join(units)}.")
+    return round(float(found[1]) * units.get(found[2], 1))
+
+
+def spell(number: int, units: Mapping[str, int]) -> str:
+    return next(f"{number // n}{u}" for u, n in units.items() if number % n == 0) if number else "0"
+
+
+def _quantity(units: Mapping[str, int], least: int = 0) -> Reader:
+    def read(text: str) -> str:
+        if not least <= (number := amount(text, units)) < 2**31:
+            raise ValueError(f"The range is {spell(least, units)} to {spell(2**31 - 1, units)}.")
+        return spell(number, units)
+
+    return read
+
+
+def _boolean(text: str) -> str:
+    if text.lower() in ("on", "true", "yes", "1", "t", "y"):
+        return "on"
+    return (
+        "off"
+        if text.lower() in ("off", "false", "no", "0", "f", "n")
+        else _one_of("on", "off")(text)
+    )
+
+
+def _one_of(*choices: str) -> Reader:
+    def read(text: str) -> str:
+        if text.lower() not in choices:
+            raise ValueError(f"Available values: {', '.join(choices)}.")
+        return text.lower()
+
+    return read
+
+
+def _only(supported: str, read: Reader = str.lower) -> tuple[str, Reader]:
+    def check(text: str) -> str:
+        if read(text) != supported:
+            raise _Unsupported
+        return supported
+
+    return supported, check
+
+
+def _encoding(text: str) -> str:
+    is_utf8 = re.sub("[^a-z0-9]", "", text.lower()) in ("utf8", "unicode", "sqlascii")
+    return "UTF8" if is_utf8 else text
+
+
+def _date_style(text: str) -> str:
+    orders = {"us": "MDY", "european": "DMY", "mdy": "MDY", "dmy": "DMY", "ymd": "YMD"}
+    words = text.lower().replace(",", " ").split()
+    if {"sql", "postgres", "german"}.intersection(words):
+        raise _Unsupported
+    if not words or any(word != "iso" and word not in orders for word in words):
+        raise ValueError("Give ISO, and one of MDY, DMY and YMD.")
+    return f"ISO, {next((orders[word] for word in words if word in orders), 'MDY')}"
+
+
+def _time_zone(text: str) -> str:
+    return str(getattr(lookup_time_zone(text), "key", "UTC" if text.upper() == "UTC" else text))
+
+
+def _search_path(text: str) -> str:
+    split_identifiers(text)
+    return text
+
+
+def _float_digits(text: str) -> str:
+    if int(text) < 1:
+        raise _Unsupported
+    return _one_of("1", "2", "3")(text)
+
+
+def _synchronous_commit(text: str) -> str:
+    return (
+        text.lower()
+        if text.lower() in ("local", "remote_write", "remote_apply")
+        else _boolean(text)
+    )
+
+
+_DURATION = "0", _quantity(MILLISECONDS)
+_DEFINITIONS: dict[str, tuple[str, Reader]] = {
+    "application_name": ("", str),
+    "client_min_messages": ("notice", _one_of(*MESSAGE_LEVELS)),
+    "conflict_mode": ("wait", _one_of(*ConflictMode)),
+    "datestyle": ("ISO, MDY", _date_style),
+    "default_transaction_isolation": ("repeatable read", _one_of("read uncommitted", *Isolation)),
+    "default_transaction_read_only": ("off", _boolean),
+    "idle_in_transaction_session_timeout": _DURATION,
+    "lock_timeout": _DURATION,
+    "search_path": ('"$user", public', _search_path),
+    "statement_timeout": _DURATION,
+    "synchronous_commit": ("on", _synchronous_commit),
+    "timezone": ("UTC", _time_zone),
+    "work_mem": ("256MB", _quantity(KILOBYTES, least=64)),
+    "write_buffer": ("64MB", _quantity(KILOBYTES, least=1)),
+    **{f"enable_{method}": ("on", _boolean) for method in Methods.__struct_fields__},
+    # Clients and dumps set these. They are accepted with the values that change no result.
+    "bytea_output": _only("hex"),
+    "check_function_bodies": ("on", _boolean),
+    "client_encoding": _only("UTF8", _encoding),
+    "default_table_access_method": _only("heap"),
+    "default_tablespace": _only(""),
+    "default_with_oids": _only("off", _boolean),
+    "escape_string_warning": ("on", _boolean),
+    "extra_float_digits": ("1", _float_digits),
+    "intervalstyle": _only("postgres"),
+    "jit": ("off", _boolean),
+    "maintenance_work_mem": ("64MB", _quantity(KILOBYTES, least=1024)),
+    "row_security": ("on", _boolean),
+    "standard_conforming_strings": _only("on", _boolean),
+    "transaction_timeout": _only("0"),
+    "xmloption": ("content", _one_of("content", "document")),
+}
+_FIXED = {
+    "integer_datetimes": "on",
+    "lc_collate": "C",
+    "lc_ctype": "C",
+    "max_identifier_length": "63",
+    "server_encoding": "UTF8",
+    "server_version": "15.0",
+    "server_version_num": "150000",
+}
+
+
+def isolation_named(name: str) -> Isolation:
+    return Isolation.READ_COMMITTED if name == "read uncommitted" else Isolation(name)
+
+
+def unknown_setting(name: str) -> Error:
+    return SqlState.UNDEFINED_OBJECT.error(f'unrecognized configuration parameter "{name}"')
+
+
+def read_value(name: str, text: str, read: Reader) -> str:
+    try:
+        return read(text)
+    except _Unsupported:
+        raise unsupported(f'the value "{text}" for parameter "{name}"') from None
+    except (ValueError, Error) as error:
+        message = f'invalid value for parameter "{name}": "{text}"'
+        hint = str(error) if str(error).endswith(".") else None
+        raise SqlState.INVALID_PARAMETER_VALUE.error(message, hint=hint) from None
+
+
+class Settings:
+    def __init__(self, changes: Mapping[str, str]) -> None:
+        values = {name: default for name, (default, _) in _DEFINITIONS.items()}
+        self.values = values = {**values, **_FIXED, **changes}
+        self.search_path = tuple(split_identifiers(values["search_path"]))
+        self.time_zone = lookup_time_zone(values["timezone"])
+        self.date_order = values["datestyle"][-3:]
+        self.methods = Methods(*(values[f"enable_{m}"] == "on" for m in Methods.__struct_fields__))
+        self.isolation = isolation_named(values["default_transaction_isolation"])
+        self.read_only = values["default_transaction_read_only"] == "on"
+        self.conflict_mode = ConflictMode(values["conflict_mode"])
+        self.synchronous_commit = values["synchronous_commit"] != "off"
+        self.work_mem_bytes = amount(values["work_mem"], KILOBYTES) << 10
+        self.write_buffer_bytes = amount(values["write_buffer"], KILOBYTES) << 10
+        self.statement_timeout_seconds = self._seconds("statement_timeout")
+        self.lock_timeout_seconds = self._seconds("lock_timeout")
+        self.idle_timeout_seconds = self._seconds("idle_in_transaction_session_timeout")
+        # Everything here that a plan depends on.
+        self.plan_key = repr((self.search_path, values["timezone"], self.date_order, self.methods))
+
+    def _seconds(self, name: str) -> float:
+        return amount(self.values[name], MILLISECONDS) / 1000
+
+    def changed(self, name: str, text: str | None) -> Settings:
+        """With one value changed; None means its default. A dotted name is the user's own."""
+        if name in _FIXED:
+            raise SqlState.CANT_CHANGE_RUNTIME_PARAM.error(f'parameter "{name}" cannot be changed')
+        if name not in _DEFINITIONS and "." not in name:
+            raise unknown_setting(name)
+        default, read = _DEFINITIONS.get(name, ("", str))
+        return Settings(
+            {**self.values, name: default if text is None else read_value(name, text, read)}
+        )
+
+
+def read_transaction_mode(settings: Settings, name: str, text: str | None) -> str:
+    """The value of transaction_isolation or transaction_read_only; None means the default."""
+    default = f"default_{name}"
+    return (settings if text is None else settings.changed(default, text)).values[default]

@@ -1,0 +1,111 @@
+"""Remembering statements, so that a repeat skips parsing, binding and planning.
+
+Texts that differ only in their literals share a Template. A plan reads as arguments the
+literals that the binder lifted, and is used again only if all the others are unchanged.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from splicepy.catalog.catalog import Catalog
+from splicepy.executor.codegen.program import Program
+from splicepy.session.recursion import deep_recursion
+from splicepy.session.results import Columns
+from splicepy.sql.literals import Literal, lift_literals
+from splicepy.sql.parser import parse
+from splicepy.sql.script import split_statements
+from splicepy.sql.syntax.commands import Statement
+from splicepy.values.types import SqlType, Value
+
+_MOST_TEXTS = 4000
+_MOST_TEMPLATES = 1000
+_MOST_PLANS = 12  # For one template: other types of argument, settings or unlifted literals.
+_LONGEST_TEXT = 32_768
+_MOST_LIFTED = 400
+
+V = TypeVar("V")
+
+
+class Prepared(Struct):
+    program: Program
+    columns: Columns | None
+    holds_output: bool  # It runs to the end at once, since it locks or changes something.
+    needs_transaction: bool
+    tables: tuple[int, ...]  # The ids of those that it reads.
+    # What it was made for:
+    catalog: Catalog
+    plan_key: str
+    statistics_epoch: int | None  # None if statistics played no part.
+    types: list[SqlType]
+    pinned: list[tuple[int, str]]  # Each literal that is part of the plan: its index and text.
+    # How its arguments are made:
+    converters: list[Callable[[Any], Value]]
+    lifted: list[tuple[int, Callable[[str], Value]]]
+
+
+class Template:
+    __slots__ = ("is_plannable", "needs_transaction", "plans")
+
+    def __init__(self) -> None:
+        self.plans: list[Prepared] = []  # Replaced, never changed, since threads share it.
+        self.is_plannable = False  # Known to be a query, INSERT, UPDATE or DELETE.
+        self.needs_transaction = True  # Until a plan shows otherwise.
+
+    def add(self, prepared: Prepared) -> None:
+        current = [plan for plan in self.plans if plan.catalog is prepared.catalog]
+        self.plans = [prepared, *current[: _MOST_PLANS - 1]]
+
+
+class Request:
+    """The text of one statement, parsed only if that proves necessary."""
+
+    __slots__ = ("_node", "literals", "offset", "template", "text")
+
+    def __init__(
+        self, text: str, offset: int, literals: Sequence[Literal], template: Template
+    ) -> None:
+        self.text, self.literals, self.template = text, literals, template
+        self.offset = offset  # Where it starts in the text that was sent.
+        self._node: Statement | None = None
+
+    def node(self) -> Statement:
+        if self._node is None:
+            with deep_recursion():
+                self._node = parse(self.text)
+        return self._node
+
+
+class StatementCache:
+    def __init__(self) -> None:
+        self.texts: dict[Hashable, list[Request]] = {}
+        self._templates: dict[Hashable, Template] = {}
+
+    def read(self, text: str) -> list[Request]:
+        """The statements of a text that `texts` lacks."""
+        requests = [self._request(part, offset) for offset, part in split_statements(text)]
+        if len(text) <= _LONGEST_TEXT:
+            _keep(self.texts, text, requests, _MOST_TEXTS)
+        return requests
+
+    def _request(self, text: str, offset: int) -> Request:
+        if len(text) > _LONGEST_TEXT:
+            return Request(text, offset, (), Template())
+        shape, literals = lift_literals(text)
+        if len(literals) > _MOST_LIFTED:
+            shape, literals = (text,), []
+        template = self._templates.pop(shape, None) or Template()
+        _keep(self._templates, shape, template, _MOST_TEMPLATES)
+        return Request(text, offset, literals, template)
+
+
+def _keep(cache: dict[Hashable, V], key: Hashable, value: V, limit: int) -> None:
+    cache[key] = value
+    if len(cache) > limit:
+        for oldest in list(cache)[: limit // 4]:
+            with suppress(KeyError):  # Another thread is making room too.
+                del cache[oldest]

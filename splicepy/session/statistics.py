@@ -1,0 +1,107 @@
+"""Keeping each table's statistics fresh enough to plan with.
+
+They are gathered when a plan first needs them, and again once half as many rows as they
+describe have been written, so the work stays in proportion to the writing. They ignore
+transactions: statistics of rows that were rolled back only make a plan less good.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from splicepy.catalog.objects import Table
+from splicepy.catalog.statistics import (
+    STATISTICS_STORAGE,
+    TableStatistics,
+    decode_statistics,
+    encode_statistics,
+)
+from splicepy.errors import OperationalError
+from splicepy.executor.analyze import analyze_table
+from splicepy.txn import ConflictMode, Control, Isolation, LockMode, TransactionManager, View
+
+_FEWEST_CHANGES = 50
+_FEWEST_ROWS_STORED = 1000  # A smaller table is analysed again faster than this is written.
+
+
+class StatisticsKeeper:
+    """Statistics are kept by storage id, so TRUNCATE and rewrites start afresh."""
+
+    def __init__(self, manager: TransactionManager) -> None:
+        self._manager = manager
+        self._known: dict[int, TableStatistics | None] = {}
+        self._room: dict[int, int] = {}  # Rows that may yet be written before they are stale.
+        self.epoch = 0  # Rises whenever plans made from statistics should be made again.
+
+    def of(self, table: Table, view: View) -> TableStatistics:
+        known = self._load(table.storage_id)
+        return known if known and self._room[table.storage_id] > 0 else self.gather(table, view)
+
+    def gather(self, table: Table, view: View) -> TableStatistics:
+        statistics = analyze_table(view, table)
+        was_stored = _is_worth_storing(self._load(table.storage_id))
+        self._remember(table.storage_id, statistics)
+        self.epoch += 1
+        if was_stored or _is_worth_storing(statistics):
+            self._store({table.storage_id: statistics})
+        return statistics
+
+    def note_changes(self, table: Table, rows: int) -> None:
+        storage_id = table.storage_id
+        if storage_id not in self._room:
+            self._load(storage_id)
+        room = self._room[storage_id]
+        self._room[storage_id] = room - rows
+        if 0 < room <= rows:
+            self.epoch += 1
+
+    def save_changes(self) -> None:
+        """Store how far each table has moved on, for whoever opens the database next."""
+        changed = {
+            storage_id: replace(known, changes=changes)
+            for storage_id, known in self._known.items()
+            if known and _is_worth_storing(known)
+            if (changes := _allowance(known) - self._room[storage_id]) != known.changes
+        }
+        if changed:
+            self._store(changed)
+
+    def _load(self, storage_id: int) -> TableStatistics | None:
+        if storage_id not in self._known:
+            row = self._manager.read_view(Control(0)).get(STATISTICS_STORAGE, _key(storage_id))
+            self._remember(storage_id, None if row is None else decode_statistics(row))
+        return self._known[storage_id]
+
+    def _remember(self, storage_id: int, statistics: TableStatistics | None) -> None:
+        self._room[storage_id] = _allowance(statistics) - statistics.changes if statistics else 0
+        self._known[storage_id] = statistics
+
+    def _store(self, rows: dict[int, TableStatistics]) -> None:
+        control = Control(0)
+        control.synchronous_commit, control.conflict_mode = False, ConflictMode.FAIL
+        transaction = self._manager.begin(control, Isolation.READ_COMMITTED)
+        try:
+            # A rival is storing the same, or the disk is full. Neither should fail a query.
+            with suppress(OperationalError):
+                for storage_id, statistics in rows.items():
+                    transaction.lock_latest(STATISTICS_STORAGE, _key(storage_id), LockMode.UPDATE)
+                    transaction.put(
+                        STATISTICS_STORAGE, _key(storage_id), encode_statistics(statistics)
+                    )
+                transaction.commit()
+        finally:
+            transaction.rollback()
+
+
+def _key(storage_id: int) -> bytes:
+    return storage_id.to_bytes(8, "big")
+
+
+def _allowance(statistics: TableStatistics) -> int:
+    return max(statistics.rows // 2, _FEWEST_CHANGES)
+
+
+def _is_worth_storing(statistics: TableStatistics | None) -> bool:
+    return statistics is not None and statistics.rows >= _FEWEST_ROWS_STORED

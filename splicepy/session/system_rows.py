@@ -1,0 +1,44 @@
+"""The rows of the system views, in the column order of `planner.system_views`."""
+
+from __future__ import annotations
+
+from splicepy.catalog.catalog import Catalog
+from splicepy.catalog.rows import CATALOG_STORAGE, object_key
+from splicepy.planner.binder.time_travel import UNIX_TO_SQL_EPOCH_MICROSECONDS
+from splicepy.txn import LockStatus, TransactionManager
+from splicepy.values.types import Row
+
+
+def system_rows(view: str, manager: TransactionManager, catalog: Catalog) -> list[Row]:
+    if view == "transactions":
+        return [
+            (
+                each.session_id,
+                each.transaction_id,
+                each.isolation.value,
+                each.started_unix_microseconds - UNIX_TO_SQL_EPOCH_MICROSECONDS,
+                each.statement,
+                min(each.waits_for, default=None),
+            )
+            for each in manager.activity()
+        ]
+    storages = {index.storage_id: index.name for t in catalog.tables() for index in t.indexes}
+    storages.update((table.storage_id, table.name) for table in catalog.tables())
+    definitions = {object_key(item.id): item.name for item in catalog.objects.values()}
+
+    def subject(lock: LockStatus) -> tuple[str | None, str]:
+        if lock.table == CATALOG_STORAGE:
+            return definitions.get(lock.key), "definition"
+        if lock.stop is None:
+            return storages.get(lock.table), f"key {lock.key.hex()}"
+        return storages.get(lock.table), f"keys {lock.key.hex()} to {lock.stop.hex()}"
+
+    return [
+        (
+            lock.transaction_id,
+            *subject(lock),
+            lock.mode.name.lower().replace("_", " "),
+            lock.granted,
+        )
+        for lock in manager.locks()
+    ]

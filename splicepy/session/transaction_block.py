@@ -1,0 +1,174 @@
+"""A session's transaction, with what ends or is undone along with it: savepoints, settings and
+its own view of the catalog.
+
+As in PostgreSQL, an error fails the whole block: it then takes only ROLLBACK, or ROLLBACK TO
+a savepoint.
+"""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from splicepy.catalog.catalog import Catalog
+from splicepy.catalog.rows import CATALOG_STORAGE, CatalogCache, read_catalog
+from splicepy.errors import Error, SqlState
+from splicepy.session.host import SessionHost
+from splicepy.session.settings import Settings, isolation_named
+from splicepy.session.streams import OpenStreams
+from splicepy.sql.syntax.commands import TransactionModes
+from splicepy.txn import Isolation, View
+
+_READ_COMMITTED, _SERIALIZABLE = Isolation.READ_COMMITTED, Isolation.SERIALIZABLE
+
+
+class _Savepoint(Struct, frozen=True):
+    name: str
+    mark: object
+    settings: Settings
+    lasting_settings: Settings
+    read_only: bool
+    own_catalog: Catalog | None
+
+
+class TransactionBlock:
+    __slots__ = (
+        "_catalog",
+        "_catalog_version",
+        "_catalogs",
+        "_has_own_catalog",
+        "_host",
+        "_savepoints",
+        "_settings",
+        "_streams",
+        "explicit",
+        "failed",
+        "transaction",
+        "untouched",
+    )
+
+    def __init__(
+        self,
+        host: SessionHost,
+        catalogs: CatalogCache,
+        streams: OpenStreams,
+        isolation: Isolation,
+        explicit: bool,
+    ) -> None:
+        self.transaction = host.manager.begin(host.control, isolation)
+        self.explicit = explicit  # Else it ends with the text that opened it.
+        self.failed = False
+        self.untouched = True  # No statement has come since it was opened.
+        self._host, self._catalogs, self._streams = host, catalogs, streams
+        self._settings = host.lasting_settings
+        self._savepoints: list[_Savepoint] = []
+        self._catalog: Catalog | None = None
+        self._has_own_catalog = False
+        self._catalog_version = -1
+
+    def set_modes(self, modes: TransactionModes) -> None:
+        host, started = self._host, self._catalog is not None
+        if modes.isolation is not None:
+            isolation = isolation_named(modes.isolation)
+            if isolation is not self.transaction.isolation and (started or self._savepoints):
+                message = "SET TRANSACTION ISOLATION LEVEL must be called before any query"
+                raise SqlState.ACTIVE_SQL_TRANSACTION.error(message)
+            self.transaction.isolation = isolation
+            host.transaction_isolation = modes.isolation
+        if modes.read_only is not None:
+            if host.read_only and not modes.read_only and (started or self._savepoints):
+                message = "transaction read-write mode must be set before any query"
+                raise SqlState.ACTIVE_SQL_TRANSACTION.error(message)
+            host.read_only = modes.read_only
+
+    def catalog_for(self, view: View) -> Catalog:
+        """The catalog for the statement that has just been given this view."""
+        catalog = self._catalog
+        if catalog is not None and self.transaction.isolation is not _READ_COMMITTED:
+            return catalog
+        if catalog is None or not self._has_own_catalog:
+            catalog = self._catalog = self._catalogs.at(view)
+        elif self._host.manager.last_change(CATALOG_STORAGE) > self._catalog_version:
+            catalog = self._catalog = read_catalog(view)
+        self._catalog_version = view.snapshot
+        return catalog
+
+    def keep_catalog(self, catalog: Catalog) -> None:
+        """Adopt the outcome of this transaction's own DDL."""
+        self._catalog, self._has_own_catalog = catalog, True
+
+    def define_savepoint(self, name: str) -> None:
+        host = self._host
+        own = self._catalog if self._has_own_catalog else None
+        state = host.settings, host.lasting_settings, host.read_only, own
+        self._savepoints.append(_Savepoint(name, self.transaction.savepoint(), *state))
+
+    def release_savepoint(self, name: str) -> None:
+        del self._savepoints[self._find(name) :]
+
+    def roll_back_to(self, name: str) -> None:
+        del self._savepoints[self._find(name) + 1 :]
+        self._restore(self._savepoints[-1])
+        self.failed = False
+
+    def _find(self, name: str) -> int:
+        for place in reversed(range(len(self._savepoints))):
+            if self._savepoints[place].name == name:
+                return place
+        raise SqlState.INVALID_SAVEPOINT.error(f'savepoint "{name}" does not exist')
+
+    def _restore(self, savepoint: _Savepoint) -> None:
+        host = self._host
+        self._settle_streams()
+        self.transaction.rollback_to(savepoint.mark)
+        host.adopt(savepoint.settings)
+        host.lasting_settings, host.read_only = savepoint.lasting_settings, savepoint.read_only
+        if self._has_own_catalog:
+            self._has_own_catalog = savepoint.own_catalog is not None
+            self._catalog = savepoint.own_catalog or self._catalogs.at(self.transaction.current())
+            self._catalog_version = -1
+
+    def fail(self) -> None:
+        """Give up the work since the last savepoint at once, so that its locks free others."""
+        self.failed = True
+        if self._savepoints and self.transaction.active:
+            self._restore(self._savepoints[-1])
+        else:
+            self.abort()
+
+    def abort(self) -> None:
+        """Roll back, but stay open as a failed block until the client ends it."""
+        self.failed = True
+        self._savepoints.clear()
+        try:
+            self._settle_streams()
+        finally:
+            self.transaction.rollback()
+
+    def commit(self) -> None:
+        try:
+            if self._streams.results:
+                self._settle_streams()
+            self.transaction.commit()
+        except BaseException:
+            self.roll_back()
+            raise
+        host = self._host
+        if host.settings is not host.lasting_settings:
+            host.adopt(host.lasting_settings)
+
+    def roll_back(self) -> None:
+        self.abort()
+        self._host.lasting_settings = self._settings
+        self._host.adopt(self._settings)
+
+    def _settle_streams(self) -> None:
+        """A result that can see this transaction's writes, or adds to its reads, must end first."""
+        transaction = self.transaction
+        if transaction.has_writes or transaction.isolation is _SERIALIZABLE:
+            self._streams.settle(transaction)
+
+
+def in_failed_block() -> Error:
+    return SqlState.IN_FAILED_SQL_TRANSACTION.error(
+        "current transaction is aborted, commands ignored until end of transaction block"
+    )
