@@ -122,6 +122,10 @@ class Directory:
         )
 
 
+def holds_database(path: Path) -> bool:
+    return os.path.isfile(path / _MARKER)
+
+
 def _checked(slot: int) -> bytes:
     content = slot.to_bytes(8)
     return content + zlib.crc32(content).to_bytes(4)

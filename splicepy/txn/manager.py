@@ -105,6 +105,10 @@ class TransactionManager:
     def retention_seconds(self, seconds: float) -> None:
         self._reclaimer.retain(seconds)
 
+    def storages(self) -> list[int]:
+        """Return the ids of the store's tables, whichever snapshots can see them."""
+        return self._store.tables()
+
     def vacuum(self, control: Control | None = None) -> None:
         """Reclaim and compact now. `control` may cancel the reclaiming."""
         self._reclaimer.vacuum((control or Control(0)).check)
