@@ -10,6 +10,7 @@ from splicepy.dbapi.parameters import Parameters, in_order, numbered
 from splicepy.dbapi.types import Column, describe
 from splicepy.errors import Error, InterfaceError, ProgrammingError, SqlState
 from splicepy.session.results import Columns, Result
+from splicepy.sql.identifiers import parse_name, quote_identifier
 from splicepy.sql.placeholders import original_position
 from splicepy.values.python import to_python
 from splicepy.values.routines import Environment
@@ -65,10 +66,9 @@ class Cursor:
             results = self._session.execute(operation)
         else:
             text, wanted = numbered(operation)
-            if type(parameters) is not tuple or len(parameters) != wanted:
-                parameters = in_order(wanted, parameters)
+            values = in_order(wanted, parameters)
             try:
-                results = self._session.execute(text, parameters)
+                results = self._session.execute(text, values)
             except Error as error:
                 error.position = error.position and original_position(operation, error.position)
                 raise
@@ -81,11 +81,30 @@ class Cursor:
         """All the rows are one transaction, in autocommit too. No result rows are kept."""
         self._results, self._rows = [], None
         text, wanted = numbered(self._checked(operation))
-        rows = (
-            row if type(row) is tuple and len(row) == wanted else in_order(wanted, row)
-            for row in seq_of_parameters
-        )
-        self._results = [self._session.execute_many(text, rows)]
+        failures: list[Exception] = []
+
+        def rows() -> Iterator[Sequence[object]]:
+            try:
+                for row in seq_of_parameters:
+                    yield in_order(wanted, row)
+            except Exception as failure:
+                failures.append(failure)
+                raise
+
+        try:
+            self._results = [self._session.execute_many(text, rows())]
+        except Error:
+            if failures:  # The program's own iterator raised, so it gets its own exception.
+                raise failures[0] from None
+            raise
+
+    def callproc(self, procname: str, parameters: Sequence[Any] = ()) -> Sequence[Any]:
+        """Call a function. Its result is then fetched; the parameters come back unchanged."""
+        name = parse_name(procname)
+        quoted = ".".join(quote_identifier(part) for part in (name.schema, name.name) if part)
+        placeholders = ", ".join(["%s"] * len(parameters))
+        self.execute(f"SELECT * FROM {quoted.replace('%', '%%')}({placeholders})", parameters)
+        return parameters
 
     def fetchone(self) -> Row | None:
         return next(self._rows or self._no_rows(), None)

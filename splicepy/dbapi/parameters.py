@@ -16,6 +16,8 @@ numbered = lru_cache(maxsize=1024)(number_placeholders)
 
 def in_order(wanted: int | tuple[str, ...], given: Parameters) -> Sequence[object]:
     """The parameters as $1, $2, ..., for a count of `%s` or the names of `%(name)s`."""
+    if (type(given) is tuple or type(given) is list) and len(given) == wanted:
+        return given  # The usual case, spared the slow checks against abstract classes.
     if isinstance(given, Mapping):
         if isinstance(wanted, int):
             if wanted:

@@ -53,6 +53,11 @@ class Expr(Struct, frozen=True, kw_only=True, dict=True):
     def has_subquery(self) -> bool:
         return isinstance(self, Subquery) or any(part.has_subquery for part in self.operands)
 
+    @cached
+    def size(self) -> int:
+        """How many nodes it has, other than constants."""
+        return (not isinstance(self, Const)) + sum(operand.size for operand in self.operands)
+
     @property
     def is_volatile(self) -> bool:
         return self.volatility >= Volatility.VOLATILE

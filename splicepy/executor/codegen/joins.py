@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import chain
+from itertools import chain, count
 
 from splicepy.executor.codegen.pipelines import Consume, Needed, Pipelines
 from splicepy.executor.codegen.source import pack
@@ -48,8 +48,9 @@ def _keyed_inputs(
     """The columns of each side, then streams of (key, *left) and (key, right)."""
     needed |= free_in(plan.conditions)
     left, right = passed_on(plan.left, needed), passed_on(plan.right, needed)
-    # A full join tells matched rows by identity, and equal tuples may be one object.
-    right_row = f"[{', '.join(right)}]" if plan.kind == "full" else pack(right)
+    right_row = pack(right)
+    if plan.kind == "full":  # It numbers the right rows, to remember which have matched.
+        right_row = pack([f"next({out.source.hoist(out.call(count))})", *right])
     left_rows = out.stream(
         plan.left,
         needed & plan.left.output_set | free_in(plan.left_keys),
@@ -130,12 +131,12 @@ def _full_join(
         with source.block(f"for {pack(['key', *left])} in probe"):
             source.line("host.control.check()")
             source.line("found = False")
-            with source.block("for row in () if key is None else table.get(key, ())"):
-                source.line(f"{pack(right)} = row")
+            numbered = pack(["number", *right])
+            with source.block(f"for {numbered} in () if key is None else table.get(key, ())"):
                 out.require([all_of(plan.conditions)])
                 source.line("found = True")
-                source.line("matched.add(id(row))")
+                source.line("matched.add(number)")
                 source.line(f"yield {pack(left + right)}")
             source.line(f"if not found: yield {pack(left + ['None'] * len(right))}")
-        with source.block(f"for row in {out.call(chain.from_iterable, 'table.values()')}"):
-            source.line(f"if id(row) not in matched: yield {pack(['None'] * len(left) + ['*row'])}")
+        with source.block(f"for {numbered} in {out.call(chain.from_iterable, 'table.values()')}"):
+            source.line(f"if number not in matched: yield {pack(['None'] * len(left) + right)}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any
@@ -11,6 +11,7 @@ from splicepy.executor.run import Host
 from splicepy.executor.runtime.spool import (
     DEEPEST_PARTITION,
     Partitions,
+    SpillFile,
     chunks,
     fill,
     materialize,
@@ -20,24 +21,34 @@ from splicepy.values.types import Row
 
 def hash_tables(
     host: Host, build: Iterable[Row], probe: Iterable[Row], depth: int = 0
-) -> Iterator[tuple[dict[Any, list[Row]], Iterable[Row]]]:
+) -> Iterator[tuple[Mapping[Any, Iterable[Row]], Iterable[Row]]]:
     """Tables of the (key, row) pairs of `build`, each with the probe rows that may match it."""
     source = chunks(build)
     held, is_full = fill(host, source)
     rows = chain(held, chain.from_iterable(source))
     del held
-    if is_full and depth < DEEPEST_PARTITION:
+    if not is_full:
+        yield _by_key(rows), probe
+    elif depth < DEEPEST_PARTITION:
         builds, probes = Partitions(host, depth).add(rows), Partitions(host, depth).add(probe)
         for build_part, probe_part in zip(builds.files, probes.files, strict=True):
             yield from hash_tables(host, build_part, probe_part, depth + 1)
-        return
+    else:  # A few keys hold all these rows, so each key's rows stay on disk.
+        files: dict[Any, SpillFile] = {}
+        for chunk in chunks(rows):
+            for key, matches in _by_key(chunk).items():
+                files.setdefault(key, SpillFile(host)).write(matches)
+        yield files, probe
+
+
+def _by_key(pairs: Iterable[Row]) -> dict[Any, list[Row]]:
     table: dict[Any, list[Row]] = {}
-    for key, row in rows:
+    for key, row in pairs:
         if key in table:
             table[key].append(row)
         else:
             table[key] = [row]
-    yield table, probe
+    return table
 
 
 def merge_matches(

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
 
 from splicepy.executor.run import Host
-from splicepy.executor.runtime.spool import SpillFile, chunks, fill, spill
+from splicepy.executor.runtime.spool import SpillFile, chunks, estimate_bytes, fill, spill
 from splicepy.planner.plans import SortKey
 from splicepy.storage.codec import RowCodec
 from splicepy.storage.layout import Field, KeyField, Layout
 from splicepy.values.types import TEXT, VOID, Row
 
 _KEY = itemgetter(0)
-_MOST_KEPT_IN_A_HEAP = 10_000
 _MOST_RUNS = 64
 
 
@@ -30,9 +29,9 @@ def key_encoder(keys: Sequence[SortKey]) -> Callable[[Row], bytes]:
 def sort_rows(host: Host, rows: Iterable[Row], keep: Sequence[int | None]) -> Iterable[Row]:
     """A stable sort. Only the first `sum(keep)` rows need be given, if `keep` says how many."""
     wanted = sum(count or 0 for count in keep)
-    if keep and keep[0] is not None and 0 <= wanted <= _MOST_KEPT_IN_A_HEAP:
-        return heapq.nsmallest(wanted, rows, key=_KEY)
     source = chunks(rows)
+    if keep and keep[0] is not None and wanted > 0:
+        source = _contenders(host, source, wanted)
     runs: list[SpillFile] = []
     while True:
         held, is_full = fill(host, source)
@@ -43,3 +42,20 @@ def sort_rows(host: Host, rows: Iterable[Row], keep: Sequence[int | None]) -> It
         del held
         if len(runs) == _MOST_RUNS:
             runs = [spill(host, chunks(heapq.merge(*runs, key=_KEY)))]
+
+
+def _contenders(host: Host, source: Iterator[list[Row]], wanted: int) -> Iterator[list[Row]]:
+    """Drop rows that cannot be among the first `wanted`, while those that can fit in memory."""
+    held: list[Row] = []
+    cutoff = None
+    for chunk in source:
+        held += chunk if cutoff is None else [row for row in chunk if row[0] < cutoff]
+        if len(held) >= 2 * wanted:
+            held.sort(key=_KEY)
+            del held[wanted:]
+            cutoff = held[-1][0]
+        if estimate_bytes(held) > host.work_mem_bytes:
+            break
+    yield held
+    del held
+    yield from source

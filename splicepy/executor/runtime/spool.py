@@ -61,7 +61,10 @@ class SpillFile:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._file: BufferedRandom | None = None
-        self._end = 0
+        self._end = self._rows = 0
+
+    def __len__(self) -> int:
+        return self._rows
 
     def __del__(self) -> None:
         if self._file is not None:
@@ -74,7 +77,7 @@ class SpillFile:
             self._file.seek(self._end)
             pickle.dump(rows, self._file, pickle.HIGHEST_PROTOCOL)
             self._file.flush()
-            self._end = self._file.tell()
+            self._end, self._rows = self._file.tell(), self._rows + len(rows)
         except OSError as error:
             state = SqlState.DISK_FULL if error.errno == errno.ENOSPC else SqlState.IO_ERROR
             raise state.error(f"could not write to a temporary file: {error.strerror}") from error

@@ -66,6 +66,7 @@ def _plain_call(binding: Binding, name: str, arguments: list[Expr]) -> Expr:
         first, second = pass_to(binding, arguments, equals.arguments)
         null = constant(None, first.type)
         return computed_once(
+            binding,
             first,
             lambda value: Case(
                 type=first.type, operands=(call(equals, value, second), null, value)

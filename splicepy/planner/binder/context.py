@@ -60,6 +60,7 @@ class Binding:
         self.uses: set[Use] = set()  # The objects that the text names.
         self.origins: dict[Var, tuple[Scan, int]] = {}  # The table column behind each Var.
         self.read: set[Var] = set()  # The columns that the text names.
+        self.held: dict[Expr, Var] = {}  # One Var for each value, so equal texts bind equal.
         self.positions: dict[int, int] = {}  # By id() of an expression, for error messages.
 
     def resolve(self, name: Name, catalog: Catalog | None = None) -> Relation:

@@ -24,6 +24,8 @@ from splicepy.values.casts import common_type
 from splicepy.values.lookup import resolve_operator
 from splicepy.values.routines import Coercion, Function
 
+_LARGEST_REPEATED = 20
+
 
 @contextmanager
 def located(position: int) -> Iterator[None]:
@@ -43,13 +45,27 @@ def operate(binding: Binding, name: str, *operands: Expr) -> Expr:
     return apply(binding, find_operator(name, operands), operands)
 
 
-def computed_once(value: Expr, body: Callable[[Expr], Expr]) -> Expr:
+def computed_once(binding: Binding, value: Expr, body: Callable[[Expr], Expr]) -> Expr:
     """`body` of the value, which it may use several times."""
     if isinstance(value, Var | Const | Param):
         return body(value)
-    var = Var("value", type=value.type)
+    var = binding.held.setdefault(value, Var("value", type=value.type))
     result = body(var)
     return Let(var, type=result.type, operands=(value, result))
+
+
+def each_computed_once(
+    binding: Binding, values: Sequence[Expr], body: Callable[[list[Expr]], Expr]
+) -> Expr:
+    """As `computed_once`, but small plain values are repeated, so that indexes can match them."""
+    costly = [v.is_volatile or v.has_subquery or v.size > _LARGEST_REPEATED for v in values]
+    if not any(costly):
+        return body(list(values))
+    place = costly.index(True)
+    before, value, after = values[:place], values[place], values[place + 1 :]
+    return computed_once(
+        binding, value, lambda var: each_computed_once(binding, [*before, var, *after], body)
+    )
 
 
 def paired(left: Sequence[Expr], right: Sequence[Expr]) -> list[tuple[Expr, Expr]]:
@@ -67,14 +83,17 @@ def compare_rows(binding: Binding, name: str, left: Sequence[Expr], right: Seque
         return all_of(tests) if name == "=" else any_of(tests)
     if name not in ("<", "<=", ">", ">=") or not pairs:
         raise unsupported(f"the row operator {name}")
-    if any(value.is_volatile or value.has_subquery for pair in pairs for value in pair):
-        raise unsupported("an ordered comparison of rows with subqueries or volatile functions")
-    result = operate(binding, name, *pairs[-1])
-    for pair in reversed(pairs[:-1]):
-        tie = all_of([operate(binding, "=", *pair), result])
-        result = any_of([operate(binding, name[0], *pair), tie])
-    # Implied by the rest, but an index can seek to it.
-    return all_of([operate(binding, name[0] + "=", *pairs[0]), result])
+
+    def in_order(values: list[Expr]) -> Expr:
+        *leading, last = zip(values[: len(left)], values[len(left) :], strict=True)
+        result = operate(binding, name, *last)
+        for pair in reversed(leading):
+            tie = all_of([operate(binding, "=", *pair), result])
+            result = any_of([operate(binding, name[0], *pair), tie])
+        # Implied by the rest, but an index can seek to it.
+        return all_of([operate(binding, name[0] + "=", *leading[0]), result])
+
+    return each_computed_once(binding, [*left, *right], in_order)
 
 
 def is_distinct(binding: Binding, left: Expr, right: Expr) -> Expr:
@@ -104,7 +123,7 @@ def _equals_any(
             each.insert(0, InList(operands=(*pass_to(binding, [value], [listed[0].type]), *listed)))
         return any_of(each)
 
-    return computed_once(operand, tests) if listed or len(others) > 1 else tests(operand)
+    return computed_once(binding, operand, tests) if listed or len(others) > 1 else tests(operand)
 
 
 def _as_one_type(binding: Binding, values: Sequence[Expr]) -> tuple[Expr, ...] | None:

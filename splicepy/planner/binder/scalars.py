@@ -13,6 +13,7 @@ from splicepy.planner.binder.context import Bound
 from splicepy.planner.binder.operators import (
     compare_rows,
     computed_once,
+    each_computed_once,
     is_distinct,
     is_in,
     located,
@@ -181,18 +182,21 @@ def _is(node: syntax.Is, scope: Scope) -> Expr:
 
 
 def _between(node: syntax.Between, scope: Scope) -> Expr:
-    def within(low: syntax.Expression, high: syntax.Expression) -> Expr:
-        above, below = ("<", ">") if node.negated else (">=", "<=")
-        tests = [
-            _binary(above, node.operand, low, scope),
-            _binary(below, node.operand, high, scope),
-        ]
+    binding, operand = scope.binding, bind(node.operand, scope)
+    bounds = [bind(bound, scope, bool(operand.free)) for bound in (node.low, node.high)]
+    above, below = ("<", ">") if node.negated else (">=", "<=")
+
+    def within(value: Expr, low: Expr, high: Expr) -> Expr:
+        tests = [operate(binding, above, value, low), operate(binding, below, value, high)]
         return any_of(tests) if node.negated else all_of(tests)
 
-    if not node.symmetric:
-        return within(node.low, node.high)
-    both = [within(node.low, node.high), within(node.high, node.low)]
-    return all_of(both) if node.negated else any_of(both)
+    def either_way(value: Expr, one: Expr, other: Expr) -> Expr:
+        both = [within(value, one, other), within(value, other, one)]
+        return all_of(both) if node.negated else any_of(both)
+
+    if node.symmetric:
+        return each_computed_once(binding, [operand, *bounds], lambda parts: either_way(*parts))
+    return each_computed_once(binding, [operand], lambda parts: within(parts[0], *bounds))
 
 
 def _in_list(node: syntax.InList, scope: Scope) -> Expr:
@@ -222,7 +226,7 @@ def _case(node: syntax.Case, scope: Scope) -> Expr:
 
     if node.operand is None:
         return branches(None)
-    return computed_once(settle(binding, bind(node.operand, scope)), branches)
+    return computed_once(binding, settle(binding, bind(node.operand, scope)), branches)
 
 
 def _subquery(node: syntax.Query, scope: Scope) -> Bound:
@@ -240,10 +244,6 @@ def _quantified(node: syntax.Quantified, scope: Scope) -> Expr:
         raise SqlState.SYNTAX_ERROR.error(f"subquery has too {amount} columns")
 
     def search(values: list[Expr]) -> Expr:
-        for place, value in enumerate(values):
-            if value.is_volatile or value.has_subquery:
-                before, after = values[:place], values[place + 1 :]
-                return computed_once(value, lambda var: search([*before, var, *after]))  # noqa: B023
         # `x op ALL (q)` holds when no row of q makes `x op` false.
         every = node.quantifier == "all"
         if every and node.operator == "<>":
@@ -253,4 +253,4 @@ def _quantified(node: syntax.Quantified, scope: Scope) -> Expr:
             test = _unless(every, as_condition(scope.binding, test, node.quantifier.upper()))
         return _unless(every, Subquery("any", query.plan, operands=(test,)))
 
-    return search(left)
+    return each_computed_once(scope.binding, left, search)

@@ -80,7 +80,8 @@ class AccessPlanner:
         for index in table.indexes if self._methods.indexscan else ():
             if index.building or index.id in self._unreadable:
                 continue
-            if index.predicate and not _implies(conditions, _load(index.predicate, columns)):
+            predicate = conjuncts(_load(index.predicate, columns)) if index.predicate else ()
+            if not all(_implies(conditions, part) for part in predicate):
                 continue
             keys = [
                 Ordering(columns[key.source], key.descending, key.nulls_first)
@@ -89,6 +90,7 @@ class AccessPlanner:
                 for key in index.keys
             ]
             ranges = _find_ranges([key.value for key in keys], conditions, scan.output_set)
+            ranges.used += [p for p in predicate if p in conditions and p not in ranges.used]
             if ranges.used or order or index.predicate or not self._methods.seqscan:
                 never_null = {columns[c.id] for c in table.stored_columns if c.not_null}
                 keys = [replace(k, nulls_first=None) if k.value in never_null else k for k in keys]
@@ -161,14 +163,11 @@ def _reversed(key: Ordering) -> Ordering:
     return Ordering(key.value, not key.descending, nulls_first)
 
 
-def _implies(conditions: Sequence[Expr], predicate: Expr) -> bool:
-    def holds(part: Expr) -> bool:
-        match part:
-            case Not(operands=(IsNull(operands=(Var() as column,)),)):
-                return any(rejects_nulls(known, frozenset([column])) for known in conditions)
-        return part in conditions
-
-    return all(map(holds, conjuncts(predicate)))
+def _implies(conditions: Sequence[Expr], wanted: Expr) -> bool:
+    match wanted:
+        case Not(operands=(IsNull(operands=(Var() as column,)),)):
+            return any(rejects_nulls(known, frozenset([column])) for known in conditions)
+    return wanted in conditions
 
 
 def _find_ranges(keys: list[Expr], conditions: Sequence[Expr], local: frozenset[Var]) -> _Ranges:

@@ -11,6 +11,7 @@ from splicepy.catalog.objects import Table
 from splicepy.catalog.statistics import ColumnStatistics, TableStatistics
 from splicepy.errors import Error
 from splicepy.planner.expressions import (
+    TRUE,
     And,
     Call,
     Const,
@@ -108,6 +109,8 @@ class Estimator:
         match condition:
             case Const():
                 return float(bool(condition.value))
+            case Var() if condition in local:
+                return self._equal(condition, TRUE)
             case And():
                 return self.selectivity(condition.operands, local)
             case Or():

@@ -40,6 +40,8 @@ from splicepy.planner.plans import (
     filtered,
 )
 
+_LARGEST_RESTATED = 500
+
 
 def push_filters(plan: Plan) -> Plan:
     return push(_push_in_subqueries(plan), [])
@@ -58,7 +60,9 @@ def push(plan: Plan, conditions: list[Expr]) -> Plan:
             return _through_join(plan, conditions)
         case Project() if not any(value.is_volatile for value in plan.values):
             costly = {var for var, value in plan.definitions.items() if value.has_subquery}
-            below, above = _split(conditions, lambda part: part.free.isdisjoint(costly))
+            below, above = _split(
+                conditions, lambda part: part.free.isdisjoint(costly) and _stays_small(part, plan)
+            )
             source = push(plan.source, _restated(below, plan.definitions))
             return filtered(replace(plan, source=source), above)
         case Aggregate(keys=keys) | Distinct(keys=keys) if keys:
@@ -87,6 +91,11 @@ def _split(
     for condition in conditions:
         (moving if not condition.is_volatile and may_move(condition) else staying).append(condition)
     return moving, staying
+
+
+def _stays_small(condition: Expr, project: Project) -> bool:
+    """Columns that each use the one before twice would otherwise double it at every level."""
+    return condition.size < _LARGEST_RESTATED or condition.free.isdisjoint(project.columns)
 
 
 def _restated(conditions: Iterable[Expr], definitions: dict[Var, Expr]) -> list[Expr]:
@@ -178,12 +187,12 @@ def _implied(
 
 def _raise_projections(join: Join) -> Plan:
     left, right, conditions = join.left, join.right, join.conditions
-    if join.kind != "full" and isinstance(left, Project) and _can_rise(left):
+    if join.kind != "full" and isinstance(left, Project) and _can_rise(left, conditions):
         if right.free.isdisjoint(left.columns):
             restated = tuple(_restated(conditions, left.definitions))
             below = _raise_projections(Join(join.kind, left.source, right, restated))
             return replace(left, source=below)
-    elif join.kind == "inner" and isinstance(right, Project) and _can_rise(right):
+    elif join.kind == "inner" and isinstance(right, Project) and _can_rise(right, conditions):
         restated = tuple(_restated(conditions, right.definitions))
         return replace(
             right, source=_raise_projections(Join("inner", left, right.source, restated))
@@ -191,5 +200,6 @@ def _raise_projections(join: Join) -> Plan:
     return join
 
 
-def _can_rise(project: Project) -> bool:
-    return not any(value.is_volatile or value.has_subquery for value in project.values)
+def _can_rise(project: Project, conditions: Iterable[Expr]) -> bool:
+    is_plain = not any(value.is_volatile or value.has_subquery for value in project.values)
+    return is_plain and all(_stays_small(condition, project) for condition in conditions)
