@@ -46,8 +46,16 @@ class Session:
         self._idled_out = False
         self._texts = self.database.statements.texts
 
-    def execute(self, text: str, parameters: Sequence[object] = ()) -> list[Result]:
-        """Run the statements of a text, as one transaction unless they say otherwise."""
+    def execute(
+        self,
+        text: str,
+        parameters: Sequence[object] = (),
+        between: Callable[[Result], None] | None = None,
+    ) -> list[Result]:
+        """Run the statements of a text, as one transaction unless they say otherwise.
+
+        `between` is given each result but the last, before the next statement runs.
+        """
         with self._lock:
             request = None
             try:
@@ -66,6 +74,8 @@ class Session:
                     for request in requests:
                         self.open_block()
                         results.append(self._execute(request, ()))
+                        if between is not None and request is not requests[-1]:
+                            between(results[-1])
                 if self.block is not None:
                     self._leave()
                 return results
