@@ -62,6 +62,10 @@ def _cut(value: Value) -> Value:
     return value[:_LONGEST_KEPT] if isinstance(value, str | bytes) else value
 
 
+def statistics_key(storage_id: int) -> bytes:
+    return storage_id.to_bytes(8, "big")
+
+
 def encode_statistics(statistics: TableStatistics) -> bytes:
     columns = {
         column_id: replace(

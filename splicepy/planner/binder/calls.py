@@ -9,10 +9,10 @@ from splicepy.catalog.objects import WHOLE_OBJECT
 from splicepy.errors import SqlState, unsupported
 from splicepy.planner.binder.coercion import apply, as_condition, pass_to, settle, unify
 from splicepy.planner.binder.context import Binding
-from splicepy.planner.binder.operators import computed_once, find_operator
+from splicepy.planner.binder.operators import computed_once, find_operator, located
 from splicepy.planner.binder.scope import Scope
 from splicepy.planner.expressions import Case, Coalesce, Const, Expr, Var, call, constant, free_in
-from splicepy.planner.plans import AggregateCall, SortKey
+from splicepy.planner.plans import AggregateCall, FunctionScan, SortKey
 from splicepy.planner.special_functions import special_function
 from splicepy.sql.syntax import queries as syntax
 from splicepy.values.lookup import (
@@ -20,6 +20,7 @@ from splicepy.values.lookup import (
     is_table_function,
     resolve_aggregate,
     resolve_function,
+    resolve_table_function,
 )
 from splicepy.values.types import BIGINT, UNKNOWN
 
@@ -29,7 +30,7 @@ _AGGREGATING_CLAUSES = frozenset({"SELECT", "HAVING"})
 _SEQUENCE_FUNCTIONS = frozenset({"nextval", "currval", "setval"})
 
 
-def check_function_schema(node: syntax.FunctionCall, binding: Binding) -> None:
+def _check_schema(node: syntax.FunctionCall, binding: Binding) -> None:
     if node.schema not in (None, "pg_catalog"):
         binding.catalog.schema(node.schema or "", node.position)
         message = f"function {node.schema}.{node.name} does not exist"
@@ -38,21 +39,43 @@ def check_function_schema(node: syntax.FunctionCall, binding: Binding) -> None:
 
 def bind_call(node: syntax.FunctionCall, scope: Scope, bind: Bind) -> Expr:
     binding, name = scope.binding, node.name
-    check_function_schema(node, binding)
+    _check_schema(node, binding)
     if is_aggregate(name):
         return _aggregate(node, scope, bind)
     if is_table_function(name):
-        raise unsupported(f"calling the set-returning function {name} outside FROM")
+        if scope.clause != "SELECT":
+            raise unsupported(f"calling the set-returning function {name} in {scope.clause}")
+        expansion = bind_table_function(node, scope, bind, name)
+        if scope.expansion is not None:
+            raise unsupported("more than one set-returning function in a select list")
+        scope.expansion = expansion
+        return expansion.columns[0]
     if name in _SEQUENCE_FUNCTIONS and node.arguments:
         arguments = [_sequence(node.arguments[0], scope, bind)]
         arguments += [bind(argument, scope) for argument in node.arguments[1:]]
     else:
         arguments = [bind(argument, scope) for argument in node.arguments]
     result = _plain_call(binding, name, arguments)
-    if node.star or node.distinct or node.order_by or node.filter:
-        message = f"aggregate syntax specified, but {name} is not an aggregate function"
-        raise SqlState.WRONG_OBJECT_TYPE.error(message)
+    _refuse_aggregate_syntax(node)
     return result
+
+
+def bind_table_function(
+    node: syntax.FunctionCall, scope: Scope, bind: Bind, name: str
+) -> FunctionScan:
+    _check_schema(node, scope.binding)
+    _refuse_aggregate_syntax(node)
+    arguments = [bind(argument, scope) for argument in node.arguments]
+    with located(node.position):
+        function = resolve_table_function(node.name, tuple(a.type.base for a in arguments))
+    passed = pass_to(scope.binding, arguments, function.arguments)
+    return FunctionScan((Var(name, type=function.result),), function, passed)
+
+
+def _refuse_aggregate_syntax(node: syntax.FunctionCall) -> None:
+    if node.star or node.distinct or node.order_by or node.filter:
+        message = f"aggregate syntax specified, but {node.name} is not an aggregate function"
+        raise SqlState.WRONG_OBJECT_TYPE.error(message, position=node.position)
 
 
 def _plain_call(binding: Binding, name: str, arguments: list[Expr]) -> Expr:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from splicepy.errors import SqlState, unsupported
 from splicepy.planner.binder.scope import Range, Scope
-from splicepy.planner.plans import Join, LockRows, LockTarget, Plan, Scan
+from splicepy.planner.plans import CommonScan, FunctionScan, Join, LockRows, LockTarget, Plan, Scan
 from splicepy.sql.syntax import queries as syntax
 from splicepy.txn import LockMode, LockWait
 
@@ -30,8 +30,10 @@ def lock_rows(plan: Plan, clauses: Sequence[syntax.Locking], scope: Scope) -> Pl
     for clause in clauses:
         words = f"FOR {clause.strength.upper()}"
         for item in [_range(name, scope, words) for name in clause.tables] or scope.names.ranges:
-            scan = item.scan
-            if scan is None or scan.as_of is not None:
+            scan = item.plan
+            if isinstance(scan, CommonScan | FunctionScan) and not clause.tables:
+                continue
+            if not isinstance(scan, Scan) or scan.as_of is not None:
                 raise unsupported(f'{words} of "{item.alias}", which is not a plain table,')
             if _is_nullable(scan, plan):
                 message = f"{words} cannot be applied to the nullable side of an outer join"

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from splicepy.errors import SqlState
+from splicepy.errors import SqlState, unsupported
 from splicepy.planner.binder.coercion import require, settle, unify
 from splicepy.planner.binder.column_names import column_name
 from splicepy.planner.binder.context import Bound
@@ -15,10 +15,12 @@ from splicepy.planner.binder.locking import lock_rows, refuse_locking
 from splicepy.planner.binder.scalars import bind, bind_condition
 from splicepy.planner.binder.scope import CommonTable, NamedColumn, Names, Scope
 from splicepy.planner.binder.sources import bind_sources
+from splicepy.planner.binder.targets import Targets
 from splicepy.planner.expressions import TRUE, Expr, Var, conjuncts
 from splicepy.planner.plans import (
     Branch,
     Distinct,
+    Join,
     Limit,
     Plan,
     SetOperation,
@@ -115,48 +117,6 @@ def bind_where(plan: Plan, node: syntax.Expression | None, scope: Scope) -> Plan
     return filtered(plan, conjuncts(bind_condition(node, scope, "WHERE"))) if node else plan
 
 
-class _Targets:
-    """A select list, followed by whatever else the query sorts, groups or compares by."""
-
-    def __init__(self, values: list[Expr], names: Sequence[str], scope: Scope) -> None:
-        self.values, self.names, self.scope = values, names, scope
-
-    def place(self, node: syntax.Expression, clause: str) -> int:
-        """Where the value that an ORDER BY, GROUP BY or DISTINCT ON item means stands."""
-        place = self._by_number(node, clause)
-        if place is None:
-            place = self._by_name(node, clause)
-        if place is None:
-            value = bind(node, self.scope)
-            if value not in self.values:
-                self.values.append(value)
-            place = self.values.index(value)
-        self.values[place] = settle(self.scope.binding, self.values[place])
-        return place
-
-    def _by_number(self, node: syntax.Expression, clause: str) -> int | None:
-        if not isinstance(node, syntax.Constant):
-            return None
-        if node.kind != "number" or not node.text.removeprefix("-").isdigit() or node.text[10:]:
-            message = f"non-integer constant in {clause}"
-            raise SqlState.SYNTAX_ERROR.error(message, position=node.position)
-        if not 1 <= int(node.text) <= len(self.names):
-            message = f"{clause} position {node.text} is not in select list"
-            raise SqlState.INVALID_COLUMN_REFERENCE.error(message, position=node.position)
-        return int(node.text) - 1
-
-    def _by_name(self, node: syntax.Expression, clause: str) -> int | None:
-        if not isinstance(node, syntax.ColumnName) or node.qualifier:
-            return None
-        if clause == "GROUP BY" and any(c.name == node.name for c in self.scope.names.columns):
-            return None
-        places = [place for place, name in enumerate(self.names) if name == node.name]
-        if any(self.values[place] != self.values[places[0]] for place in places):
-            message = f'{clause} "{node.name}" is ambiguous'
-            raise SqlState.AMBIGUOUS_COLUMN.error(message, position=node.position)
-        return places[0] if places else None
-
-
 def _select(query: syntax.Query, node: syntax.Select, outer: Scope) -> Bound:
     source = bind_sources(node.sources, outer)
     scope = outer.child(source.names)
@@ -164,7 +124,9 @@ def _select(query: syntax.Query, node: syntax.Select, outer: Scope) -> Bound:
     plan = bind_where(source.plan, node.where, scope)
     scope.clause = "HAVING"
     having = bind_condition(node.having, scope, "HAVING") if node.having else TRUE
-    targets = _Targets(values, names, scope)
+    # With a star, the items no longer line up with the values.
+    written = [item.expression for item in node.items] if len(node.items) == len(values) else []
+    targets = Targets(values, names, scope, written)
     order = [targets.place(item.expression, "ORDER BY") for item in query.order_by]
     distinct_on = [targets.place(item, "DISTINCT ON") for item in node.distinct_on]
     plain_distinct = node.distinct and not distinct_on
@@ -178,7 +140,11 @@ def _select(query: syntax.Query, node: syntax.Select, outer: Scope) -> Bound:
     if any(not key.free.isdisjoint(scope.aggregates.values()) for key in keys):
         raise SqlState.GROUPING_ERROR.error("aggregate functions are not allowed in GROUP BY")
 
+    if scope.expansion is not None:
+        plan = Join("inner", plan, scope.expansion)
     if keys or scope.aggregates or node.having:
+        if scope.expansion is not None:
+            raise unsupported("a set-returning function in the select list of a grouped query")
         refuse_locking(query.locking, "GROUP BY or aggregate functions")
         plan, (having, *values) = group(plan, keys, [having, *values], scope)
         plan = filtered(plan, conjuncts(having))
@@ -268,7 +234,7 @@ def _ordered(query: Bound, node: syntax.Query, outer: Scope) -> Bound:
     if not node.order_by:
         return query
     columns = tuple(map(NamedColumn, query.names, query.plan.outputs))
-    targets = _Targets(list(query.values), query.names, outer.child(Names((), columns), "ORDER BY"))
+    targets = Targets(list(query.values), query.names, outer.child(Names((), columns), "ORDER BY"))
     places = [targets.place(item.expression, "ORDER BY") for item in node.order_by]
     if isinstance(node.body, syntax.SetOperation) and max(places) >= len(columns):
         raise SqlState.FEATURE_NOT_SUPPORTED.error(

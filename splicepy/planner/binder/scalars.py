@@ -139,7 +139,8 @@ def _constant(node: syntax.Constant, scope: Scope, lift: bool) -> Expr:
 
 
 def _number(node: syntax.Constant, scope: Scope) -> Const:
-    if len(node.text) <= 20 and node.text.removeprefix("-").isdigit():
+    digits = node.text.removeprefix("-")
+    if digits.isdigit() and len(digits.lstrip("0")) <= 19 and len(digits) < 4000:
         value = int(node.text)
         if -(2**63) <= value < 2**63:
             return constant(value, INTEGER if -(2**31) <= value < 2**31 else BIGINT)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from splicepy.errors import SqlState
 from splicepy.planner.binder.context import Binding, Bound
 from splicepy.planner.expressions import Expr, Var
-from splicepy.planner.plans import AggregateCall, Scan
+from splicepy.planner.plans import AggregateCall, FunctionScan, Plan
 from splicepy.sql.syntax.queries import ColumnName, Query
 
 
@@ -25,7 +25,7 @@ class Range(Struct, frozen=True):
     alias: str
     columns: tuple[NamedColumn, ...]
     schema: str | None = None  # For a table that has no alias.
-    scan: Scan | None = None
+    plan: Plan | None = None
 
 
 class Names(Struct, frozen=True):
@@ -65,6 +65,7 @@ class Scope:
         self.common_tables: dict[str, CommonTable] = {}
         self.clause = "SELECT"
         self.aggregates: dict[AggregateCall, Var] = {}
+        self.expansion: FunctionScan | None = None  # A set-returning call in the select list.
 
     def child(self, names: Names | None = None, clause: str = "SELECT") -> Scope:
         scope = Scope(self.binding, self.bind_query, self)

@@ -9,20 +9,18 @@ from msgspec import Struct
 from splicepy.catalog.catalog import SYSTEM_SCHEMA
 from splicepy.catalog.objects import WHOLE_OBJECT, Table, View, kind_of
 from splicepy.errors import SqlState, unsupported
-from splicepy.planner.binder.calls import check_function_schema
-from splicepy.planner.binder.coercion import pass_to, settle, unify
+from splicepy.planner.binder.calls import bind_table_function
+from splicepy.planner.binder.coercion import settle, unify
 from splicepy.planner.binder.context import Bound
-from splicepy.planner.binder.operators import located, operate
+from splicepy.planner.binder.operators import operate
 from splicepy.planner.binder.scalars import bind, bind_condition
 from splicepy.planner.binder.scope import NamedColumn, Names, Range, Scope
 from splicepy.planner.binder.time_travel import bind_moment
 from splicepy.planner.expressions import Coalesce, Expr, Var, conjuncts, in_order
 from splicepy.planner.plans import (
     CommonScan,
-    FunctionScan,
     Join,
     Plan,
-    Scan,
     SystemScan,
     ViewScan,
     as_columns,
@@ -31,7 +29,7 @@ from splicepy.planner.plans import (
 )
 from splicepy.planner.system_views import SYSTEM_VIEWS
 from splicepy.sql.syntax import queries as syntax
-from splicepy.values.lookup import is_table_function, resolve_table_function
+from splicepy.values.lookup import is_table_function
 
 
 class FromPlan(Struct, frozen=True):
@@ -66,7 +64,7 @@ def named(
             f" but {len(alias.columns)} columns specified"
         )
     visible = tuple(map(NamedColumn, (*alias.columns, *names[len(alias.columns) :]), columns))
-    item = Range(alias.name, visible, schema, plan if isinstance(plan, Scan) else None)
+    item = Range(alias.name, visible, schema, plan)
     return FromPlan(plan, Names((item,), visible))
 
 
@@ -113,6 +111,8 @@ def bind_table(node: syntax.TableReference, scope: Scope) -> FromPlan:
         columns = tuple(Var(label, type=kind) for label, kind in system.items())
         return named(SystemScan(columns, name.name), columns, list(system), alias)
 
+    if name.schema in ("pg_catalog", "information_schema"):
+        raise unsupported(f"the schema {name.schema}", name.position)
     as_of = bind_moment(node.as_of, scope) if node.as_of else None
     catalog = binding.catalog if as_of is None else binding.session.catalog_at(as_of)
     relation = binding.resolve(name, catalog)
@@ -130,20 +130,12 @@ def bind_table(node: syntax.TableReference, scope: Scope) -> FromPlan:
 
 
 def _function(node: syntax.FunctionTable, scope: Scope) -> FromPlan:
-    call, binding = node.call, scope.binding
+    call = node.call
     alias = node.alias or syntax.Alias(call.name)
     if not is_table_function(call.name):
         return _derived(Bound(one_row(), (bind(call, scope),), (alias.name,)), alias, scope)
-    check_function_schema(call, binding)
-    if call.star or call.distinct or call.order_by or call.filter:
-        message = f"aggregate syntax specified, but {call.name} is not an aggregate function"
-        raise SqlState.WRONG_OBJECT_TYPE.error(message, position=call.position)
-    arguments = [bind(argument, scope) for argument in call.arguments]
-    with located(call.position):
-        function = resolve_table_function(call.name, tuple(a.type.base for a in arguments))
-    column = Var(alias.name, type=function.result)
-    plan = FunctionScan((column,), function, pass_to(binding, arguments, function.arguments))
-    return named(plan, [column], [alias.name], alias)
+    plan = bind_table_function(call, scope, bind, alias.name)
+    return named(plan, plan.columns, [alias.name], alias)
 
 
 def _join(node: syntax.Join, outer: Scope, lateral: Names) -> FromPlan:
@@ -192,7 +184,9 @@ def _merge(
         if kind == "full":
             merged.append(Coalesce(type=result_type, operands=tuple(values)))
         else:
-            merged.append(values[kind == "right"])
+            # An inner join shows whichever side needs no cast.
+            takes_right = kind == "inner" and values[0] is not pair[0] and values[1] is pair[1]
+            merged.append(values[kind == "right" or takes_right])
     return merged, tuple(conditions)
 
 

@@ -45,19 +45,14 @@ class Estimator:
         arguments: Sequence[Value],
         environment: Environment,
     ) -> None:
-        self._statistics, self._arguments, self._environment = statistics, arguments, environment
+        self.table, self._arguments, self._environment = statistics, arguments, environment
         self._origins = {
             var: (node, column_id)
             for node in root.walk()
             if isinstance(node, Scan)
             for var, column_id in zip(node.columns, node.column_ids, strict=True)
         }
-        self.used_statistics = False
         self.used_arguments = False  # Other arguments might have led to another plan.
-
-    def table(self, table: Table) -> TableStatistics:
-        self.used_statistics = True
-        return self._statistics(table)
 
     def value(self, expression: Expr) -> Value:
         """The expression's value in this run; None if unknown."""

@@ -30,7 +30,6 @@ class Optimized(Struct, frozen=True):
     plan: Plan
     cost: float
     estimates: dict[Plan, tuple[float, float]]  # The rows and cost of each node.
-    used_statistics: bool
     used_arguments: bool
 
 
@@ -41,8 +40,9 @@ def optimize(
     estimator = Estimator(logical, statistics, binding.arguments, binding.session)
     optimizer = _Optimizer(estimator, methods, binding.catalog.unreadable_indexes)
     plan = optimizer.finish(logical)
-    used = estimator.used_statistics, estimator.used_arguments
-    return Optimized(plan, optimizer.estimates[plan][1], optimizer.estimates, *used)
+    return Optimized(
+        plan, optimizer.estimates[plan][1], optimizer.estimates, estimator.used_arguments
+    )
 
 
 class _Optimizer:

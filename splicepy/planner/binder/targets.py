@@ -1,0 +1,76 @@
+"""What the items of ORDER BY, GROUP BY and DISTINCT ON refer to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from splicepy.errors import SqlState
+from splicepy.planner.binder.coercion import settle
+from splicepy.planner.binder.scalars import bind
+from splicepy.planner.binder.scope import Scope
+from splicepy.planner.expressions import Expr
+from splicepy.sql.syntax import queries as syntax
+
+
+class Targets:
+    """A select list, followed by whatever else the query sorts, groups or compares by."""
+
+    def __init__(
+        self,
+        values: list[Expr],
+        names: Sequence[str],
+        scope: Scope,
+        written: Sequence[syntax.Expression] = (),
+    ) -> None:
+        self.values, self.names, self.scope = values, names, scope
+        self._written = written
+
+    def place(self, node: syntax.Expression, clause: str) -> int:
+        """Where the value that an ORDER BY, GROUP BY or DISTINCT ON item means stands."""
+        place = self._by_number(node, clause)
+        if place is None:
+            place = self._by_name(node, clause)
+        if place is None:
+            value = bind(node, self.scope)
+            if value.has_subquery:  # Each binding of a subquery has columns of its own.
+                alike = (i for i, item in enumerate(self._written) if _same_syntax(item, node))
+                value = next((self.values[i] for i in alike), value)
+            if value not in self.values:
+                self.values.append(value)
+            place = self.values.index(value)
+        self.values[place] = settle(self.scope.binding, self.values[place])
+        return place
+
+    def _by_number(self, node: syntax.Expression, clause: str) -> int | None:
+        if not isinstance(node, syntax.Constant):
+            return None
+        if node.kind != "number" or not node.text.removeprefix("-").isdigit() or node.text[10:]:
+            message = f"non-integer constant in {clause}"
+            raise SqlState.SYNTAX_ERROR.error(message, position=node.position)
+        if not 1 <= int(node.text) <= len(self.names):
+            message = f"{clause} position {node.text} is not in select list"
+            raise SqlState.INVALID_COLUMN_REFERENCE.error(message, position=node.position)
+        return int(node.text) - 1
+
+    def _by_name(self, node: syntax.Expression, clause: str) -> int | None:
+        if not isinstance(node, syntax.ColumnName) or node.qualifier:
+            return None
+        if clause == "GROUP BY" and any(c.name == node.name for c in self.scope.names.columns):
+            return None
+        places = [place for place, name in enumerate(self.names) if name == node.name]
+        if any(self.values[place] != self.values[places[0]] for place in places):
+            message = f'{clause} "{node.name}" is ambiguous'
+            raise SqlState.AMBIGUOUS_COLUMN.error(message, position=node.position)
+        return places[0] if places else None
+
+
+def _same_syntax(one: object, other: object) -> bool:
+    """Whether two trees are equal but for their positions."""
+    if isinstance(one, Struct) and type(one) is type(other):
+        names = [name for name in one.__struct_fields__ if name != "position"]
+        return all(_same_syntax(getattr(one, name), getattr(other, name)) for name in names)
+    if isinstance(one, tuple) and isinstance(other, tuple):
+        return len(one) == len(other) and all(map(_same_syntax, one, other))
+    return one == other
