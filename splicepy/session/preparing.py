@@ -46,7 +46,7 @@ def find_plan(
             prepared.catalog is catalog
             and prepared.types == types
             and prepared.plan_key == host.settings.plan_key
-            and prepared.statistics_epoch in (None, host.statistics.epoch)
+            and (not prepared.statistics or host.statistics.are_current(prepared.statistics))
             and not (prepared.pinned and any(literals[i].text != t for i, t in prepared.pinned))
         ):
             return prepared
@@ -94,17 +94,12 @@ class Planning:
         self._converters = list(map(from_python, types))
         values = _converted(self._converters, parameters)
         self.binding = Binding(catalog, host, types, values, literals)
-
-        def statistics(table: Table) -> TableStatistics:
-            current = catalog.objects.get(table.id)
-            is_present = isinstance(current, Table) and current.storage_id == table.storage_id
-            return host.statistics.of(table, view) if is_present else _PAST_TABLE
-
+        self._view = view
+        self._consulted: dict[int, TableStatistics] = {}
         with deep_recursion():
             self._bound = bound = bind_statement(node, self.binding)
         self.columns = Columns(bound.names, tuple(value.type for value in bound.values))
         self._gives_rows = isinstance(node, Query) or bool(bound.values)
-        self._statistics = statistics
 
     def store_into(self, table: Table, catalog: Catalog) -> None:
         """Make the query fill a table that has just been created for it, in `catalog`."""
@@ -118,6 +113,14 @@ class Planning:
             return optimize(
                 self._bound, self.binding, self._host.settings.methods, self._statistics
             )
+
+    def _statistics(self, table: Table) -> TableStatistics:
+        storage_id, current = table.storage_id, self.binding.catalog.objects.get(table.id)
+        if not isinstance(current, Table) or current.storage_id != storage_id:
+            return _PAST_TABLE
+        if storage_id not in self._consulted:
+            self._consulted[storage_id] = self._host.statistics.of(current, self._view)
+        return self._consulted[storage_id]
 
     def compile(self, actuals: dict[Plan, Actuals] | None = None) -> Prepared:
         binding, plan, host = self.binding, self.optimized.plan, self._host
@@ -134,7 +137,7 @@ class Planning:
             tables=tuple({node.table.id for node in nodes if isinstance(node, Scan)}),
             catalog=binding.catalog,
             plan_key=host.settings.plan_key,
-            statistics_epoch=host.statistics.epoch if self.optimized.used_statistics else None,
+            statistics=self._consulted,
             types=self._types,
             pinned=[(i, each.text) for i, each in enumerate(self._literals) if i not in lifted],
             converters=self._converters,

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from splicepy.catalog.catalog import Catalog
+from splicepy.catalog.statistics import TableStatistics
 from splicepy.executor.codegen.program import Program
 from splicepy.session.recursion import deep_recursion
 from splicepy.session.results import Columns
@@ -40,7 +41,7 @@ class Prepared(Struct):
     # What it was made for:
     catalog: Catalog
     plan_key: str
-    statistics_epoch: int | None  # None if statistics played no part.
+    statistics: dict[int, TableStatistics]  # Those that it was planned with, by storage id.
     types: list[SqlType]
     pinned: list[tuple[int, str]]  # Each literal that is part of the plan: its index and text.
     # How its arguments are made:

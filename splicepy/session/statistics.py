@@ -17,6 +17,7 @@ from splicepy.catalog.statistics import (
     TableStatistics,
     decode_statistics,
     encode_statistics,
+    statistics_key,
 )
 from splicepy.errors import OperationalError
 from splicepy.executor.analyze import analyze_table
@@ -33,18 +34,24 @@ class StatisticsKeeper:
         self._manager = manager
         self._known: dict[int, TableStatistics | None] = {}
         self._room: dict[int, int] = {}  # Rows that may yet be written before they are stale.
-        self.epoch = 0  # Rises whenever plans made from statistics should be made again.
 
     def of(self, table: Table, view: View) -> TableStatistics:
         known = self._load(table.storage_id)
         return known if known and self._room[table.storage_id] > 0 else self.gather(table, view)
 
+    def are_current(self, used: dict[int, TableStatistics]) -> bool:
+        for storage_id, statistics in used.items():
+            if self._known[storage_id] is not statistics or self._room[storage_id] <= 0:
+                return False
+        return True
+
     def gather(self, table: Table, view: View) -> TableStatistics:
         statistics = analyze_table(view, table)
-        was_stored = _is_worth_storing(self._load(table.storage_id))
+        before = self._load(table.storage_id)
         self._remember(table.storage_id, statistics)
-        self.epoch += 1
-        if was_stored or _is_worth_storing(statistics):
+        if before and before.rows == statistics.rows:  # It is small and busy, and not growing.
+            self._room[table.storage_id] = max(_allowance(statistics), _FEWEST_ROWS_STORED // 2)
+        if _is_worth_storing(before) or _is_worth_storing(statistics):
             self._store({table.storage_id: statistics})
         return statistics
 
@@ -52,10 +59,7 @@ class StatisticsKeeper:
         storage_id = table.storage_id
         if storage_id not in self._room:
             self._load(storage_id)
-        room = self._room[storage_id]
-        self._room[storage_id] = room - rows
-        if 0 < room <= rows:
-            self.epoch += 1
+        self._room[storage_id] -= rows
 
     def save_changes(self) -> None:
         """Store how far each table has moved on, for whoever opens the database next."""
@@ -70,7 +74,9 @@ class StatisticsKeeper:
 
     def _load(self, storage_id: int) -> TableStatistics | None:
         if storage_id not in self._known:
-            row = self._manager.read_view(Control(0)).get(STATISTICS_STORAGE, _key(storage_id))
+            row = self._manager.read_view(Control(0)).get(
+                STATISTICS_STORAGE, statistics_key(storage_id)
+            )
             self._remember(storage_id, None if row is None else decode_statistics(row))
         return self._known[storage_id]
 
@@ -86,17 +92,17 @@ class StatisticsKeeper:
             # A rival is storing the same, or the disk is full. Neither should fail a query.
             with suppress(OperationalError):
                 for storage_id, statistics in rows.items():
-                    transaction.lock_latest(STATISTICS_STORAGE, _key(storage_id), LockMode.UPDATE)
+                    transaction.lock_latest(
+                        STATISTICS_STORAGE, statistics_key(storage_id), LockMode.UPDATE
+                    )
                     transaction.put(
-                        STATISTICS_STORAGE, _key(storage_id), encode_statistics(statistics)
+                        STATISTICS_STORAGE,
+                        statistics_key(storage_id),
+                        encode_statistics(statistics),
                     )
                 transaction.commit()
         finally:
             transaction.rollback()
-
-
-def _key(storage_id: int) -> bytes:
-    return storage_id.to_bytes(8, "big")
 
 
 def _allowance(statistics: TableStatistics) -> int:
