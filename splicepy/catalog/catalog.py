@@ -51,6 +51,10 @@ class Catalog:
     def tables(self) -> list[Table]:
         return [item for item in self.objects.values() if isinstance(item, Table)]
 
+    def storages(self) -> list[int]:
+        indexes = [index.storage_id for table in self.tables() for index in table.indexes]
+        return [table.storage_id for table in self.tables()] + indexes
+
     def schema(self, name: str, position: int = 0) -> Schema:
         if name not in self.schemas:
             message = f'schema "{name}" does not exist'

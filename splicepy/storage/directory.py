@@ -126,6 +126,16 @@ def holds_database(path: Path) -> bool:
     return os.path.isfile(path / _MARKER)
 
 
+def move_database(source: Path, target: Path) -> None:
+    """Move a closed database's files. The target is no database until it has them all."""
+    for name in set(os.listdir(source)) - {_MARKER}:
+        os.rename(source / name, target / name)
+    _sync(target)
+    os.rename(source / _MARKER, target / _MARKER)
+    source.rmdir()
+    _sync(target)
+
+
 def _checked(slot: int) -> bytes:
     content = slot.to_bytes(8)
     return content + zlib.crc32(content).to_bytes(4)

@@ -4,7 +4,7 @@
 its locks in `claims` and its `reads`; it hands out `view`s, which pick versions by `visibility`.
 The `oracle` owns what transactions share: `locks`, the commit `log`, the `ledger` of writes made
 before commit, and `counters`. The `reclaimer` follows the log, and removes `garbage`. `records`
-defines everything that this package stores.
+defines everything that this package stores. The `feed` lets the layers above follow the log.
 """
 
 from splicepy.txn.control import (

@@ -7,14 +7,16 @@ skip values but never repeats one.
 from __future__ import annotations
 
 import threading
+from collections.abc import Iterator
 
 from splicepy.storage.contract import END_OF_TIME, Put, Store
 from splicepy.txn import records
-from splicepy.txn.records import COUNTERS_TABLE, CounterState, number_key
+from splicepy.txn.records import COUNTERS_TABLE, CounterState, SetHistory, number_key
 
 # Blocks double, so a quiet counter skips few values in a crash and a busy one seldom syncs.
 _FIRST_BLOCK = 32
 _LARGEST_BLOCK = 65_536
+_HISTORY = b"set"  # Follows a counter's id in the key of its SetHistory.
 
 
 class _Block:
@@ -52,8 +54,20 @@ class Counters:
 
     def set(self, counter_id: int, next_value: int) -> None:
         with self._mutex:
+            if (former := self.peek(counter_id)) is not None:
+                self._note_setting(counter_id, former)
             self._blocks.pop(counter_id, None)
             self._save({counter_id: next_value})
+
+    def readings(self) -> Iterator[tuple[int, int, SetHistory]]:
+        """Yield the id, the next value and the history of every counter that has been used."""
+        start: bytes | None = b""
+        while start is not None:
+            cells = self._store.scan(COUNTERS_TABLE, start, b"", END_OF_TIME, 1024, False)
+            for counter_id in [int.from_bytes(key) for key in cells.keys if len(key) == 8]:
+                if (value := self.peek(counter_id)) is not None:
+                    yield counter_id, value, self._history(counter_id)
+            start = cells.resume
 
     def peek(self, counter_id: int) -> int | None:
         """Return the value that `take` would, or None for a new counter."""
@@ -70,6 +84,17 @@ class Counters:
             blocks, self._blocks = self._blocks, {}
             if blocks:
                 self._save({counter_id: block.next_value for counter_id, block in blocks.items()})
+
+    def _history(self, counter_id: int) -> SetHistory:
+        cell = self._store.get(COUNTERS_TABLE, number_key(counter_id) + _HISTORY, END_OF_TIME)
+        return SetHistory() if cell is None else records.decode(cell[1], SetHistory)
+
+    def _note_setting(self, counter_id: int, former: int) -> None:
+        """Remember how far the counter had come, for a restore to a time before it was set."""
+        history = self._history(counter_id)
+        seen = [former, *map(int, history.extremes)]
+        stored = records.encode(SetHistory(history.times + 1, (str(min(seen)), str(max(seen)))))
+        self._store.put(Put(COUNTERS_TABLE, 0, [number_key(counter_id) + _HISTORY], [stored]))
 
     def _reserve(self, counter_id: int, count: int, first: int, step: int) -> _Block:
         value = self.peek(counter_id)

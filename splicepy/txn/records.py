@@ -67,6 +67,30 @@ class CounterState(Struct, array_like=True, frozen=True):
     next_value: str  # In decimal, since a block may reach past 64 bits.
 
 
+class SetHistory(Struct, array_like=True, frozen=True):
+    """How often a counter was set, and the least and greatest next value that this replaced."""
+
+    times: int = 0
+    extremes: tuple[str, ...] = ()
+
+
+class Identity(Struct, array_like=True, frozen=True):
+    random: bytes
+
+
+class Follower(Struct, array_like=True, frozen=True):
+    """A reader of the log that has come as far as a slot. Times are microseconds since 1970."""
+
+    name: str
+    slot: int
+    since: int
+    until: int  # When it is given up on.
+
+
+class Followers(Struct, array_like=True, frozen=True):
+    all: list[Follower]
+
+
 class Retention(Struct, array_like=True, frozen=True):
     seconds: float
 
