@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from time import perf_counter
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from splicepy.catalog.catalog import Catalog
 from splicepy.cli.shell.tables import TextRow
-from splicepy.errors import SqlState
+from splicepy.errors import Error, SqlState
 from splicepy.session.results import Result
 from splicepy.session.session import Session
 from splicepy.sql.parser import parse
@@ -45,6 +45,7 @@ class Backend:
         self.busy_seconds = 0.0  # Spent in the database, so not in printing or paging.
         # The session forgets a cancel at each call. This lasts until the shell has dealt with it.
         self.cancelled = False
+        self._awaiting_data = False
 
     def close(self) -> None:
         self._session.close()
@@ -53,15 +54,18 @@ class Backend:
         """Stop the running statement. A signal handler may call this."""
         self.cancelled = True
         self._session.cancel()
+        if self._awaiting_data:  # Only an exception ends a blocked read.
+            self.check_cancelled()
 
     def check_cancelled(self) -> None:
         if self.cancelled:
             raise SqlState.QUERY_CANCELED.error("canceling statement due to user request")
 
     @property
-    def transaction(self) -> Literal["idle", "open", "failed"]:
+    def transaction_mark(self) -> str:
+        """As in psql's prompt: * in a transaction, ! in a failed one, and otherwise nothing."""
         block = self._session.block
-        return "idle" if block is None else "failed" if block.failed else "open"
+        return "" if block is None else "!" if block.failed else "*"
 
     @property
     def search_path(self) -> tuple[str, ...]:
@@ -96,13 +100,21 @@ class Backend:
         from splicepy.session.loading import copy_from
 
         def checked() -> Iterator[str]:
-            for line in lines:
-                self.check_cancelled()
+            rest = iter(lines)
+            while True:
+                try:
+                    self._awaiting_data = True
+                    self.check_cancelled()
+                    line = next(rest, "")
+                finally:
+                    self._awaiting_data = False
+                if not line:
+                    return
                 yield line
 
         try:
             node = parse(statement)
-        except Exception:
+        except Error:
             self._session.execute(statement)  # Fails likewise, and the transaction with it.
             raise
         assert isinstance(node, CopyFrom)

@@ -59,6 +59,6 @@ def run(arguments: argparse.Namespace) -> int:
         except OSError as error:
             raise SqlState.IO_ERROR.error(f"could not write the output: {error.strerror}") from None
         finally:
-            if backend.transaction != "idle":
+            if backend.transaction_mark:
                 print("WARNING:  the open transaction was rolled back", file=sys.stderr)
         return int(shell.failed)

@@ -108,6 +108,9 @@ class Shell:
             self.report(error, "" if piece.is_command else piece.text)
             if self.stop_on_error and not self._at_prompt and not backend.cancelled:
                 raise Stopped from None
+        except Stopped:  # In a script that this piece included.
+            if not self._at_prompt:
+                raise
         finally:
             if self.timing and not piece.is_command:
                 print(_timing(backend.busy_seconds))
@@ -129,9 +132,7 @@ class Shell:
         try:
             self.copy(statement, lines)
         except Error:
-            goes_on = not self.stop_on_error and not self.backend.cancelled
-            if self._at_prompt:
-                raise
+            goes_on = not (self.stop_on_error or self._at_prompt or self.backend.cancelled)
             if goes_on and _FROM_STDIN.search(statement):
                 with suppress(Error):
                     deque(lines, maxlen=0)  # Data must not be run as SQL.
