@@ -1,0 +1,37 @@
+# Every target sets up what it needs in .venv: Python 3.11+ and a C compiler are enough.
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+KERNELS := $(shell find splicepy -name '*.pyx' -o -name '*.pxi')
+
+.PHONY: demo test quick lint bench clean
+
+demo: $(READY)
+	$(BIN)/splicepy demo
+
+# Suites that need PostgreSQL are skipped without it; the summary says how to get it.
+test: $(READY)
+	$(BIN)/pytest -n auto $(PYTEST_FLAGS)
+
+quick: $(READY)
+	$(BIN)/pytest -n auto -q -m "not slow and not postgres" $(PYTEST_FLAGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks.point_operations
+	$(BIN)/python -m benchmarks.tpch $(if $(TPCH_QUERIES),--queries $(TPCH_QUERIES))
+
+clean:
+	rm -rf .venv build dist *.egg-info
+	find splicepy \( -name '*.so' -o -name '*.c' \) -delete
+
+$(READY): pyproject.toml setup.py $(KERNELS)
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[all,dev]'
+	touch $@
