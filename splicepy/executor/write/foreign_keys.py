@@ -45,22 +45,23 @@ class ReferenceChecks:
 
     def require_parent(
         self, link: Link, key: bytes, describe: Callable[[], tuple[Row, str | None]]
-    ) -> None:
-        """`describe` gives the child's values and where it came from, for an error."""
+    ) -> bool:
+        """Whether it exists yet. `describe` gives the child's values and origin, for an error."""
         found = self._found.get(link)
         if found is None or len(found) >= _HELD_KEYS:
             self._hold(link.parent)
             found = self._found[link] = set()
         if key in found:
-            return
+            return True
         if self._parent_exists(link, key):
             found.add(key)
-            return
+            return True
         missing = self._missing.setdefault(link, {})  # The statement may yet write the parent.
         if key not in missing:
             missing[key] = describe()
         if len(missing) > _HELD_KEYS and link.parent.id != link.child.id:
             self._refuse_missing()
+        return False
 
     def parent_removed(self, link: Link, removal: Removal) -> None:
         if link not in self._removals:

@@ -120,10 +120,18 @@ class TableWriter:
         for link in self.format.links:
             self._require_parent(run, link, row, link.referenced_key(run.host, row))
 
-    def insert_encoded(self, run: Run, rows: EncodedRows, locate: Locate = lambda _: None) -> None:
-        self._insert_entries(run, None, rows.table, locate)
+    def insert_encoded(
+        self,
+        run: Run,
+        rows: EncodedRows,
+        locate: Locate = lambda _: None,
+        parents_are_final: bool = False,
+    ) -> None:
+        """The error is the first bad row's. `parents_are_final` promises that the statement
+        writes no other table, so a parent missing from one counts at once, not at its end."""
+        failures = [self._insert_entries(run, None, rows.table)]
         for index, entries in zip(self.format.indexes, rows.indexes, strict=True):
-            self._insert_entries(run, index, entries, locate)
+            failures.append(self._insert_entries(run, index, entries))
 
         def describe(link: Link, place: int) -> tuple[Row, str | None]:
             reader = self._codec.reader(link.key.columns)
@@ -131,11 +139,20 @@ class TableWriter:
 
         for link, needed in zip(self.format.links, rows.references, strict=True):
             for key, place in needed.items():
-                self._checks(run).require_parent(link, key, partial(describe, link, place))
+                found = self._checks(run).require_parent(link, key, partial(describe, link, place))
+                if not found and parents_are_final and link.parent.id != self.table.id:
+                    values, _ = describe(link, place)
+                    failures.append((place, link.missing_parent(run.host, values)))
+                    break
+        if any(failures):
+            place, error = min(filter(None, failures), key=lambda failure: failure[0])
+            error.context = locate(place)
+            raise error
 
     def fill_index(self, run: Run, index: IndexFormat, rows: Sequence[Row]) -> None:
         """Add stored rows to a new index, while holding the table exclusively."""
-        self._insert_entries(run, index, index.entries(run.host, rows), lambda _: None)
+        if failure := self._insert_entries(run, index, index.entries(run.host, rows)):
+            raise failure[1]
 
     def catch_up_index(self, run: Run, index: IndexFormat, row: Row) -> None:
         """Add a locked row to an index that is being built, unless its writer already has."""
@@ -144,15 +161,16 @@ class TableWriter:
             self._add_entry(run, index, entry)
 
     def _insert_entries(
-        self, run: Run, index: IndexFormat | None, entries: Entries, locate: Locate
-    ) -> None:
+        self, run: Run, index: IndexFormat | None, entries: Entries
+    ) -> tuple[int, DatabaseError] | None:
+        """Return the first duplicate row's place and its error, if there is one."""
         storage = index.storage_id if index else self._storage
         if not (index.index.unique if index else self.table.primary_key_name):
             run.transaction.put_many(storage, entries.keys, entries.values)
         elif (place := run.transaction.insert_many(storage, entries.keys, entries.values)) >= 0:
             error = self._duplicate(run, index, entries.keys[place], entries.values[place])
-            error.context = locate(place if entries.rows is None else entries.rows[place])
-            raise error
+            return place if entries.rows is None else entries.rows[place], error
+        return None
 
     def update(self, run: Run, old: Row, new: Row, affected: Affected | None = None) -> None:
         host, transaction, affected = run.host, run.transaction, affected or self._everything
