@@ -1,0 +1,130 @@
+"""Reading a file's header: its delimiter, and the column that each field is for.
+
+A delimiter is chosen only if it makes every name in the header a column's, so it is never a
+guess. Lines above the header are skipped only on request, since they might be data.
+"""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+
+from msgspec import Struct
+
+from splicepy.catalog.objects import Table
+from splicepy.errors import Error, SqlState
+from splicepy.importer.cells import check_characters, shown
+from splicepy.importer.options import Dialect, ImportOptions
+from splicepy.importer.reading import Chunk, ChunkReader, located
+from splicepy.importer.records import split_records
+
+_USUAL_DELIMITERS = ",;\t|"
+_LINES_SEARCHED = 50
+_UNQUOTED = Dialect(quote="", escape="")
+
+
+class Layout(Struct, frozen=True):
+    """How one file's records map to a table."""
+
+    label: str
+    dialect: Dialect
+    targets: tuple[int | None, ...]  # For each field, its column's position; None if nameless.
+    options: ImportOptions | None  # None for COPY, which takes its data exactly as it comes.
+
+
+def read_header(reader: ChunkReader, table: Table, options: ImportOptions) -> Layout:
+    delimiters = options.delimiter or [
+        usual for usual in _USUAL_DELIMITERS if usual not in options.null + options.quote
+    ]
+    dialects = [options.dialect(delimiter) for delimiter in delimiters]
+    reader.skip_byte_order_mark()
+    for _ in range(options.skip_lines):
+        if not reader.record(_UNQUOTED):
+            break
+    while (header := reader.record(dialects[0])) and not header.text.strip(
+        "".join(delimiters) + " \r\n"
+    ):
+        pass
+    if header is None:
+        raise SqlState.BAD_COPY_FILE_FORMAT.error(f"{reader.label} has no header line")
+    try:
+        check_characters(header.text, options)
+        dialect, targets = _best_match(header, dialects, table)
+    except Error as error:
+        if line := _find_later_header(reader, dialects, table):
+            error.hint = f"Line {line} looks like the header. If so, set --skip-lines {line - 1}."
+        text = shown(header.text.rstrip("\r\n"))
+        raise located(error, reader.label, header.first_line, f": {text}") from None
+    return Layout(reader.label, dialect, targets, options)
+
+
+def _best_match(
+    header: Chunk, dialects: Sequence[Dialect], table: Table
+) -> tuple[Dialect, tuple[int | None, ...]]:
+    """If no delimiter fits, the error is that of the one which gives the most names."""
+    failures = []
+    for dialect in dialects:
+        records = split_records(header.text, dialect, header.first_line)
+        if records.unterminated:
+            raise SqlState.BAD_COPY_FILE_FORMAT.error("unterminated CSV quoted field")
+        names = [dialect.null if name is None else name for name in records.fields[0]]
+        try:
+            return dialect, _match(names, table)
+        except Error as error:
+            failures.append((len(names), error))
+    raise max(failures, key=lambda failure: failure[0])[1]
+
+
+def _find_later_header(reader: ChunkReader, dialects: Sequence[Dialect], table: Table) -> int:
+    for _ in range(_LINES_SEARCHED):
+        with suppress(Error):
+            if (line := reader.record(_UNQUOTED)) is None:
+                break
+            if any(target is not None for target in _best_match(line, dialects, table)[1]):
+                return line.first_line
+    return 0
+
+
+def _loosely(name: str) -> str:
+    return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFKC", name).casefold()).strip("_")
+
+
+def _match(names: Sequence[str], table: Table) -> tuple[int | None, ...]:
+    exact = {column.name: position for position, column in enumerate(table.columns)}
+    loose: dict[str, list[str]] = {}
+    for name in exact:
+        loose.setdefault(_loosely(name), []).append(name)
+    targets: list[int | None] = []
+    taken: set[str] = set()
+    for name in names:
+        if name not in exact and not name.strip():
+            targets.append(None)
+            continue
+        similar = [name] if name in exact else loose.get(_loosely(name), [])
+        if not similar:
+            raise _unknown(name, table, alone=len(names) == 1)
+        if len(similar) > 1:
+            raise SqlState.AMBIGUOUS_COLUMN.error(
+                f"header name {shown(name)} could mean {' or '.join(map(shown, similar))}",
+                hint="Spell it exactly as the table does.",
+            )
+        if similar[0] in taken:
+            message = f'header name {shown(name)} repeats column "{similar[0]}"'
+            raise SqlState.DUPLICATE_COLUMN.error(message, column=similar[0])
+        taken.add(similar[0])
+        targets.append(exact[similar[0]])
+    if not taken:
+        raise SqlState.BAD_COPY_FILE_FORMAT.error("the header names no column")
+    return tuple(targets)
+
+
+def _unknown(name: str, table: Table, alone: bool) -> Error:
+    hint = "The first line must name the columns that the file holds."
+    return SqlState.UNDEFINED_COLUMN.error(
+        f'column {shown(name)} of relation "{table.name}" does not exist',
+        detail=f"The table's columns are {', '.join(column.name for column in table.columns)}.",
+        hint=f"{hint} If this is several names, set --delimiter." if alone else hint,
+        table=table.name,
+    )
