@@ -1,6 +1,5 @@
 """The shell with -c, -f and a pipe: order, stopping, exit status and messages."""
 
-import io
 import signal
 import subprocess
 import sys
@@ -11,19 +10,18 @@ from pathlib import Path
 import pytest
 
 import splicepy
-from splicepy.cli.main import main
 from splicepy.cli.shell.tables import Grid, aligned_lines
 from tests.support.shell import SPLICEPY, shell
 
 
 @pytest.fixture
-def run(tmp_path, capsys, monkeypatch):
+def run(tmp_path, monkeypatch):
     """Run the shell in this process, on a database that has a table t."""
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments, stdin=b""):
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
-        return main(["shell", "db", *arguments]), *capsys.readouterr()
+        done = shell("db", *arguments, stdin=stdin)
+        return done.returncode, done.stdout, done.stderr
 
     run("-c", "CREATE TABLE t (a int PRIMARY KEY, b text)")
     return run
@@ -165,7 +163,8 @@ def test_describing_a_view_and_a_sequence(run):
 def test_a_directory_that_is_foreign_or_in_use_is_refused(tmp_path):
     with splicepy.connect(tmp_path / "db"):
         for target, message in ((tmp_path / "db", "55006"), (tmp_path, "not a splicepy database")):
-            done = shell(target, "-c", "SELECT 1")
+            command = [*SPLICEPY, "shell", target, "-c", "SELECT 1"]
+            done = subprocess.run(command, capture_output=True, text=True)
             assert (done.returncode, done.stdout) == (1, "")
             assert message in done.stderr
 
@@ -208,6 +207,13 @@ def test_an_interrupt_ends_printing_and_the_steps():
         process.send_signal(signal.SIGINT)
         out, err = process.communicate()
     assert (process.returncode, b"57014" in err, b"later" in out) == (130, True, False)
+
+
+@pytest.mark.parametrize("redirection", ["<&-", ">&-"])
+def test_a_closed_stream_is_named(redirection):
+    command = ["sh", "-c", f'"$@" {redirection}', "sh", *SPLICEPY, "shell", ":memory:"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.endswith("put is closed\n")) == (1, True)
 
 
 def test_scripts_do_not_import_the_prompt():

@@ -19,7 +19,8 @@ two", 7 AS "a long name
 b
 c";
 SELECT E'a\nbcd\n' AS t, 12345 AS n, E'\ttab\tbed' AS u;
-SELECT '日本語' AS "名前", U&'e\0301' AS mark, '😀' AS face, E'\r\x01\x7f' AS c, U&'\0085\200D' AS d;
+SELECT '日本語' AS "名前", U&'e\0301' AS mark, '😀' AS face,
+    E'\r\x01\x7f' AS c, U&'\0085\200D' AS d;
 SELECT 'a,b' AS "x,y", 'say "hi"' AS q, '\.' AS dot, ' pad ' AS p, '\x00ff'::bytea AS bytes;
 SELECT NULL::text AS lone;
 SELECT 1e100::float8 AS f, 0.1::real AS r, INTERVAL '1 day 2 hours' AS i, 'ab'::char(4) AS c;

@@ -1,9 +1,13 @@
-"""Run `splicepy shell` and psql as programs."""
+"""Run `splicepy shell`, and PostgreSQL's programs."""
 
+import io
 import os
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
+from unittest.mock import patch
 
+from splicepy.cli.main import main
 from tests.support.postgres import find_programs
 
 SPLICEPY = [sys.executable, "-m", "splicepy"]
@@ -18,12 +22,17 @@ def _run(command, stdin, **options):
     return done
 
 
-def splicepy(*arguments, stdin=b"", cwd=None):
-    return _run([*SPLICEPY, *arguments], stdin, cwd=cwd)
+def splicepy(*arguments):
+    return _run([*SPLICEPY, *arguments], b"")
 
 
-def shell(target, *arguments, stdin=b"", cwd=None):
-    return splicepy("shell", target, *arguments, stdin=stdin, cwd=cwd)
+def shell(target, *arguments, stdin=b""):
+    """Run the shell in this process, which is quicker than starting one."""
+    out, err = io.StringIO(), io.StringIO()
+    source = io.TextIOWrapper(io.BytesIO(stdin.encode() if isinstance(stdin, str) else stdin))
+    with patch("sys.stdin", source), redirect_stdout(out), redirect_stderr(err):
+        status = main(["shell", str(target), *arguments])
+    return subprocess.CompletedProcess(arguments, status, out.getvalue(), err.getvalue())
 
 
 def postgres_tool(name, url, *arguments, stdin=b""):

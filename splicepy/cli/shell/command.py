@@ -40,12 +40,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if sys.stdout is None:
+        raise SqlState.IO_ERROR.error("standard output is closed")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     with closing(Backend(arguments.target)) as backend:
         shell = Shell(backend, arguments.csv)
         try:
-            if not arguments.steps and sys.stdin.isatty():
+            if not arguments.steps and sys.stdin and sys.stdin.isatty():
                 from splicepy.cli.shell.terminal import converse
 
                 converse(shell)

@@ -105,6 +105,8 @@ class Shell:
                 else:
                     backend.execute(piece.text, self._show_reply)
         except Error as error:
+            if backend.cancelled and sys.stderr.isatty():
+                print(file=sys.stderr)  # The terminal has echoed ^C.
             self.report(error, "" if piece.is_command else piece.text)
             if self.stop_on_error and not self._at_prompt and not backend.cancelled:
                 raise Stopped from None

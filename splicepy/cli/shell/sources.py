@@ -45,6 +45,8 @@ class FileSource:
 @contextmanager
 def open_source(path: str) -> Iterator[FileSource]:
     if path == STANDARD_INPUT:
+        if sys.stdin is None:
+            raise SqlState.IO_ERROR.error("standard input is closed")
         yield FileSource("<stdin>", sys.stdin.buffer)
         return
     try:
