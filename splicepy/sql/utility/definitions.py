@@ -167,6 +167,7 @@ class _Definitions(TableParts):
     def alter_table(
         self, if_exists: bool, name: Name, actions: tuple[Any, ...]
     ) -> tree.AlterTable | tree.ChangeOwner:
+        actions = tuple(action for action in actions if action is not None)  # Drops the hints.
         if not any(isinstance(action, _Owner) for action in actions):
             return tree.AlterTable(name, actions, if_exists)
         if len(actions) > 1:
