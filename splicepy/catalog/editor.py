@@ -27,6 +27,8 @@ class CatalogEditor:
 
     def lock(self, object_id: int) -> None:
         self.transaction.lock(CATALOG_STORAGE, object_key(object_id), LockMode.UPDATE)
+        # A new dependent writes nothing of the object, so no check at commit could notice it.
+        self.transaction.secure_locks()
 
     def lock_with_dependents(self, object_id: int) -> None:
         """Lock an object, and make sure that this snapshot knows all that depends on it."""

@@ -7,17 +7,21 @@ has been committed by another transaction since the caller read it.
 from __future__ import annotations
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from splicepy.errors import DatabaseError, SqlState
+from splicepy.txn import log
 from splicepy.txn.control import ConflictMode, Control, LockMode, LockWait, serialization_failure
 from splicepy.txn.locks import LockMark
+from splicepy.txn.log import Snapshot
 from splicepy.txn.oracle import Oracle
 from splicepy.txn.visibility import Sight
 
 _OPTIMISTIC = ConflictMode.OPTIMISTIC
 _BUFFER_BYTES_PER_LOCK = 512  # So the default buffer allows 131,072 locks before they widen.
 _FEWEST_TO_WIDEN = 256
+
+_Claim = tuple[int, bytes, LockMode]  # With its table and key.
 
 
 class ClaimsMark:
@@ -29,14 +33,15 @@ class ClaimsMark:
 
 
 class Claims:
-    __slots__ = ("_control", "_marks", "_oracle", "_owner", "_until_review", "noted")
+    __slots__ = ("_control", "_marks", "_oracle", "_owner", "_until_review", "noted", "verified")
 
     def __init__(self, oracle: Oracle, control: Control, owner: int) -> None:
         self._oracle = oracle
         self._control = control
         self._owner = owner
-        # The timestamp as of which each key was read, by table, key and mode.
-        self.noted: dict[tuple[int, bytes, LockMode], int] = {}
+        self.noted: dict[_Claim, int] = {}  # The timestamp as of which each key was read.
+        # No commit up to this one changed a noted key. It also keeps later ones from reclaiming.
+        self.verified: Snapshot | None = None
         self._marks: list[weakref.ref[ClaimsMark]] = []
         self._until_review = _FEWEST_TO_WIDEN
 
@@ -47,7 +52,10 @@ class Claims:
             self._review()
         control = self._control
         if control.conflict_mode is _OPTIMISTIC:
-            self.noted.setdefault((table, key, mode), self._oracle.snapshot.timestamp)
+            newest = self._oracle.snapshot
+            if not self.noted:
+                self.verified = newest
+            self.noted.setdefault((table, key, mode), newest.timestamp)
         elif not self._oracle.locks.try_acquire(self._owner, table, key, mode):
             if wait is LockWait.SKIP:
                 return False
@@ -76,17 +84,24 @@ class Claims:
         for (table, key, mode), read_at in self.noted.items():
             if not oracle.locks.try_acquire(self._owner, table, key, mode):
                 raise _locked()
-            if oracle.last_change(table) > read_at:
-                sight = Sight(oracle, table, oracle.snapshot.timestamp)
-                cell = sight.get(key)
-                if cell is not None and sight.commit_timestamp(cell[0]) > read_at:
-                    raise concurrent_update()
+            self._require_unchanged(table, key, read_at)
         # Some of these locks were asked for before a savepoint, and must outlast it.
         held = oracle.locks.mark(self._owner)
         for reference in self._marks:
             if (mark := reference()) and mark.noted:
                 mark.locks, mark.noted = held, 0
-        self.noted = {}
+        self.noted, self.verified = {}, None
+
+    def verify(self, newest: Snapshot) -> None:
+        """Check the noted keys, before own writes are laid over a newer snapshot.
+
+        Otherwise a row could be seen as we wrote it, beside the index entries of a rival's write.
+        """
+        since = self.verified
+        if since is not None and since.slot < newest.slot:
+            for claim in self._suspects(since.slot, newest.slot):
+                self._require_unchanged(claim[0], claim[1], self.noted[claim])
+            self.verified = newest
 
     def mark(self) -> ClaimsMark:
         mark = ClaimsMark(self._oracle.locks.mark(self._owner), len(self.noted))
@@ -103,6 +118,27 @@ class Claims:
 
     def has(self, mark: ClaimsMark) -> bool:
         return any(reference() is mark for reference in reversed(self._marks))
+
+    def _suspects(self, after_slot: int, last_slot: int) -> Iterable[_Claim]:
+        """Return the claims that these commits may have broken: all, unless the log is shorter."""
+        if len(self.noted) <= last_slot - after_slot:
+            return self.noted
+        suspects: list[_Claim] = []
+        for record in log.read_records(self._oracle.store, after_slot, last_slot):
+            for change in record.changes:
+                if change.ranges:
+                    return self.noted
+                named = ((change.table, key, mode) for mode in LockMode for key in change.keys)
+                suspects += filter(self.noted.__contains__, named)
+        return suspects
+
+    def _require_unchanged(self, table: int, key: bytes, read_at: int) -> None:
+        oracle = self._oracle
+        if oracle.last_change(table) > read_at:
+            sight = Sight(oracle, table, oracle.snapshot.timestamp)
+            cell = sight.get(key)
+            if cell is not None and sight.commit_timestamp(cell[0]) > read_at:
+                raise concurrent_update()
 
     def _last_mark(self) -> ClaimsMark | None:
         while self._marks:

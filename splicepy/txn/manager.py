@@ -16,6 +16,7 @@ from splicepy.storage.contract import EmbeddedStore
 from splicepy.storage.rocks import RocksStore
 from splicepy.txn import records
 from splicepy.txn.control import Control, Isolation, LockMode
+from splicepy.txn.feed import Feed
 from splicepy.txn.oracle import Oracle
 from splicepy.txn.reclaimer import Reclaimer, stored_progress
 from splicepy.txn.transaction import Transaction
@@ -54,7 +55,8 @@ class TransactionManager:
                 for table in range(1, records.STORAGES_TABLE + 1):
                     store.create_table(table)
             self._oracle = Oracle(store, clock, stored_progress(store).horizon_slot)
-            self._reclaimer = Reclaimer(self._oracle, clock)
+            self.feed = Feed(self._oracle, clock)
+            self._reclaimer = Reclaimer(self._oracle, clock, self.feed)
         except BaseException:
             store.close()
             raise

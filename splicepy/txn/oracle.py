@@ -79,6 +79,11 @@ class Oracle:
     def snapshot_at(self, unix_microseconds: int) -> Snapshot:
         with self._committing:  # A record with an earlier time may be on its way.
             newest = self.snapshot
+            if unix_microseconds > max(self._clock(), self._last_time):
+                raise SqlState.INVALID_PARAMETER_VALUE.error(
+                    "cannot read as of a time in the future",
+                    detail="What will have been committed by then is not yet known.",
+                )
         with self._pinning:
             first = max(self._horizon_slot, 1)
             slot = log.slot_at(self.store, unix_microseconds, first, newest.slot)
@@ -91,6 +96,25 @@ class Oracle:
             if slot == newest.slot:
                 return newest
             return self._pin(slot, log.read_record(self.store, slot).timestamp if slot else 0)
+
+    def now(self) -> tuple[int, Snapshot]:
+        """Return the time, and the snapshot that has every commit up to it."""
+        with self._committing:
+            return max(self._clock(), self._last_time), self.snapshot
+
+    def snapshot_of(self, slot: int) -> Snapshot | None:
+        """Return the snapshot that ends at a filled slot, or None if it has been reclaimed."""
+        with self._pinning:
+            if slot < self._horizon_slot:
+                return None
+            return self._pin(slot, log.read_record(self.store, slot).timestamp if slot else 0)
+
+    def oldest_snapshot(self) -> Snapshot:
+        """Return the snapshot at the horizon."""
+        with self._pinning:
+            snapshot = self.snapshot_of(self._horizon_slot)
+        assert snapshot is not None
+        return snapshot
 
     def oldest_slot(self) -> int:
         """Return the slot of the oldest live snapshot."""
@@ -107,8 +131,8 @@ class Oracle:
     def new_id(self) -> int:
         return self.counters.take(records.ID_COUNTER, first=records.FIRST_OBJECT_ID)
 
-    def create_storage(self, transaction: int) -> int:
-        table = self.new_id()
+    def create_storage(self, transaction: int, table: int | None = None) -> int:
+        table = table or self.new_id()
         self.ledger.announce(transaction, Storage(table))
         self.store.create_table(table)
         return table

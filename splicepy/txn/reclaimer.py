@@ -20,6 +20,7 @@ from splicepy.errors import DatabaseError, SqlState
 from splicepy.storage.contract import END_OF_TIME, Put, Store
 from splicepy.storage.failures import damaged
 from splicepy.txn import log, records
+from splicepy.txn.feed import Feed
 from splicepy.txn.garbage import remove_garbage
 from splicepy.txn.oracle import Oracle
 from splicepy.txn.ranges import Ranges
@@ -30,6 +31,7 @@ DEFAULT_RETENTION_SECONDS = 3600
 
 _TICK_SECONDS = 0.25  # Also how long a commit that did not wait for its sync goes without one.
 _RETRY_SECONDS = 60.0
+_TIDY_SECONDS = 60.0  # How long tidying waits for a pause in reclaiming.
 _REST_SECONDS = 0.0005  # Between batches, so that queries get the GIL.
 _BATCH_ROWS = 256
 _ROUND_KEYS = 100_000
@@ -47,7 +49,8 @@ def stored_progress(store: Store) -> Progress:
 
 
 class Reclaimer:
-    def __init__(self, oracle: Oracle, clock: Callable[[], int]) -> None:
+    def __init__(self, oracle: Oracle, clock: Callable[[], int], feed: Feed) -> None:
+        self._feed = feed
         self._oracle = oracle
         self._store = oracle.store
         self._clock = clock
@@ -94,7 +97,7 @@ class Reclaimer:
                 pass
 
     def _run(self) -> None:
-        next_sweep = 0.0
+        next_sweep, next_tidy = 0.0, time.monotonic() + _TIDY_SECONDS
         while not self._stopping.wait(_TICK_SECONDS):
             try:
                 self._store.sync()
@@ -102,8 +105,9 @@ class Reclaimer:
                     try:
                         before = self._progress
                         self._sweep(self._rest)
-                        if self._progress is before:
+                        if self._progress is before or time.monotonic() >= next_tidy:
                             self._store.tidy()
+                            next_tidy = time.monotonic() + _TIDY_SECONDS
                     finally:
                         self._sweeping.release()
             except _Stopped:
@@ -124,6 +128,7 @@ class Reclaimer:
 
     def _sweep(self, pause: Callable[[], None]) -> None:
         remove_garbage(self._oracle, pause)
+        self._feed.expire()
         cutoff = self._clock() - round(self._retention.seconds * 1e6)
         while True:
             done = self._progress.reclaimed_slot

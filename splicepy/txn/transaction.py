@@ -51,7 +51,6 @@ class Transaction:
         "__weakref__",
         "_buffer",
         "_claims",
-        "_first_snapshot",
         "_latest_reads",
         "_oracle",
         "_reads",
@@ -75,7 +74,6 @@ class Transaction:
         self._buffer = WriteBuffer()
         self._claims = Claims(oracle, control, number)
         self._snapshot: Snapshot | None = None
-        self._first_snapshot: Snapshot | None = None  # Kept while noted locks depend on it.
         self._statement: Mark | None = None
         self._reads: ReadSet | None = None
         self._latest_reads: ReadSet | None = None
@@ -101,9 +99,9 @@ class Transaction:
         snapshot = self._snapshot
         if snapshot is None or self.isolation is _READ_COMMITTED:
             self._check_active()
-            if self._claims.noted and self._first_snapshot is None:
-                self._first_snapshot = snapshot
             snapshot = self._oracle.snapshot
+            if self._claims.noted:
+                self._claims.verify(snapshot)
             if self.isolation is _SERIALIZABLE:
                 self._reads = ReadSet(snapshot)
             self._snapshot = snapshot
@@ -171,8 +169,11 @@ class Transaction:
         """Return the newest commit with all own writes so far."""
         self._check_active()
         snapshot, reads = self._oracle.snapshot, None
-        if self.control.conflict_mode is ConflictMode.OPTIMISTIC:
-            # No lock keeps what is read here true, so it is checked at commit.
+        if self._claims.noted:
+            self._claims.verify(snapshot)
+        optimistic = self._claims.noted or self.control.conflict_mode is ConflictMode.OPTIMISTIC
+        if optimistic or self._reads is not None:
+            # No lock keeps all that is read here true, so it is checked at commit.
             reads = self._latest_reads = self._latest_reads or ReadSet(snapshot)
         own = (self._buffer, self._buffer.mark())
         return View(self._oracle, self.control, snapshot, own, reads)
@@ -192,7 +193,14 @@ class Transaction:
         self._claims.take(table, key, mode, _BLOCK)
         committed, value = self._newest(table, key)
         self._saw_past_snapshot |= committed > snapshot
+        if not value and self._reads is not None:
+            self._reads.add_keys(table, (key,))  # The error that follows will release the lock.
         return value or None
+
+    def secure_locks(self) -> None:
+        """Take now the locks that an optimistic transaction has left for its commit."""
+        if self._claims.noted:
+            self._claims.settle()
 
     def own_write(self, table: int, key: bytes) -> bool:
         """Return whether the running statement has written the key."""
@@ -263,10 +271,10 @@ class Transaction:
     def delete(self, table: int, key: bytes) -> None:
         self.put(table, key, TOMBSTONE)
 
-    def create_storage(self) -> int:
-        """Make an empty table, which is removed unless the transaction commits."""
+    def create_storage(self, table: int | None = None) -> int:
+        """Make an empty table, removed unless the transaction commits. A restore gives its id."""
         self._check_active()
-        table = self._oracle.create_storage(self.id)
+        table = self._oracle.create_storage(self.id, table)
         self._buffer.change_storage(table, created=True)
         return table
 
@@ -340,13 +348,12 @@ class Transaction:
 
     def _flush(self) -> None:
         self.control.check()
-        if self._claims.noted:
-            self._claims.settle()
+        self.secure_locks()
         publishing.flush(self._oracle, self.id, self._buffer)
 
     def _end(self) -> None:
         self._oracle.end(self.id, self._request)
-        self._snapshot = self._first_snapshot = self._statement = None
+        self._snapshot = self._claims.verified = self._statement = None
         self._reads = self._latest_reads = None
         self._buffer = _NO_WRITES
         self.active = False

@@ -32,8 +32,10 @@ def test_time_travel_reaches_back_as_far_as_retention(manager, reopen, clock):
         return manager.view_at(control(), start + seconds * 10**6).get(TABLE, b"k")
 
     assert manager.retention_seconds == 3600
-    values = [value_at(manager, seconds) for seconds in (0, 999, 1000, 2500, 9000)]
+    values = [value_at(manager, seconds) for seconds in (0, 999, 1000, 2500, 4000)]
     assert values == [b"1", b"1", b"2", None, b"4"]
+    with fails_with("22023"):
+        value_at(manager, 4001)
     manager.retention_seconds = 2500
     manager.vacuum()
     manager, store = reopen()

@@ -166,11 +166,18 @@ class Client:
             self.chance.choices(list(weights), list(weights.values()))[0]()
         except RestartStatement:
             assert self.isolation is Isolation.READ_COMMITTED
-            self.undo_statement()
+            self.recover()
         except Error as error:
             assert error.sqlstate == "40001", error
             if self.transaction.active:
-                self.undo_statement()
+                self.recover()
+
+    def recover(self):
+        try:
+            self.undo_statement()
+        except Error as error:  # It has lost a row that it claimed earlier.
+            assert (error.sqlstate, self.control.conflict_mode) == ("40001", "optimistic")
+            self.transaction.rollback()
 
 
 class World:
