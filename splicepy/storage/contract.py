@@ -130,7 +130,7 @@ class EmbeddedStore(Store, Protocol):
         """Remove the data cells at exactly this timestamp."""
 
     def tidy(self) -> None:
-        """Take note that deleting has paused, which is a good time to start cleaning up."""
+        """Start giving back the space of what is deleted, if that is worth the work."""
 
     def compact(self) -> None:
         """Give back the space of everything deleted."""

@@ -10,6 +10,11 @@ from splicepy.errors import DatabaseError, SqlState
 _NO_ROOM = tuple(os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))
 
 
+def is_storage_failure(error: Exception) -> bool:
+    """Tell it from what a program's signal handler may raise meanwhile, such as TimeoutError."""
+    return type(error) is Exception or (isinstance(error, OSError) and error.errno is not None)
+
+
 def storage_error(cause: Exception) -> DatabaseError:
     # rocksdict raises plain Exception, so the status is known only by its text.
     text = str(cause)

@@ -29,6 +29,7 @@ _SMALLEST_SLOT_BYTES = 32  # What a filled slot takes in the write-ahead log, at
 _DELETIONS_PER_FLUSH = 131_072
 _DELETIONS_PER_IDLE_FLUSH = 4096
 _RANGE_DELETION = 64  # What one counts as, where no reader has to step over its cells.
+_GARBAGE_SHARE = 0.25  # Of all cells. Compacting only then keeps it in proportion to the deleting.
 
 
 class RocksStore:
@@ -41,6 +42,8 @@ class RocksStore:
         self._unsynced = False
         self._written_slot = 0
         self._deletions = 0
+        self._garbage = 0  # Roughly, the cells deleted since everything was last compacted.
+        self._compaction: threading.Thread | None = None
         self._file_numbers = itertools.count()
         self._options = _options()
         self._directory = Directory(path)
@@ -68,8 +71,10 @@ class RocksStore:
 
     def drop_table(self, table: int) -> None:
         batch = WriteBatch(True)
-        batch.delete_range(table_marker(table), table_marker(table + 1))
+        start, stop = table_marker(table), table_marker(table + 1)
+        batch.delete_range(start, stop)
         self._write(batch)
+        self._garbage += self._cells_in_files(start, stop)
         self._count_deletions(_DELETIONS_PER_IDLE_FLUSH // 4)
 
     def tables(self) -> list[int]:
@@ -151,6 +156,7 @@ class RocksStore:
                 cell_key(_LOG, first_slot.to_bytes(8), 0), cell_key(_LOG, stop_slot.to_bytes(8), 0)
             )
             self._write(batch)
+            self._garbage += stop_slot - first_slot
             self._count_deletions(_RANGE_DELETION)
 
     def sync(self) -> None:
@@ -158,15 +164,21 @@ class RocksStore:
             self._change(self._sync)
 
     def tidy(self) -> None:
+        self._reader.refresh()  # An idle iterator keeps files that compaction has replaced.
         self._flush_after(_DELETIONS_PER_IDLE_FLUSH)
+        # Left alone, RocksDB compacts only as new writes push it to.
+        if self._garbage < _DELETIONS_PER_IDLE_FLUSH or self._is_compacting():
+            return
+        if self._garbage >= _GARBAGE_SHARE * self._cells_in_files(b"", b"\xff"):
+            self._check_writable()
+            self._compaction = threading.Thread(
+                target=self._compact_files, name="splicepy-compaction", daemon=True
+            )
+            self._compaction.start()
 
     def compact(self) -> None:
         self._change(self._database.flush)
-        options = rocksdict.CompactOptions()
-        options.set_bottommost_level_compaction(
-            rocksdict.BottommostLevelCompaction.force_optimized()
-        )
-        self._database.compact_range(None, None, options)
+        self._compact_files()
         # That call reports no failure, but RocksDB remembers one and fails the next write.
         self._write(WriteBatch(True))
 
@@ -183,10 +195,12 @@ class RocksStore:
                     self.sync()
             finally:
                 self._let_go(failures.closed)
+                cancelled = self._cancel_compaction()
                 try:
                     self._database.close()
                 except Exception as error:
-                    if self._failure is None:
+                    # After cancelling, RocksDB declines a last flush. The log has it all.
+                    if self._failure is None and not cancelled:
                         raise failures.storage_error(error) from None
                 finally:
                     self._directory.release()
@@ -256,6 +270,8 @@ class RocksStore:
             try:
                 action(*arguments)
             except Exception as error:
+                if not failures.is_storage_failure(error):
+                    raise
                 self._failure = failures.storage_error(error)
                 raise self._failure from None
             finally:
@@ -270,7 +286,32 @@ class RocksStore:
                 hint="Remove the cause, then close every connection and open the database again.",
             )
 
+    def _cells_in_files(self, start: bytes, stop: bytes) -> int:
+        """Count the cells of the files that lie wholly in a range."""
+        files = self._database.live_files()
+        inside = (each for each in files if start <= each["start_key"] <= each["end_key"] <= stop)
+        return sum(each["num_entries"] for each in inside)
+
+    def _compact_files(self) -> None:
+        self._garbage = 0
+        options = rocksdict.CompactOptions()
+        options.set_bottommost_level_compaction(
+            rocksdict.BottommostLevelCompaction.force_optimized()
+        )
+        self._database.compact_range(None, None, options)
+
+    def _is_compacting(self) -> bool:
+        return self._compaction is not None and self._compaction.is_alive()
+
+    def _cancel_compaction(self) -> bool:
+        if self._compaction is None or not self._is_compacting():
+            return False
+        self._database.cancel_all_background(False)
+        self._compaction.join()
+        return True
+
     def _count_deletions(self, count: int) -> None:
+        self._garbage += count
         self._deletions += count
         self._flush_after(_DELETIONS_PER_FLUSH)
 
