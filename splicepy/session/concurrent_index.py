@@ -11,8 +11,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
+from time import monotonic
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _BATCH_ROWS = 500
+_STOPPED = (SqlState.QUERY_CANCELED, SqlState.LOCK_NOT_AVAILABLE)
+_GRACE_SECONDS = 1.0  # For removing the index, when the user has asked not to wait.
 
 
 def create_index_concurrently(session: Session, node: CreateIndex) -> None:
@@ -46,12 +48,17 @@ def create_index_concurrently(session: Session, node: CreateIndex) -> None:
             with building(index.name):
                 start = _step(session, partial(_fill_batch, table, index, start), durable=False)
         _step(session, partial(_conclude, table, index, True))
-    except BaseException:
+    except BaseException as error:
         session.end_block(commit=False)
         control = session.host.control
-        control.cancelled, control.deadline = False, 0.0
-        with suppress(Error):  # If this fails too, the index stays unread until it is dropped.
+        if not isinstance(error, Error) or error.sqlstate in _STOPPED:
+            control.cancelled, control.deadline = False, monotonic() + _GRACE_SECONDS
+        try:
             _step(session, partial(_conclude, table, index, False))
+        except Error as obstacle:
+            if obstacle.sqlstate != SqlState.UNDEFINED_OBJECT:
+                message = f'index "{index.name}" is unfinished, and stays unread until dropped'
+                session.host.notice(message, "warning")
         raise
 
 

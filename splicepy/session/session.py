@@ -297,6 +297,10 @@ class Session:
             self.end_block(commit=False)
         if isinstance(error, Error) and error.position:
             error.position += offset
+        if isinstance(error, Error | KeyboardInterrupt):
+            from traceback import clear_frames
+
+            clear_frames(error.__traceback__)  # Their views would hold up reclaiming.
         return _as_error(error)
 
     def _reset_modes(self) -> None:
