@@ -109,10 +109,14 @@ class Planning:
 
     @cached
     def optimized(self) -> Optimized:
-        with deep_recursion():
-            return optimize(
-                self._bound, self.binding, self._host.settings.methods, self._statistics
-            )
+        try:
+            with deep_recursion():
+                return optimize(
+                    self._bound, self.binding, self._host.settings.methods, self._statistics
+                )
+        finally:
+            # The optimizer's cycles keep us until a collection, and a view holds up reclaiming.
+            del self._view
 
     def _statistics(self, table: Table) -> TableStatistics:
         storage_id, current = table.storage_id, self.binding.catalog.objects.get(table.id)
