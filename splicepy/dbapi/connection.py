@@ -10,13 +10,16 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from splicepy import errors
 from splicepy.dbapi.cursor import Cursor
 from splicepy.dbapi.parameters import Parameters
 from splicepy.errors import SqlState
 from splicepy.session.session import Session
+
+if TYPE_CHECKING:
+    from splicepy.maintenance.backup import BackupReport
 
 T = TypeVar("T")
 _RETRIED = (SqlState.SERIALIZATION_FAILURE, SqlState.DEADLOCK_DETECTED)
@@ -127,6 +130,15 @@ class Connection:
                     raise
             time.sleep(_jitter.uniform(0, pause))
             pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
+
+    def backup(
+        self, path: str | os.PathLike[str], full: bool = False, hold_hours: float | None = None
+    ) -> BackupReport:
+        """Add what is committed to a backup directory, as `splicepy backup` does."""
+        from splicepy.session import upkeep
+
+        self._session.check_open()
+        return upkeep.backup(self._session.database.directory, path, full, hold_hours)
 
     def _require_idle(self, action: str) -> None:
         self._session.check_open()

@@ -1,4 +1,4 @@
-"""Verify a whole database, as of one snapshot.
+"""Verify a whole database, as of one snapshot, or a backup directory.
 
 Invariant: a check writes nothing and takes no lock, and one fault never hides the tables that
 it does not touch.
@@ -6,14 +6,19 @@ it does not touch.
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 from splicepy.catalog.statistics import STATISTICS_STORAGE, decode_statistics
 from splicepy.errors import Error, SqlState
 from splicepy.maintenance.check_catalog import check_catalog, subject_of
 from splicepy.maintenance.check_table import TableCheck
+from splicepy.maintenance.files import file_errors
 from splicepy.maintenance.findings import Findings
+from splicepy.maintenance.manifest import restorable_chains, span
+from splicepy.maintenance.pieces import check_piece
 from splicepy.txn import Control, TransactionManager, View
 from splicepy.values.routines import Environment
 
@@ -35,7 +40,27 @@ def check_database(
                     TableCheck(environment, view, catalog, table, findings).run(next_row_id)
         with _faults_of("statistics", findings):
             _check_statistics(view)
+    with _faults_of("commit log", findings):
+        manager.feed.verify(control)
+    with _faults_of("counters", findings):
+        deque(manager.counters.readings(), maxlen=0)
     return findings
+
+
+def check_backups(directory: Path) -> tuple[list[str], list[str]]:
+    """Return the spans of time that a backup directory can restore, and its faults."""
+    spans, faults = [], []
+    with file_errors(f'read "{directory}"'):
+        for chain in restorable_chains(directory):
+            sound = len(chain)
+            for place, piece in enumerate(chain):
+                try:
+                    check_piece(directory, piece)
+                except Error as error:
+                    faults.append(f"{error.message}. {error.detail or ''}".strip())
+                    sound = min(sound, place)
+            spans += [span(chain[:sound])] if sound else []
+    return spans, faults
 
 
 def _check_statistics(view: View) -> None:

@@ -10,6 +10,7 @@ from splicepy.catalog.objects import (
     ROW_ID,
     WHOLE_OBJECT,
     ForeignKey,
+    Index,
     Schema,
     SchemaObject,
     Sequence,
@@ -98,9 +99,13 @@ def _check_names(view: View, catalog: Catalog, findings: Findings) -> None:
         findings.fault("catalog", f'the name "{name}" is held for an object that does not bear it')
 
 
+def _stored_parts(table: Table) -> list[Table | Index]:
+    return [table, *table.indexes]
+
+
 def _ids(item: SchemaObject) -> list[int]:
     if isinstance(item, Table):
-        return [number for part in (item, *item.indexes) for number in (part.id, part.storage_id)]
+        return [number for part in _stored_parts(item) for number in (part.id, part.storage_id)]
     return [item.id, item.counter_id] if isinstance(item, Sequence) else [item.id]
 
 
@@ -130,7 +135,7 @@ def _table_problems(catalog: Catalog, table: Table, storages: set[int]) -> Itera
     for part, columns in mentions:
         for column_id in sorted(columns - {WHOLE_OBJECT, *table.positions}):
             yield f"{part} refers to column {column_id}, which does not exist"
-    for stored in (table, *table.indexes):
+    for stored in _stored_parts(table):
         if stored.storage_id not in storages:
             yield f'storage {stored.storage_id}, of "{stored.name}", does not exist'
     for key in table.foreign_keys:

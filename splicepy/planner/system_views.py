@@ -13,6 +13,7 @@ SYSTEM_VIEWS: dict[str, dict[str, SqlType]] = {
         "statement": TEXT,
         "waiting_for": BIGINT,
     },
+    "log_followers": {"name": TEXT, "held_since": TIMESTAMPTZ, "held_until": TIMESTAMPTZ},
     "locks": {
         "transaction_id": BIGINT,
         "relation": TEXT,

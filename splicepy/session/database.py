@@ -13,9 +13,10 @@ from pathlib import Path
 
 from splicepy.catalog.rows import CatalogCache, initialize_catalog
 from splicepy.errors import Error, SqlState, unsupported
+from splicepy.session.listener import Listener
 from splicepy.session.statement_cache import StatementCache
 from splicepy.session.statistics import StatisticsKeeper
-from splicepy.txn import TransactionManager
+from splicepy.txn import Control, TransactionManager
 
 MEMORY = ":memory:"
 
@@ -39,6 +40,7 @@ class Database:
         self.statements = StatementCache()
         self.session_ids = count(1)
         self.sequence_lock = threading.Lock()
+        self._listener = Listener(directory, self._answer)
         atexit.register(self._close)
 
     @classmethod
@@ -65,11 +67,17 @@ class Database:
             if self._users == 0:
                 self._close()
 
+    def _answer(self, request: bytes, control: Control) -> bytes:
+        from splicepy.session import upkeep
+
+        return upkeep.answer(self, request, control)
+
     def _close(self) -> None:
         atexit.unregister(self._close)
         if _open.pop(self._key, None) is None or self._key[0] != os.getpid():
             return
         try:
+            self._listener.stop()
             with suppress(Error):  # Statistics are advice, and the store may have failed.
                 self.statistics.save_changes()
             self.manager.close()

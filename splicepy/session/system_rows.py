@@ -10,6 +10,9 @@ from splicepy.values.types import Row
 
 
 def system_rows(view: str, manager: TransactionManager, catalog: Catalog) -> list[Row]:
+    if view == "log_followers":
+        epoch = UNIX_TO_SQL_EPOCH_MICROSECONDS
+        return [(f.name, f.since - epoch, f.until - epoch) for f in manager.feed.followers()]
     if view == "transactions":
         return [
             (
