@@ -6,6 +6,7 @@ from setuptools import Extension, setup
 KERNELS = [
     Extension("splicepy.storage.codec", ["splicepy/storage/codec.pyx"]),
     Extension("splicepy.storage.cells", ["splicepy/storage/cells.pyx"]),
+    Extension("splicepy.importer.plain", ["splicepy/importer/plain.pyx"]),
     Extension("splicepy.importer.records", ["splicepy/importer/records.pyx"]),
 ]
 

@@ -32,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--encoding", metavar="NAME", default="utf-8", help="such as cp1252 (default: utf-8)")
     add("--date-order", type=str.upper, choices=DATE_ORDERS, help="how to read 01/02/2024")
     add("--decimal-comma", action="store_true", help="read 1,5 as 1.5")
+    add("--trim", action="store_true", help="drop the spaces around fields")
     add("--skip-lines", metavar="N", type=_count(0), default=0, help="lines above the header")
     add("--blank-rows", choices=("skip", "keep"), help="what to do with rows that hold nothing")
     add(

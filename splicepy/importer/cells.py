@@ -7,7 +7,7 @@ cells one by one would.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+import sys
 from contextlib import suppress
 from datetime import tzinfo
 from typing import cast
@@ -16,6 +16,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from splicepy.errors import DataError, Error, SqlState
+from splicepy.importer import plain
 from splicepy.importer.options import DATE_ORDERS, ImportOptions
 from splicepy.values import integers
 from splicepy.values import types as t
@@ -27,6 +28,7 @@ from splicepy.values.types import SqlType, Value
 _REMEMBERED_CELLS = 4096
 _LONGEST_REMEMBERED = 40
 _LONGEST_SHOWN = 100
+_USUAL_DIGITS = 100  # Far below the limits of numeric, on both sides of the point.
 _FRACTIONAL = (t.NUMERIC, t.REAL, t.DOUBLE)
 _DATED = (t.DATE, t.TIMESTAMP, t.TIMESTAMPTZ)
 _unreadable = re.compile("[\0\ud800-\udfff]")
@@ -76,24 +78,27 @@ class CellReader(dict[str | None, Value]):
         self._parse = parser(type)
         fitter = modifier_cast(type, explicit=False)
         self._fit = fitter.call if fitter else None
-        self._at_once: Callable[[Sequence[str], str], Sequence[Value] | None] | None = None
-        if type.base in t.STRING_TYPES:
-            self._at_once = self._strings
-        elif type in t.INTEGER_TYPES:
-            self._at_once = self._integers
-        elif options and options.decimal_comma and type.base in _FRACTIONAL:
+        if options and options.decimal_comma and type.base in _FRACTIONAL:
             self._parse = self._parse_with_comma
         elif options and not options.date_order and type.base in _DATED:
             self._orders = [replace(clock, date_order=order).environment for order in DATE_ORDERS]
             self._parse = self._parse_in_any_order
 
-    def read_all(self, cells: Sequence[str | None]) -> Sequence[Value]:
-        if self._at_once:
-            texts = cast(Sequence[str], cells)
-            with suppress(TypeError, ValueError):  # A NULL, or a number too long for int().
-                if (values := self._at_once(texts, "".join(texts))) is not None:
-                    return values
-        return list(map(self.__getitem__, cells))
+    def read_all(self, rows: list[list[str | None]], place: int) -> list[Value]:
+        base, modifiers = self._type.base, self._type.modifiers
+        if base in t.STRING_TYPES:
+            longest = modifiers[0] if modifiers else sys.maxsize
+            padded_length = longest if modifiers and base == t.CHAR else 0
+            return plain.strings(rows, place, self, longest, padded_length)
+        if base in t.INTEGER_TYPES:
+            return plain.integers(rows, place, self, *integers.bounds(base))
+        if base == t.NUMERIC and not (self._options and self._options.decimal_comma):
+            if not modifiers:
+                return plain.decimals(rows, place, self, _USUAL_DIGITS, -1)
+            precision, scale = modifiers
+            if scale >= 0:
+                return plain.decimals(rows, place, self, precision - scale, scale)
+        return plain.looked_up(rows, place, self)
 
     def __missing__(self, text: str | None) -> Value:
         if text is None:
@@ -112,22 +117,6 @@ class CellReader(dict[str | None, Value]):
         if len(self) < _REMEMBERED_CELLS and len(text) <= _LONGEST_REMEMBERED:
             self[text] = value
         return value
-
-    def _strings(self, texts: Sequence[str], joined: str) -> Sequence[Value] | None:
-        check_characters(joined, self._options)
-        if not self._type.modifiers:
-            return texts
-        (length,) = self._type.modifiers
-        if max(map(len, texts)) > length:
-            return None
-        return [text.ljust(length) for text in texts] if self._type.base == t.CHAR else texts
-
-    def _integers(self, texts: Sequence[str], joined: str) -> Sequence[Value] | None:
-        if not (joined.isascii() and joined.replace("-", "").isdigit()):
-            return None
-        values = list(map(int, texts))
-        low, high = integers.bounds(self._type)
-        return values if low <= min(values) and max(values) <= high else None
 
     def _parse_with_comma(self, text: str, environment: Environment) -> Value:
         if "." in text:

@@ -16,7 +16,7 @@ from msgspec import Struct
 from splicepy.catalog.objects import Table
 from splicepy.errors import Error, SqlState
 from splicepy.importer.cells import check_characters, shown
-from splicepy.importer.options import Dialect, ImportOptions
+from splicepy.importer.options import CopyOptions, Dialect, ImportOptions
 from splicepy.importer.reading import Chunk, ChunkReader, located
 from splicepy.importer.records import split_records
 
@@ -31,42 +31,52 @@ class Layout(Struct, frozen=True):
     label: str
     dialect: Dialect
     targets: tuple[int | None, ...]  # For each field, its column's position; None if nameless.
-    options: ImportOptions | None  # None for COPY, which takes its data exactly as it comes.
+    options: ImportOptions | None = None  # None for COPY, which takes its data as it comes.
+    names: tuple[str, ...] = ()  # As the header spells them.
+    line_end: str | None = None  # If every record must end alike.
+
+
+def copy_layout(reader: ChunkReader, options: CopyOptions, targets: tuple[int, ...]) -> Layout:
+    dialect = options.dialect
+    line_end = next(iter(split_records(reader.peek(dialect), dialect, 1).line_ends), None)
+    if options.header:
+        reader.record(dialect)
+    return Layout(reader.label, dialect, targets, line_end=line_end)
 
 
 def read_header(reader: ChunkReader, table: Table, options: ImportOptions) -> Layout:
-    delimiters = options.delimiter or [
-        usual for usual in _USUAL_DELIMITERS if usual not in options.null + options.quote
-    ]
+    delimiters = [usual for usual in _USUAL_DELIMITERS if usual not in options.null + options.quote]
+    if options.delimiter is not None or not delimiters:
+        delimiters = [options.delimiter or ""]
     dialects = [options.dialect(delimiter) for delimiter in delimiters]
     reader.skip_byte_order_mark()
     for _ in range(options.skip_lines):
         if not reader.record(_UNQUOTED):
             break
-    while (header := reader.record(dialects[0])) and not header.text.strip(
-        "".join(delimiters) + " \r\n"
-    ):
+    filler = "".join(delimiters) + " \r\n"
+    while (header := reader.record(dialects[0])) and not header.text.strip(filler):
         pass
     if header is None:
         raise SqlState.BAD_COPY_FILE_FORMAT.error(f"{reader.label} has no header line")
     try:
         check_characters(header.text, options)
-        dialect, targets = _best_match(header, dialects, table)
+        dialect, targets = _best_match(header.text, dialects, table)
     except Error as error:
-        if line := _find_later_header(reader, dialects, table):
+        if line := _find_later_header(header, reader, dialects, table):
             error.hint = f"Line {line} looks like the header. If so, set --skip-lines {line - 1}."
         text = shown(header.text.rstrip("\r\n"))
         raise located(error, reader.label, header.first_line, f": {text}") from None
-    return Layout(reader.label, dialect, targets, options)
+    names = tuple(name or "" for name in split_records(header.text, dialect, 1).fields[0])
+    return Layout(reader.label, dialect, targets, options, names)
 
 
 def _best_match(
-    header: Chunk, dialects: Sequence[Dialect], table: Table
+    header: str, dialects: Sequence[Dialect], table: Table
 ) -> tuple[Dialect, tuple[int | None, ...]]:
     """If no delimiter fits, the error is that of the one which gives the most names."""
     failures = []
     for dialect in dialects:
-        records = split_records(header.text, dialect, header.first_line)
+        records = split_records(header, dialect, 1)
         if records.unterminated:
             raise SqlState.BAD_COPY_FILE_FORMAT.error("unterminated CSV quoted field")
         names = [dialect.null if name is None else name for name in records.fields[0]]
@@ -77,14 +87,20 @@ def _best_match(
     raise max(failures, key=lambda failure: failure[0])[1]
 
 
-def _find_later_header(reader: ChunkReader, dialects: Sequence[Dialect], table: Table) -> int:
+def _find_later_header(
+    first: Chunk, reader: ChunkReader, dialects: Sequence[Dialect], table: Table
+) -> int | None:
+    """Go line by line: a quote in a title may have drawn the header into the first record."""
+    text = first.text
     for _ in range(_LINES_SEARCHED):
         with suppress(Error):
-            if (line := reader.record(_UNQUOTED)) is None:
-                break
-            if any(target is not None for target in _best_match(line, dialects, table)[1]):
-                return line.first_line
-    return 0
+            text += line.text if (line := reader.record(_UNQUOTED)) else ""
+    later = re.split(r"\r\n|\r|\n", text, maxsplit=_LINES_SEARCHED)[1:_LINES_SEARCHED]
+    for number, candidate in enumerate(later, first.first_line + 1):
+        with suppress(Error):
+            _best_match(candidate + "\n", dialects, table)
+            return number
+    return None
 
 
 def _loosely(name: str) -> str:

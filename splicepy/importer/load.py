@@ -55,7 +55,7 @@ class Load:
         self._writer = table_writer(catalog, table)
         self._tables = (table, *(catalog.table(key.parent_id) for key in table.foreign_keys))
         self._size = sum(source.size for source in job.sources)
-        self._warned: set[str] = set()
+        self._warned: set[tuple[str, str]] = set()
 
     def write_all(self) -> int:
         job, run = self._job, self._run
@@ -128,9 +128,10 @@ class Load:
         if batch.error:
             raise batch.error
         run.row_count += len(batch.lines)
-        if batch.warning and label not in self._warned:
-            self._warned.add(label)
-            self._job.warn(batch.warning)
+        for warning, line in batch.warnings.items():
+            if (label, warning) not in self._warned:
+                self._warned.add((label, warning))
+                self._job.warn(f"{label}, line {line}: {warning}")
         if self._job.progress:
             self._job.progress(task.bytes_done, self._size)
 

@@ -22,6 +22,7 @@ class Dialect(Struct, frozen=True):
     quote: str = '"'  # Empty if nothing is quoted.
     escape: str = '"'
     backslashes: bool = False
+    trim: bool = False  # Drop the white space around each field, outside any quotes.
 
     def __post_init__(self) -> None:
         if len(self.delimiter) != 1 or len(self.quote) > 1:
@@ -46,6 +47,7 @@ class ImportOptions(Struct, frozen=True, kw_only=True):
     encoding: str = "utf-8"
     date_order: str | None = None
     decimal_comma: bool = False
+    trim: bool = False
     skip_lines: int = 0
     blank_rows: Literal["skip", "keep"] | None = None
 
@@ -59,7 +61,7 @@ class ImportOptions(Struct, frozen=True, kw_only=True):
             raise _INVALID(f"the date order must be one of {', '.join(DATE_ORDERS)}")
 
     def dialect(self, delimiter: str) -> Dialect:
-        return Dialect(delimiter, self.null, self.quote, self.quote)
+        return Dialect(delimiter, self.null, self.quote, self.quote, trim=self.trim)
 
 
 class CopyOptions(Struct, frozen=True):

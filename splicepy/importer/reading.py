@@ -127,6 +127,13 @@ class ChunkReader:
     def record(self, dialect: Dialect) -> Chunk | None:
         return self._take(dialect, _SHORT_READ, only_first=True)
 
+    def peek(self, dialect: Dialect) -> str:
+        """The next record's text, which stays unread."""
+        if (record := self.record(dialect)) is None:
+            return ""
+        self._pending, self._line = record.text + self._pending, record.first_line
+        return record.text
+
     def chunks(self, dialect: Dialect, size: int) -> Iterator[Chunk]:
         while chunk := self._take(dialect, size, only_first=False):
             yield chunk

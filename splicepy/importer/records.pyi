@@ -9,6 +9,8 @@ class Records:
     blank: list[int]
     stray_quote: int
     runaway_quote: int
+    end_marker: int
+    line_ends: dict[str, int]
     unterminated: bool
 
 def whole_records(text: str, dialect: Dialect, only_first: bool) -> tuple[int, int]: ...

@@ -11,7 +11,7 @@ import re
 cimport cython
 from cpython.unicode cimport PyUnicode_DATA, PyUnicode_KIND, PyUnicode_READ, PyUnicode_Substring
 
-cdef int NO_CHARACTER = -1, LF = 10, CR = 13, BACKSLASH = 92, SPACE = 32, TAB = 9
+cdef int NO_CHARACTER = -1, LF = 10, CR = 13, BACKSLASH = 92, POINT = 46, SPACE = 32, TAB = 9
 
 _ESCAPE = re.compile(rb"\\(?:([0-7]{1,3})|x([0-9a-fA-F]{1,2})|(.?))", re.DOTALL)
 _CONTROLS = {b"b": b"\b", b"f": b"\f", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"v": b"\v"}
@@ -31,6 +31,8 @@ cdef class Records:
     cdef readonly list blank  # The records with nothing but delimiters and white space.
     cdef readonly Py_ssize_t stray_quote  # The first record with a quote amid a field, or -1.
     cdef readonly Py_ssize_t runaway_quote  # The first where such a quote takes in a line end.
+    cdef readonly Py_ssize_t end_marker  # The first with a backslash before a point.
+    cdef readonly dict line_ends  # Each kind, with the first record that it ends.
     cdef readonly bint unterminated  # The last record ends inside quotes.
 
 
@@ -39,10 +41,11 @@ cdef class Scanner:
     cdef str text, null
     cdef void *data
     cdef int kind, delimiter, quote, escape, backslash
+    cdef bint trim
     cdef Py_ssize_t size, at, line
     # About the field just passed:
     cdef Py_ssize_t marks  # Quoted parts and escapes.
-    cdef bint stray, runaway, unterminated
+    cdef bint stray, runaway, end_marker, unterminated
 
     def __init__(self, str text not None, dialect, Py_ssize_t line):
         self.text, self.size, self.line, self.null = text, len(text), line, dialect.null
@@ -51,6 +54,7 @@ cdef class Scanner:
         self.quote = ord(dialect.quote) if dialect.quote else NO_CHARACTER
         self.escape = ord(dialect.escape) if dialect.escape else NO_CHARACTER
         self.backslash = BACKSLASH if dialect.backslashes else NO_CHARACTER
+        self.trim = dialect.trim
 
     cdef inline int read(self, Py_ssize_t at) noexcept:
         return <int>PyUnicode_READ(self.kind, self.data, at) if at < self.size else NO_CHARACTER
@@ -72,7 +76,7 @@ cdef class Scanner:
         cdef Py_ssize_t start = self.at, at = self.at, line
         cdef int character
         cdef bint stray
-        self.marks, self.stray, self.runaway = 0, False, False
+        self.marks = self.stray = self.runaway = self.end_marker = 0
         while at < self.size:
             character = self.read(at)
             if character == self.delimiter or character == LF or character == CR:
@@ -85,6 +89,7 @@ cdef class Scanner:
             elif character == self.backslash:
                 self.marks += 1
                 self.line += self.ends_line(at + 1)
+                self.end_marker |= self.read(at + 1) == POINT
                 at += 2
             else:
                 at += 1
@@ -116,6 +121,10 @@ cdef class Scanner:
     cdef object value(self, Py_ssize_t start):
         """The field just passed, which began at `start`."""
         cdef Py_ssize_t stop = self.at
+        while self.trim and start < stop and self.is_space(start, start + 1):
+            start += 1
+        while self.trim and start < stop and self.is_space(stop - 1, stop):
+            stop -= 1
         if self.marks == 1 and self.read(start) == self.quote == self.read(stop - 1):
             return PyUnicode_Substring(self.text, start + 1, stop - 1)
         if self.marks and self.backslash == NO_CHARACTER:
@@ -161,11 +170,11 @@ def whole_records(str text, dialect, bint only_first):
 def split_records(str text, dialect, Py_ssize_t first_line):
     cdef Scanner scanner = Scanner(text, dialect, first_line)
     cdef Records found = Records()
-    cdef Py_ssize_t start
+    cdef Py_ssize_t start, stop = 0
     cdef list fields
     cdef bint blank, goes_on
-    found.fields, found.lines, found.blank = [], [], []
-    found.stray_quote = found.runaway_quote = -1
+    found.fields, found.lines, found.blank, found.line_ends = [], [], [], {}
+    found.stray_quote = found.runaway_quote = found.end_marker = -1
     while scanner.at < scanner.size:
         found.lines.append(scanner.line)
         fields, blank, goes_on = [], True, True
@@ -178,7 +187,12 @@ def split_records(str text, dialect, Py_ssize_t first_line):
                 found.stray_quote = len(found.fields)
             if scanner.runaway and found.runaway_quote < 0:
                 found.runaway_quote = len(found.fields)
+            if scanner.end_marker and found.end_marker < 0:
+                found.end_marker = len(found.fields)
+            stop = scanner.at
             goes_on = scanner.skip_separator()
+        if stop < scanner.size:
+            found.line_ends.setdefault(text[stop : scanner.at], len(found.fields))
         if blank:
             found.blank.append(len(found.fields))
         found.fields.append(fields)

@@ -7,6 +7,7 @@ parent, and ends when its socket closes, so none outlives even a parent that was
 
 from __future__ import annotations
 
+import gc
 import os
 import pickle
 import socket
@@ -74,6 +75,7 @@ class Workers:
 
 
 def serve() -> None:
+    gc.disable()  # Collect between batches instead, when their many objects are gone.
     maker = None
     with socket.socket(fileno=0) as channel, suppress(EOFError, ConnectionError):
         channel.setblocking(True)
@@ -82,6 +84,7 @@ def serve() -> None:
             if maker is None or maker.recipe.layout != recipe.layout:
                 maker = BatchMaker(recipe)
             _send(channel, maker.make(chunk, first_row_id))
+            gc.collect(0)
 
 
 def _send(channel: socket.socket, message: object) -> None:

@@ -11,7 +11,7 @@ from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.objects import Table, kind_of
 from splicepy.errors import SqlState
 from splicepy.executor.run import Run
-from splicepy.importer.header import Layout, read_header
+from splicepy.importer.header import Layout, copy_layout, read_header
 from splicepy.importer.load import CHUNK_SIZE, Job, Load
 from splicepy.importer.options import ImportOptions, read_copy_options
 from splicepy.importer.reading import ChunkReader, file_source, lines_source
@@ -78,9 +78,7 @@ def copy_from(
         def read_layout(reader: ChunkReader, table: Table) -> Layout:
             positions = table.positions
             targets = tuple(positions[column.id] for column in target_columns(table, node.columns))
-            if options.header:
-                reader.record(options.dialect)
-            return Layout(label, options.dialect, targets, None)
+            return copy_layout(reader, options, targets)
 
         with lines_source(label, lines, host.spill_directory) as source:
             job = Job(

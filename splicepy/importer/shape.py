@@ -1,0 +1,112 @@
+"""Which of a file's records are rows, which are gaps, and which are malformed.
+
+Invariant: a record is dropped only if it is blank, and either could not be a row of the table
+or the user said to drop it.
+"""
+
+from __future__ import annotations
+
+from splicepy.catalog.objects import Table
+from splicepy.errors import Error, SqlState
+from splicepy.importer.cells import shown
+from splicepy.importer.header import Layout
+from splicepy.importer.reading import located
+from splicepy.importer.records import Records
+
+Fields = list[str | None]
+
+_BAD_FORMAT = SqlState.BAD_COPY_FILE_FORMAT.error
+_QUOTE_ADVICE = "Quote the whole field and double the quotes in it, or set --quote ''."
+
+
+class Shape:
+    def __init__(self, table: Table, layout: Layout) -> None:
+        self._layout, self._options = layout, layout.options
+        self._columns = [None if at is None else table.columns[at] for at in layout.targets]
+
+    def name_of(self, place: int) -> str:
+        column = self._columns[place]
+        return column.name if column else str(place + 1)
+
+    def rows(self, records: Records) -> tuple[list[Fields], list[int], Error | None]:
+        """The rows before the first malformed record, their lines, and that record's error."""
+        faults, widths = self._faults(records), set(map(len, records.fields))
+        blank = set(records.blank if self._options else ())
+        if not (faults or blank) and all(self._columns) and widths == {len(self._columns)}:
+            return records.fields, records.lines.copy(), None
+        rows: list[Fields] = []
+        lines: list[int] = []
+        for number, (fields, line) in enumerate(zip(records.fields, records.lines, strict=True)):
+            if number in blank and self._is_gap(fields):
+                continue
+            if error := faults.get(number) or self._misfit(fields, number in blank):
+                text = shown(self._layout.dialect.delimiter.join(field or "" for field in fields))
+                return rows, lines, located(error, self._layout.label, line, f": {text}")
+            rows.append(fields)
+            lines.append(line)
+        return rows, lines, None
+
+    def warnings(self, records: Records) -> dict[str, int]:
+        """What COPY would take silently, but is seldom meant; each with its first line."""
+        found: dict[str, int] = {}
+        if not self._options:
+            return found
+        if records.stray_quote >= 0:
+            message = f"quotes in the middle of a field were dropped. {_QUOTE_ADVICE}"
+            found[message] = records.lines[records.stray_quote]
+        names = list(self._layout.names)
+        first, rest = names[0], names[1:]
+        starts, is_padded = (first, "\ufeff" + first), any(name[:1] == " " for name in rest)
+        for fields, line in zip(records.fields, records.lines, strict=True):
+            if fields[0] in starts and fields[1:] == rest:
+                found.setdefault("a row that repeats the header was imported as data.", line)
+            if is_padded and any(field and field[0] == " " for field in fields):
+                found.setdefault("text keeps the spaces around it. To drop them, set --trim.", line)
+                is_padded = False
+        return found
+
+    def _faults(self, records: Records) -> dict[int, Error]:
+        """The errors that splitting found, by record."""
+        faults: dict[int, Error] = {}
+        for line_end, number in records.line_ends.items():
+            if self._layout.line_end not in (None, line_end):
+                faults[number] = _BAD_FORMAT(
+                    "a line ends differently from the first",
+                    hint="Escape or quote the line ends that belong to a value.",
+                )
+        if records.end_marker >= 0:
+            faults[records.end_marker] = _BAD_FORMAT("end-of-copy marker corrupt")
+        if records.unterminated:
+            faults[len(records.fields) - 1] = _BAD_FORMAT("unterminated CSV quoted field")
+        if self._options and records.runaway_quote >= 0:
+            message = "a quote in the middle of a field is not closed on its line"
+            faults[records.runaway_quote] = _BAD_FORMAT(message, hint=_QUOTE_ADVICE)
+        return faults
+
+    def _is_gap(self, blank: Fields) -> bool:
+        choice = self._options and self._options.blank_rows
+        if choice == "skip" or len(blank) != len(self._columns):
+            return True
+        pairs = zip(blank, self._columns, strict=True)
+        return not choice and any(
+            field is None and column and column.not_null for field, column in pairs
+        )
+
+    def _misfit(self, fields: Fields, is_blank: bool) -> Error | None:
+        if is_blank and self._options and not self._options.blank_rows:
+            return _BAD_FORMAT(
+                "a row is blank, and could be either a gap or a row of empty values",
+                hint="Set --blank-rows skip or --blank-rows keep.",
+            )
+        width = len(self._columns)
+        counts = f"Expected {width} fields, and found {len(fields)}."
+        if len(fields) < width:
+            message = f'missing data for column "{self.name_of(len(fields))}"'
+            return _BAD_FORMAT(message, detail=counts)
+        if len(fields) > width and (width or fields != [""]):
+            hint = "A value that holds the delimiter must be in quotes." if self._options else None
+            return _BAD_FORMAT("extra data after last expected column", detail=counts, hint=hint)
+        for place, column in enumerate(self._columns):
+            if column is None and (text := fields[place]) and text.strip():
+                return _BAD_FORMAT(f"field {place + 1} holds {shown(text)}, but has no name")
+        return None
