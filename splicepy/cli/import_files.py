@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+from splicepy.errors import SqlState
 from splicepy.importer.options import DATE_ORDERS, ImportOptions
 from splicepy.session.loading import import_files
 from splicepy.session.session import Session
@@ -47,6 +49,11 @@ def run(arguments: argparse.Namespace) -> int:
     options = ImportOptions(
         **{name: getattr(arguments, name) for name in ImportOptions.__struct_fields__}
     )
+    if "://" not in arguments.target and not os.path.exists(arguments.target):
+        raise SqlState.INVALID_CATALOG_NAME.error(
+            f'there is no database at "{arguments.target}"',
+            hint="Create it and the table first, with splicepy shell.",
+        )
     with ExitStack() as stack:
         stack.callback(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT))
         session = stack.enter_context(closing(Session(arguments.target, autocommit=False)))

@@ -32,7 +32,12 @@ _USUAL_DIGITS = 100  # Far below the limits of numeric, on both sides of the poi
 _FRACTIONAL = (t.NUMERIC, t.REAL, t.DOUBLE)
 _DATED = (t.DATE, t.TIMESTAMP, t.TIMESTAMPTZ)
 _unreadable = re.compile("[\0\ud800-\udfff]")
+_unprintable = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _starts_with_year = re.compile(r"\s*[0-9]{4}").match
+_ENCODING_ADVICE = (
+    "Name the file's encoding with --encoding, such as cp1252, latin1 or utf-16."
+    " A workbook or a compressed file must first be turned into plain CSV."
+)
 _NULL_WORDS = ("", "na", "n/a", "#n/a", "null", "none", "nan", "nil", "-", "\\n", "?")
 
 
@@ -54,7 +59,7 @@ class Clock(Struct, frozen=True):
 def shown(text: str) -> str:
     """A cell or a line, made fit for a message."""
     short = text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "..."
-    return '"' + _unreadable.sub(lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", short) + '"'
+    return '"' + _unprintable.sub(lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", short) + '"'
 
 
 def check_characters(text: str, options: ImportOptions | None) -> None:
@@ -64,9 +69,7 @@ def check_characters(text: str, options: ImportOptions | None) -> None:
     encoding = options.encoding if options else "utf-8"
     raise SqlState.CHARACTER_NOT_IN_REPERTOIRE.error(
         f'invalid byte sequence for encoding "{encoding}": 0x{ord(found[0]) & 0xFF:02x}',
-        hint="Name the file's encoding with --encoding, such as cp1252, latin1 or utf-16."
-        if options
-        else None,
+        hint=_ENCODING_ADVICE if options else None,
     )
 
 

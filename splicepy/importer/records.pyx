@@ -42,6 +42,7 @@ cdef class Scanner:
     cdef void *data
     cdef int kind, delimiter, quote, escape, backslash
     cdef bint trim
+    cdef unsigned char[256] is_special
     cdef Py_ssize_t size, at, line
     # About the field just passed:
     cdef Py_ssize_t marks  # Quoted parts and escapes.
@@ -55,6 +56,16 @@ cdef class Scanner:
         self.escape = ord(dialect.escape) if dialect.escape else NO_CHARACTER
         self.backslash = BACKSLASH if dialect.backslashes else NO_CHARACTER
         self.trim = dialect.trim
+        for character in (0, LF, CR, self.delimiter, self.quote, self.escape, self.backslash):
+            self.is_special[character & 0xFF] = True
+
+    cdef inline Py_ssize_t skip_ordinary(self, Py_ssize_t at) noexcept:
+        """A short cut for text of one byte a character. The NUL at its end stops the loop."""
+        cdef unsigned char *data = <unsigned char *>self.data
+        if self.kind == 1 and at < self.size:
+            while not self.is_special[data[at]]:
+                at += 1
+        return at
 
     cdef inline int read(self, Py_ssize_t at) noexcept:
         return <int>PyUnicode_READ(self.kind, self.data, at) if at < self.size else NO_CHARACTER
@@ -92,7 +103,7 @@ cdef class Scanner:
                 self.end_marker |= self.read(at + 1) == POINT
                 at += 2
             else:
-                at += 1
+                at = self.skip_ordinary(at + 1)
         self.at = min(at, self.size)
 
     cdef Py_ssize_t skip_quoted(self, Py_ssize_t at) noexcept:
@@ -105,7 +116,7 @@ cdef class Scanner:
                 return at + 1
             else:
                 self.line += self.ends_line(at)
-                at += 1
+                at = self.skip_ordinary(at + 1)
         self.unterminated = True
         return at
 

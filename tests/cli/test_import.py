@@ -52,6 +52,12 @@ def test_a_failure_imports_nothing(target, tmp_path, capsys, table, second, word
     assert stored(target) == []
 
 
+def test_a_mistyped_target_is_not_created(tmp_path, capsys):
+    assert main(["import", str(tmp_path / "bd"), "t", "a.csv"]) == 1
+    assert "3D000" in capsys.readouterr().err
+    assert not (tmp_path / "bd").exists()
+
+
 def test_a_terminal_gets_a_progress_bar(target, tmp_path):
     (tmp_path / "a.csv").write_text("id\n1\n")
     arguments = [*COMMAND[1:], target, "t", str(tmp_path / "a.csv")]

@@ -71,6 +71,7 @@ def test_doubtful_variations_name_the_option(loader, content, line, advice, opti
         ("1,Bo\n", {}, "42703", '"1"'),
         ("id;ID\n", {}, "42701", '"ID"'),
         ("id,joined\n1\n", {}, "22P04", '"joined"'),
+        ("id\n\x1b[1m\n", {}, "22P02", r'column id: "\x1b[1m"'),
         ("id\n1,2\n", {}, "22P04", '"1,2"'),
         ("id,\n1,kept\n", {}, "22P04", '"kept"'),
         ('id,full_name\n1,"Bo\n2,Al\n', {}, "22P04", "unterminated"),
