@@ -37,7 +37,7 @@ class CatalogEditor:
         if newest.dependents(object_id) == self.catalog.dependents(object_id):
             return
         if self.transaction.isolation is Isolation.READ_COMMITTED:
-            raise RestartStatement
+            raise RestartStatement(CATALOG_STORAGE)
         raise SqlState.SERIALIZATION_FAILURE.error(
             "could not serialize access due to a concurrent schema change",
             hint="Roll back, then run the whole transaction again.",

@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
-from time import monotonic, time
+from time import monotonic, thread_time, time
 from typing import TypeVar
 
 from splicepy.catalog.catalog import Catalog
@@ -30,6 +30,7 @@ from splicepy.values.types import Row, Value
 
 T = TypeVar("T")
 _READ_COMMITTED, _SERIALIZABLE = Isolation.READ_COMMITTED, Isolation.SERIALIZABLE
+_MOST_RERUN_SECONDS = 0.25  # Of processor time, before a statement that restarts locks its table.
 
 
 class Session:
@@ -203,15 +204,19 @@ class Session:
         elif block.failed:
             raise in_failed_block()
         block.untouched = False
-        transaction = block.transaction
+        transaction, first_restart = block.transaction, 0.0
         while True:
             view = transaction.start_statement()
             catalog = host.catalog = block.catalog_for(view)
             try:
                 return work(Run(host, view, transaction), catalog)
-            except RestartStatement:
+            except RestartStatement as restart:
                 transaction.undo_statement()
                 host.control.check()
+                # Rows that are inserted and soon updated could make it start over for ever.
+                first_restart = first_restart or thread_time()
+                if thread_time() - first_restart >= _MOST_RERUN_SECONDS:
+                    transaction.keep_writers_out(restart.table)
 
     def run_program(self, prepared: Prepared, arguments: Sequence[Value], run: Run) -> Result:
         program, writer = prepared.program, prepared.program.writer

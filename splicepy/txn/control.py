@@ -38,6 +38,9 @@ class LockWait(Enum):
 class RestartStatement(Exception):
     """A READ COMMITTED statement met a newer row: undo it, and run it on a new snapshot."""
 
+    def __init__(self, table: int) -> None:
+        self.table = table  # Where the row is.
+
 
 class Control:
     """One session's settings. Any thread, or a signal handler, may set `cancelled`."""

@@ -181,6 +181,17 @@ class LockTable:
                     widened.add(keys[low], after(keys[high - 1]))
                 grant.cut(key_count, [*grant.ranges[:range_count], *widened])
 
+    def cover(self, owner: int, table: int, mode: LockMode) -> None:
+        """Lock the gaps between other transactions' locks, unless the table is a reserved one."""
+        if table in RESERVED_TABLES:
+            return
+        with self._mutex:
+            taken: list[tuple[bytes, bytes]] = []
+            for theirs in self._rivals(owner, table, mode):
+                taken += [*theirs.ranges, *((key, after(key)) for key in theirs.keys)]
+            grant = self._holders[table][mode].get(owner) or self._new_grant(owner, table, mode)
+            grant.cut(len(grant.keys), [*grant.ranges, *Ranges(sorted(taken)).gaps()])
+
     def forget(self, table: int) -> None:
         with self._mutex:
             if not any(self._holders[table]):

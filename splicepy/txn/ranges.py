@@ -44,6 +44,12 @@ class Ranges:
         low = bisect_right(self._edges, start)
         return low % 2 == 1 or bisect_left(self._edges, stop or _TOP) > low
 
+    def gaps(self) -> Ranges:
+        """Return the ranges of all other keys."""
+        edges = [b"", *self._edges, _TOP]
+        pairs = zip(edges[::2], edges[1::2], strict=True)
+        return Ranges((start, stop) for start, stop in pairs if start < stop)
+
     def fill_gaps(self) -> None:
         """Become the one range that covers all of these."""
         del self._edges[1:-1]

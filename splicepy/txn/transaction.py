@@ -184,7 +184,7 @@ class Transaction:
         if not self._claims.take(table, key, mode, wait):
             return False
         if self._oracle.last_change(table) > snapshot and self._newest(table, key)[0] > snapshot:
-            raise self._conflict()
+            raise self._conflict(table)
         return True
 
     def lock_latest(self, table: int, key: bytes, mode: LockMode) -> bytes | None:
@@ -196,6 +196,10 @@ class Transaction:
         if not value and self._reads is not None:
             self._reads.add_keys(table, (key,))  # The error that follows will release the lock.
         return value or None
+
+    def keep_writers_out(self, table: int) -> None:
+        """Lock all the keys of a table, present or not, that can be had without waiting."""
+        self._oracle.locks.cover(self.id, table, LockMode.NO_KEY_UPDATE)
 
     def secure_locks(self) -> None:
         """Take now the locks that an optimistic transaction has left for its commit."""
@@ -334,7 +338,7 @@ class Transaction:
             if committed > snapshot:
                 seen = Sight(self._oracle, table, snapshot).get(key)
                 if seen is not None and seen[1]:
-                    raise self._conflict()
+                    raise self._conflict(table)
             return True
         if self._reads is not None:
             if committed > snapshot and self._reads.meets(Change(table, (key,))):
@@ -343,8 +347,8 @@ class Transaction:
             self._saw_past_snapshot |= committed > snapshot
         return False
 
-    def _conflict(self) -> Exception:
-        return RestartStatement() if self.isolation is _READ_COMMITTED else concurrent_update()
+    def _conflict(self, table: int) -> Exception:
+        return RestartStatement(table) if self.isolation is _READ_COMMITTED else concurrent_update()
 
     def _flush(self) -> None:
         self.control.check()

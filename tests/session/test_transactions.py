@@ -1,10 +1,13 @@
 """Transactions through the DB-API: its helpers, cancelling, idling, and concurrent index builds."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
+import splicepy
 from splicepy.session import concurrent_index
+from splicepy.session.host import SessionHost
 from tests.stress.crowd import LEVELS, MODES, assert_check_is_clean
 from tests.support import connections
 from tests.support.connections import in_background, rows, start_waiting
@@ -156,6 +159,30 @@ def test_a_running_statement_is_not_idle(db):
         " SELECT pg_sleep(0.05); COMMIT"
     )
     assert beans(db) == [1, 1]
+
+
+def test_a_statement_that_keeps_meeting_new_rows_gets_through(db, connect, monkeypatch):
+    ann, bob, rival, newest = connect(), connect(), connect(), [2]
+    rival.execute("SET conflict_mode = fail")
+    db.execute("INSERT INTO jars VALUES (-1, 0)")
+    bob.execute("BEGIN; UPDATE jars SET beans = 7 WHERE id = -1")
+
+    def overtake(host, seconds):
+        """In the midst of each run, change a row that it has yet to reach, and add the next."""
+        with suppress(splicepy.OperationalError):
+            add(rival, newest[-1], 1)
+            rival.execute("INSERT INTO jars VALUES (%s, 0)", (newest[-1] + 1,))
+            newest.append(newest[-1] + 1)
+
+    monkeypatch.setattr(SessionHost, "sleep", overtake)
+    ann.execute("SET statement_timeout = '30s'; BEGIN ISOLATION LEVEL READ COMMITTED")
+    ann.execute("UPDATE jars SET beans = 100 WHERE id > 0 AND (id > 1 OR pg_sleep(id) IS NOT NULL)")
+    add(bob, -1, 1)  # A lock that was held already is left to its holder.
+    bob.commit()
+    ann.commit()
+    assert len(newest) > 2
+    assert beans(db) == [8] + [100] * newest[-1]
+    rival.execute("INSERT INTO jars VALUES (0, 0)")
 
 
 @pytest.fixture
