@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from splicepy.catalog.objects import (
@@ -21,17 +21,36 @@ SYSTEM_SCHEMA = "splicepy"  # Holds the system views, which are not stored.
 
 
 class Catalog:
-    def __init__(
-        self, objects: Iterable[SchemaObject], unreadable_indexes: frozenset[int] = frozenset()
-    ) -> None:
-        self.objects = {item.id: item for item in objects}
+    def __init__(self, objects: Iterable[SchemaObject]) -> None:
+        self.objects: dict[int, SchemaObject] = {}
+        self.schemas: dict[str, Schema] = {}
         # Indexes that this transaction built from rows newer than its own snapshot.
-        self.unreadable_indexes = unreadable_indexes
+        self.unreadable_indexes: frozenset[int] = frozenset()
         # What higher layers compile from these definitions; it lives as long as they do.
         self.derived: dict[object, Any] = {}
-        self.schemas: dict[str, Schema] = {}
         self._relations: dict[int, dict[str, Relation]] = {}
-        for item in self.objects.values():
+        self._dependents: dict[int, list[SchemaObject]] | None = None
+        self._add(objects)
+
+    def changed(self, removed: Iterable[int] = (), saved: Collection[SchemaObject] = ()) -> Catalog:
+        """A copy without some objects, and with others added or replaced."""
+        result = Catalog(())
+        result.objects, result.schemas = self.objects.copy(), self.schemas.copy()
+        result._relations = {schema: names.copy() for schema, names in self._relations.items()}
+        result.unreadable_indexes = self.unreadable_indexes
+        for object_id in (*removed, *(item.id for item in saved)):
+            old = result.objects.pop(object_id, None)
+            if isinstance(old, Schema):
+                del result.schemas[old.name]
+            elif old is not None:
+                for name in relation_names(old):
+                    del result._relations[old.schema_id][name]
+        result._add(saved)
+        return result
+
+    def _add(self, objects: Iterable[SchemaObject]) -> None:
+        for item in objects:
+            self.objects[item.id] = item
             if isinstance(item, Schema):
                 self.schemas[item.name] = item
             else:
@@ -49,7 +68,7 @@ class Catalog:
         return sequence
 
     def tables(self) -> list[Table]:
-        return [item for item in self.objects.values() if isinstance(item, Table)]
+        return [item for _, item in sorted(self.objects.items()) if isinstance(item, Table)]
 
     def storages(self) -> list[int]:
         indexes = [index.storage_id for table in self.tables() for index in table.indexes]
@@ -93,8 +112,10 @@ class Catalog:
         ]
 
     def dependents(self, object_id: int) -> list[SchemaObject]:
-        return [
-            item
-            for item in self.objects.values()
-            if any(used == object_id for used, _ in uses_of(item))
-        ]
+        if self._dependents is None:
+            dependents: dict[int, list[SchemaObject]] = {}
+            for _, item in sorted(self.objects.items()):
+                for used in {used for used, _ in uses_of(item)}:
+                    dependents.setdefault(used, []).append(item)
+            self._dependents = dependents
+        return self._dependents.get(object_id, [])

@@ -24,6 +24,8 @@ class CatalogEditor:
     def __init__(self, transaction: Transaction, catalog: Catalog) -> None:
         self.transaction = transaction
         self.catalog = catalog  # Replaced after every change.
+        # The newest catalog, with the snapshot and the own catalog that it was read at.
+        self._newest: tuple[int, Catalog, Catalog] | None = None
 
     def lock(self, object_id: int) -> None:
         self.transaction.lock(CATALOG_STORAGE, object_key(object_id), LockMode.UPDATE)
@@ -33,8 +35,10 @@ class CatalogEditor:
     def lock_with_dependents(self, object_id: int) -> None:
         """Lock an object, and make sure that this snapshot knows all that depends on it."""
         self.lock(object_id)
-        newest = read_catalog(self.transaction.latest())
-        if newest.dependents(object_id) == self.catalog.dependents(object_id):
+        latest = self.transaction.latest()
+        if self._newest is None or self._newest[:2] != (latest.snapshot, self.catalog):
+            self._newest = latest.snapshot, self.catalog, read_catalog(latest, self.catalog)
+        if self._newest[2].dependents(object_id) == self.catalog.dependents(object_id):
             return
         if self.transaction.isolation is Isolation.READ_COMMITTED:
             raise RestartStatement(CATALOG_STORAGE)
@@ -51,27 +55,24 @@ class CatalogEditor:
         self._replace(object_id, None)
 
     def mark_unreadable(self, index_id: int) -> None:
-        unreadable = self.catalog.unreadable_indexes | {index_id}
-        self.catalog = Catalog(self.catalog.objects.values(), unreadable)
+        self.catalog = self.catalog.changed()
+        self.catalog.unreadable_indexes |= {index_id}
 
     def _replace(self, object_id: int, new: SchemaObject | None) -> None:
         transaction, key = self.transaction, object_key(object_id)
-        objects = dict(self.catalog.objects)
-        old = objects.get(object_id)
+        old = self.catalog.objects.get(object_id)
         self.lock(object_id)
         self._rename(_names(old), _names(new), key)
         for storage_id in _storages(old) - _storages(new):
             transaction.drop_storage(storage_id)
         if new is None:
             transaction.delete(CATALOG_STORAGE, key)
-            del objects[object_id]
+            self.catalog = self.catalog.changed(removed=[object_id])
         else:
             for used, _ in sorted(uses_of(new) - (uses_of(old) if old else set())):
                 transaction.lock(CATALOG_STORAGE, object_key(used), LockMode.KEY_SHARE)
             transaction.put(CATALOG_STORAGE, key, encode_object(new))
-            objects[object_id] = new
-        in_id_order = (item for _, item in sorted(objects.items()))
-        self.catalog = Catalog(in_id_order, self.catalog.unreadable_indexes)
+            self.catalog = self.catalog.changed(saved=[new])
 
     def _rename(self, old: set[tuple[int, str]], new: set[tuple[int, str]], owner: bytes) -> None:
         for name in old - new:

@@ -14,8 +14,9 @@ from splicepy.values.types import BIGINT, SqlType
 
 ROW_ID = 0  # The hidden column that keys a table with no primary key.
 WHOLE_OBJECT = -1
+PRIMARY_KEY = -2
 
-# An object's id, and one of its columns' ids or WHOLE_OBJECT.
+# An object's id, and one of its columns' ids, WHOLE_OBJECT or PRIMARY_KEY.
 Use: TypeAlias = tuple[int, int]
 Action: TypeAlias = Literal["no action", "restrict", "cascade", "set null", "set default"]
 

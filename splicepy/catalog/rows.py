@@ -45,9 +45,15 @@ def decode_object(row: bytes) -> SchemaObject:
         raise SqlState.DATA_CORRUPTED.error(f"catalog row is damaged: {error}") from error
 
 
-def read_catalog(view: View, unreadable_indexes: frozenset[int] = frozenset()) -> Catalog:
+def read_catalog(view: View, similar: Catalog | None = None) -> Catalog:
+    """The catalog that the view sees. It is quicker to make from a similar one."""
     batches = view.untracked().scan(CATALOG_STORAGE, b"o", b"p")
-    return Catalog((decode_object(row) for _, rows in batches for row in rows), unreadable_indexes)
+    objects = {item.id: item for _, rows in batches for item in map(decode_object, rows)}
+    if similar is None:
+        return Catalog(objects.values())
+    known = similar.objects
+    saved = [item for object_id, item in objects.items() if known.get(object_id) is not item]
+    return similar.changed(known.keys() - objects.keys(), saved)
 
 
 def initialize_catalog(manager: TransactionManager) -> None:
@@ -78,8 +84,8 @@ class CatalogCache:
         changed = self._last_change(CATALOG_STORAGE)
         version, catalog = self._newest
         if changed > view.snapshot:
-            return read_catalog(view)
+            return read_catalog(view, catalog)
         if changed != version:
-            catalog = read_catalog(view)
+            catalog = read_catalog(view, catalog)
             self._newest = (changed, catalog)
         return catalog

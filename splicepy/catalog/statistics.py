@@ -22,6 +22,7 @@ _LONGEST_KEPT = 100  # Longer strings are cut, so that statistics stay small.
 class ColumnStatistics(Struct, frozen=True):
     """Values are held as their comparison keys."""
 
+    type_oid: int  # A column that is rolled back gives its id to the next one.
     null_fraction: float
     distinct: float
     common_values: tuple[Value, ...]
@@ -40,7 +41,7 @@ def summarize(column_type: SqlType, sample: Sequence[Value], rows: int) -> Colum
     key = comparison_key(column_type) or (lambda value: value)
     values = sorted(key(value) for value in sample if value is not None)
     if not values:
-        return ColumnStatistics(1.0, 1.0, (), (), ())
+        return ColumnStatistics(column_type.oid, 1.0, 1.0, (), (), ())
     counts = Counter(values)
     seen, total = len(values), rows * len(values) / len(sample)
     once = sum(count == 1 for count in counts.values())
@@ -50,6 +51,7 @@ def summarize(column_type: SqlType, sample: Sequence[Value], rows: int) -> Colum
     common = [pair for pair in counts.most_common(_COMMON_VALUES) if pair[1] > threshold]
     steps = min(_BUCKETS, seen)
     return ColumnStatistics(
+        type_oid=column_type.oid,
         null_fraction=1 - seen / len(sample),
         distinct=distinct,
         common_values=tuple(_cut(value) for value, _ in common),

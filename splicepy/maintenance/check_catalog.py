@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.objects import (
     ROW_ID,
+    PRIMARY_KEY,
     WHOLE_OBJECT,
     ForeignKey,
     Index,
@@ -114,7 +115,7 @@ def _dangling_uses(catalog: Catalog, item: SchemaObject) -> Iterator[str]:
         used = catalog.objects.get(object_id)
         if used is None:
             yield f"it refers to object {object_id}, which does not exist"
-        elif column_id != WHOLE_OBJECT and not (
+        elif column_id not in (WHOLE_OBJECT, PRIMARY_KEY) and not (
             isinstance(used, Table | SqlView) and any(c.id == column_id for c in used.columns)
         ):
             yield f"it refers to column {column_id} of {subject_of(catalog, used)}, which is gone"

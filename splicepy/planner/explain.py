@@ -75,7 +75,8 @@ class Explainer:
     def _describe(self, plan: Plan) -> tuple[str, dict[str, str]]:
         match plan:
             case TableAccess():
-                return _access_title(plan), {"Key Cond": self._all(plan.conditions)}
+                conditions, guards = self._all(plan.conditions), self._all(plan.guards)
+                return _access_title(plan), {"One-Time Filter": guards, "Key Cond": conditions}
             case p.Join():
                 return self._join(plan)
             case p.Filter():

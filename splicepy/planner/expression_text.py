@@ -18,10 +18,11 @@ class ExpressionPrinter:
     def __init__(self, environment: Environment, definitions: Mapping[Var, Expr]) -> None:
         """A column that has a definition is shown as that."""
         self._environment, self._definitions = environment, definitions
-        self._subplans: dict[Plan, int] = {}
+        self._subplans: dict[object, int] = {}
 
     def number(self, subplan: Plan) -> int:
-        return self._subplans.setdefault(subplan, len(self._subplans) + 1)
+        # By its columns, which a subquery keeps from its logical plan to its physical one.
+        return self._subplans.setdefault(subplan.output_set or subplan, len(self._subplans) + 1)
 
     def listed(self, values: Sequence[Expr]) -> str:
         more = f", and {len(values) - _SHOWN_ITEMS} more" if len(values) > _SHOWN_ITEMS else ""

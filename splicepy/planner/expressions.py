@@ -54,6 +54,13 @@ class Expr(Struct, frozen=True, kw_only=True, dict=True):
         return isinstance(self, Subquery) or any(part.has_subquery for part in self.operands)
 
     @cached
+    def runs_subquery(self) -> bool:
+        """Whether it runs one for each row; a subquery that reads no outer column runs once."""
+        if isinstance(self, Subquery) and self.plan.free:
+            return True
+        return self.has_subquery and any(part.runs_subquery for part in self.operands)
+
+    @cached
     def size(self) -> int:
         """How many nodes it has, other than constants."""
         return (not isinstance(self, Const)) + sum(operand.size for operand in self.operands)
@@ -209,10 +216,18 @@ def reads_argument(expression: Expr) -> bool:
 
 
 def can_fail(expression: Expr) -> bool:
-    return any(
-        isinstance(node, Subquery)
-        or (isinstance(node, Call) and node.function.can_fail and not reads_argument(node))
-        for node in expression.walk()
+    return expression.has_subquery or _calls_what_can_fail(expression)
+
+
+def _calls_what_can_fail(expression: Expr) -> bool:
+    calls = (node for node in expression.walk() if isinstance(node, Call))
+    return any(node.function.can_fail and not reads_argument(node) for node in calls)
+
+
+def in_testing_order(conditions: Iterable[Expr]) -> tuple[Expr, ...]:
+    """Harmless conditions first and subqueries last; else as written, as one may guard the next."""
+    return tuple(
+        sorted(conditions, key=lambda c: 2 if c.runs_subquery else _calls_what_can_fail(c))
     )
 
 

@@ -22,6 +22,7 @@ from splicepy.session.settings import (
     spell,
     unknown_setting,
 )
+from splicepy.session.statistics import SessionStatistics
 from splicepy.session.system_rows import system_rows
 from splicepy.sql.identifiers import parse_name
 from splicepy.txn import Control
@@ -35,8 +36,8 @@ _DEFAULTS = Settings({})
 class SessionHost:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self.manager, self.statistics = database.manager, database.statistics
-        self.note_changes = database.statistics.note_changes
+        self.manager, self.statistics = database.manager, SessionStatistics(database.statistics)
+        self.note_changes = self.statistics.note_changes
         self.spill_directory = database.directory
         self.control = Control(next(database.session_ids))
         self.notices: deque[tuple[str, str]] = deque(maxlen=_MOST_NOTICES)  # Level and message.

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from operator import call
 
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.objects import Table
@@ -19,8 +21,17 @@ from splicepy.session.recursion import deep_recursion
 from splicepy.session.results import Columns
 from splicepy.session.statement_cache import Prepared, Request
 from splicepy.sql.literals import Literal
-from splicepy.sql.syntax.commands import Plannable
-from splicepy.sql.syntax.queries import Query
+from splicepy.sql.syntax.changes import Insert
+from splicepy.sql.syntax.commands import Plannable, Statement
+from splicepy.sql.syntax.queries import (
+    ColumnName,
+    Constant,
+    Default,
+    Parameter,
+    Query,
+    Star,
+    Values,
+)
 from splicepy.txn import View
 from splicepy.values import numerics
 from splicepy.values.python import from_python
@@ -40,6 +51,23 @@ def find_plan(
     catalog: Catalog,
     view: View,
 ) -> Prepared:
+    prepared = _cached(request, types, host, catalog)
+    if prepared is not None:
+        return prepared
+    template, node = request.template, request.node()
+    assert isinstance(node, Plannable)
+    if len(template.last_types) == len(types) and is_plain_insert(node):
+        # A NULL suits any type here, so patterns of NULLs need no plans of their own.
+        triples = zip(parameters, types, template.last_types, strict=True)
+        types = [known if value is None else kind for value, kind, known in triples]
+        prepared = _cached(request, types, host, catalog)
+    template.last_types = types
+    return prepared or _prepare(request, node, types, parameters, host, catalog, view)
+
+
+def _cached(
+    request: Request, types: list[SqlType], host: SessionHost, catalog: Catalog
+) -> Prepared | None:
     literals = request.literals
     for prepared in request.template.plans:
         if (
@@ -50,15 +78,43 @@ def find_plan(
             and not (prepared.pinned and any(literals[i].text != t for i, t in prepared.pinned))
         ):
             return prepared
-    node = request.node()
-    assert isinstance(node, Plannable)
-    planning = Planning(node, types, parameters, host, catalog, view, request.literals)
-    prepared, optimized = planning.compile(), planning.optimized
+    return None
+
+
+def _prepare(
+    request: Request,
+    node: Plannable,
+    types: list[SqlType],
+    parameters: Sequence[object],
+    host: SessionHost,
+    catalog: Catalog,
+    view: View,
+) -> Prepared:
+    plan = partial(Planning, node, types, parameters, host, catalog, view)
+    planning = plan(request.literals)
+    cost = planning.optimized.cost
+    reusable = planning.binding.reusable
+    if cost > _COSTLIEST_GENERIC_PLAN:
+        reusable = reusable and not planning.optimized.used_arguments
+        # Known values may open a key range, as a LIKE pattern's prefix does.
+        if parameters and (specific := plan(inline=True)).optimized.cost < cost / 2:
+            planning, reusable = specific, False
+    prepared = planning.compile()
     request.template.needs_transaction = prepared.needs_transaction
-    is_specific = optimized.used_arguments and optimized.cost > _COSTLIEST_GENERIC_PLAN
-    if planning.binding.reusable and not is_specific:
+    if reusable:
         request.template.add(prepared)
     return prepared
+
+
+def is_plain_insert(node: Statement) -> bool:
+    """Whether each value goes straight to a column, so that no row depends on an earlier one."""
+    match node:
+        case Insert(source=Query(body=Values() as values) as source, returning=returning):
+            cells = (cell for row in values.rows for cell in row)
+            plain = all(isinstance(cell, Parameter | Constant | Default) for cell in cells)
+            named = all(isinstance(item.expression, ColumnName | Star) for item in returning)
+            return plain and named and source == Query(values) and not node.common_tables
+    return False
 
 
 def make_arguments(
@@ -73,8 +129,11 @@ def make_arguments(
 def _converted(
     converters: list[Callable[[object], Value]], values: Sequence[object]
 ) -> list[Value]:
-    pairs = zip(converters, values, strict=True)
-    return [None if value is None else convert(value) for convert, value in pairs]
+    for value in values:
+        if value is None:
+            pairs = zip(converters, values, strict=True)
+            return [None if each is None else convert(each) for convert, each in pairs]
+    return list(map(call, converters, values))
 
 
 class Planning:
@@ -89,11 +148,13 @@ class Planning:
         catalog: Catalog,
         view: View,
         literals: Sequence[Literal] = (),
+        inline: bool = False,
     ) -> None:
+        """With `inline`, the parameters' values become part of the plan."""
         self._types, self._host, self._literals = types, host, literals
         self._converters = list(map(from_python, types))
         values = _converted(self._converters, parameters)
-        self.binding = Binding(catalog, host, types, values, literals)
+        self.binding = Binding(catalog, host, types, values, literals, inline)
         self._view = view
         self._consulted: dict[int, TableStatistics] = {}
         with deep_recursion():

@@ -11,25 +11,10 @@ from splicepy.executor.run import Run
 from splicepy.executor.write.writer import INSERT_BATCH_ROWS
 from splicepy.session.preparing import find_plan, make_arguments
 from splicepy.session.statement_cache import Request
-from splicepy.sql.syntax.changes import Insert
-from splicepy.sql.syntax.commands import Statement
-from splicepy.sql.syntax.queries import Constant, Default, Parameter, Query, Values
 from splicepy.values.python import type_of
 
 if TYPE_CHECKING:
     from splicepy.session.session import Session
-
-
-def is_plain_insert(node: Statement) -> bool:
-    """Whether each value goes straight to a column, so that no row depends on an earlier one."""
-    match node:
-        case Insert(
-            source=Query(body=Values() as values) as source, returning=(), common_tables=()
-        ):
-            cells = (cell for row in values.rows for cell in row)
-            plain = all(isinstance(cell, Parameter | Constant | Default) for cell in cells)
-            return plain and source == Query(values)
-    return False
 
 
 def insert_all(session: Session, request: Request, rows: Iterable[Sequence[object]]) -> int:
@@ -47,11 +32,7 @@ def insert_all(session: Session, request: Request, rows: Iterable[Sequence[objec
         )
         for row in batch:
             if (given := list(map(type_of, row))) != types:
-                # A NULL suits any type, so patterns of NULLs need no plans of their own.
-                triples = zip(row, given, types, strict=True)
-                given = [known if value is None else kind for value, kind, known in triples]
-                if given != types:
-                    types, prepared = given, find_plan(request, given, row, host, catalog, run.view)
+                types, prepared = given, find_plan(request, given, row, host, catalog, run.view)
             prepared.program.rows(run, make_arguments(prepared, request, row))
             if refers_to_itself:  # A row may not refer to one that only comes later.
                 writer.complete(run)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import islice
 from time import monotonic, thread_time, time
 from typing import TypeVar
@@ -17,12 +18,13 @@ from splicepy.executor.runtime.spool import materialize
 from splicepy.session.commands import run_command
 from splicepy.session.database import Database
 from splicepy.session.host import SessionHost
-from splicepy.session.preparing import find_plan, make_arguments
+from splicepy.session.preparing import find_plan, is_plain_insert, make_arguments
 from splicepy.session.results import Result
-from splicepy.session.row_batches import insert_all, is_plain_insert
+from splicepy.session.row_batches import insert_all
 from splicepy.session.statement_cache import Prepared, Request
 from splicepy.session.streams import BATCH_ROWS, OpenStreams
 from splicepy.session.transaction_block import TransactionBlock, in_failed_block
+from splicepy.sql.syntax.changes import Insert
 from splicepy.sql.syntax.commands import Plannable
 from splicepy.txn import Isolation, RestartStatement
 from splicepy.values.python import type_of
@@ -45,6 +47,7 @@ class Session:
         self._lock = threading.RLock()
         self._idle_timer: threading.Timer | None = None
         self._idled_out = False
+        self._enclosing = 0  # Running calls whose caller's code may use this session again.
         self._texts = self.database.statements.texts
 
     def execute(
@@ -76,7 +79,7 @@ class Session:
                         self.open_block()
                         results.append(self._execute(request, ()))
                         if between is not None and request is not requests[-1]:
-                            between(results[-1])
+                            self._enclose(partial(between, results[-1]))
                 if self.block is not None:
                     self._leave()
                 return results
@@ -92,7 +95,8 @@ class Session:
                 raise SqlState.SYNTAX_ERROR.error("executemany takes exactly one statement")
             request, self.is_alone = requests[0], False
             self.open_block()
-            if is_plain_insert(request.node()):
+            node = request.node()
+            if isinstance(node, Insert) and is_plain_insert(node) and not node.returning:
                 return Result("INSERT", insert_all(self, request, parameter_rows))
             total = Result("", 0)
             for row in parameter_rows:
@@ -107,7 +111,7 @@ class Session:
         with self._lock:
             try:
                 self._arrive(description)
-                outcome = action()
+                outcome = self._enclose(action)
                 self._leave()
                 return outcome
             except BaseException as error:
@@ -185,13 +189,16 @@ class Session:
         block, self.block = self.block, None
         if block is None:
             return commit
+        committed = False
         try:
             if commit and not block.failed:
                 block.commit()
-                return True
-            block.roll_back()
-            return False
+                committed = True
+            else:
+                block.roll_back()
+            return committed
         finally:
+            self.host.statistics.transaction_ended(committed)
             self._reset_modes()
 
     def in_statement(self, work: Callable[[Run, Catalog], T]) -> T:
@@ -265,6 +272,17 @@ class Session:
 
         return self.in_statement(work)
 
+    def _enclose(self, action: Callable[[], T]) -> T:
+        """Run code that may call this session; such a call does not end the transaction."""
+        self._enclosing += 1
+        try:
+            outcome = action()
+        finally:
+            self._enclosing -= 1
+        if self.block is not None and not self.block.explicit:
+            self.check_not_failed()
+        return outcome
+
     def _arrive(self, text: str) -> None:
         if self.closed:
             self.check_open()
@@ -285,7 +303,7 @@ class Session:
 
     def _leave(self) -> None:
         block = self.block
-        if block is None:
+        if block is None or self._enclosing:
             return
         if not block.explicit:
             self.end_block(commit=True)
@@ -295,7 +313,7 @@ class Session:
             self._idle_timer.start()
 
     def _fail(self, error: BaseException, offset: int = 0) -> BaseException:
-        if self.block is not None and self.block.explicit:
+        if self.block is not None and (self.block.explicit or self._enclosing):
             self.block.fail()
             self._leave()
         else:

@@ -1,8 +1,8 @@
 """Keeping each table's statistics fresh enough to plan with.
 
 They are gathered when a plan first needs them, and again once half as many rows as they
-describe have been written, so the work stays in proportion to the writing. They ignore
-transactions: statistics of rows that were rolled back only make a plan less good.
+describe have been written, so the work stays in proportion to the writing. They are
+shared by all sessions at once, whatever becomes of the transaction that gathered them.
 """
 
 from __future__ import annotations
@@ -35,9 +35,9 @@ class StatisticsKeeper:
         self._known: dict[int, TableStatistics | None] = {}
         self._room: dict[int, int] = {}  # Rows that may yet be written before they are stale.
 
-    def of(self, table: Table, view: View) -> TableStatistics:
-        known = self._load(table.storage_id)
-        return known if known and self._room[table.storage_id] > 0 else self.gather(table, view)
+    def fresh(self, storage_id: int) -> TableStatistics | None:
+        known = self.latest(storage_id)
+        return known if self._room[storage_id] > 0 else None
 
     def are_current(self, used: dict[int, TableStatistics]) -> bool:
         for storage_id, statistics in used.items():
@@ -47,7 +47,7 @@ class StatisticsKeeper:
 
     def gather(self, table: Table, view: View) -> TableStatistics:
         statistics = analyze_table(view, table)
-        before = self._load(table.storage_id)
+        before = self.latest(table.storage_id)
         self._remember(table.storage_id, statistics)
         if before and before.rows == statistics.rows:  # It is small and busy, and not growing.
             self._room[table.storage_id] = max(_allowance(statistics), _FEWEST_ROWS_STORED // 2)
@@ -55,10 +55,8 @@ class StatisticsKeeper:
             self._store({table.storage_id: statistics})
         return statistics
 
-    def note_changes(self, table: Table, rows: int) -> None:
-        storage_id = table.storage_id
-        if storage_id not in self._room:
-            self._load(storage_id)
+    def note_changes(self, storage_id: int, rows: int) -> None:
+        """`latest` must have been called for the table."""
         self._room[storage_id] -= rows
 
     def save_changes(self) -> None:
@@ -72,7 +70,7 @@ class StatisticsKeeper:
         if changed:
             self._store(changed)
 
-    def _load(self, storage_id: int) -> TableStatistics | None:
+    def latest(self, storage_id: int) -> TableStatistics | None:
         if storage_id not in self._known:
             row = self._manager.read_view(Control(0)).get(
                 STATISTICS_STORAGE, statistics_key(storage_id)
@@ -103,6 +101,45 @@ class StatisticsKeeper:
                 transaction.commit()
         finally:
             transaction.rollback()
+
+
+class SessionStatistics:
+    """One session's use of the keeper.
+
+    Statistics gathered while a transaction has uncommitted writes show those writes only if it
+    gathered them itself. So when it ends the other way, the writes are counted again.
+    """
+
+    def __init__(self, keeper: StatisticsKeeper) -> None:
+        self._keeper, self.are_current = keeper, keeper.are_current
+        self._written: dict[int, int] = {}
+        self._before: dict[int, TableStatistics | None] = {}
+        self._gathered: dict[int, TableStatistics] = {}
+
+    def of(self, table: Table, view: View) -> TableStatistics:
+        return self._keeper.fresh(table.storage_id) or self.gather(table, view)
+
+    def gather(self, table: Table, view: View) -> TableStatistics:
+        statistics = self._gathered[table.storage_id] = self._keeper.gather(table, view)
+        return statistics
+
+    def note_changes(self, table: Table, rows: int) -> None:
+        storage_id = table.storage_id
+        if storage_id in self._written:
+            self._written[storage_id] += rows
+        else:
+            self._written[storage_id] = rows
+            self._before[storage_id] = self._keeper.latest(storage_id)
+        self._keeper.note_changes(storage_id, rows)
+
+    def transaction_ended(self, committed: bool) -> None:
+        for storage_id, rows in self._written.items():
+            latest = self._keeper.latest(storage_id)
+            if latest is not self._before[storage_id]:
+                shows_writes = latest is self._gathered.get(storage_id)
+                if shows_writes != committed:
+                    self._keeper.note_changes(storage_id, rows)
+        self._written.clear()
 
 
 def _allowance(statistics: TableStatistics) -> int:

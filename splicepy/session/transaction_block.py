@@ -88,7 +88,7 @@ class TransactionBlock:
         if catalog is None or not self._has_own_catalog:
             catalog = self._catalog = self._catalogs.at(view)
         elif self._host.manager.last_change(CATALOG_STORAGE) > self._catalog_version:
-            catalog = self._catalog = read_catalog(view)
+            catalog = self._catalog = read_catalog(view, catalog)
         self._catalog_version = view.snapshot
         return catalog
 

@@ -32,7 +32,7 @@ DEFINITIONS = """
 
 def test_definitions_encode_to_the_golden_bytes_and_back(db):
     db.execute(DEFINITIONS)
-    objects = list(db._session.catalog().objects.values())
+    objects = [item for _, item in sorted(db._session.catalog().objects.items())]
     rows = [b"\x01" + line for line in GOLDEN.read_bytes().splitlines()]
     assert [encode_object(item) for item in objects] == rows
     assert [decode_object(row) for row in rows] == objects

@@ -205,3 +205,20 @@ def test_executemany_is_all_or_nothing(db):
     with pytest.raises(KeyError):
         db.cursor().executemany(insert, breaking())
     assert db.execute("SELECT count(*) FROM t").fetchone() == (0,)
+
+
+def test_executemany_is_one_transaction_although_its_rows_use_the_connection(db):
+    db.execute("CREATE TABLE t (n int CHECK (n <> 4500))")
+    with fails_with("23514"):
+        rows = db.execute("SELECT generate_series(1, 5000)")
+        db.cursor().executemany("INSERT INTO t VALUES (%s)", rows)
+    assert db.execute("SELECT count(*) FROM t").fetchone() == (0,)
+
+    def swallowing_an_error():
+        yield (1,)
+        with fails_with("22012"):
+            db.execute("SELECT 1 / 0")
+
+    with fails_with("25P02"):
+        db.cursor().executemany("INSERT INTO t SELECT %s", swallowing_an_error())
+    assert db.execute("SELECT count(*) FROM t").fetchone() == (0,)

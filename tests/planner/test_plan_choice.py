@@ -53,10 +53,11 @@ def test_only_explain_analyze_runs_the_statement(db):
     assert db.execute("SELECT n FROM t").fetchall() == [(2,)]
 
 
-def test_statistics_follow_growth_and_survive_reopening(tmp_path):
-    def estimate(connection):
-        return re.search(r"rows=(\d+)", connection.execute("EXPLAIN TABLE t").fetchone()[0])[1]
+def estimate(connection):
+    return re.search(r"rows=(\d+)", connection.execute("EXPLAIN TABLE t").fetchone()[0])[1]
 
+
+def test_statistics_follow_growth_and_survive_reopening(tmp_path):
     with splicepy.connect(tmp_path) as connection:
         connection.execute("CREATE TABLE t (n int); INSERT INTO t VALUES (1), (2)")
         assert estimate(connection) == "2"
@@ -69,3 +70,15 @@ def test_statistics_follow_growth_and_survive_reopening(tmp_path):
         assert estimate(connection) == "3200"
         connection.execute("INSERT INTO t VALUES (0); ANALYZE t")
         assert estimate(connection) == "3201"
+
+
+def test_statistics_recover_from_writes_that_ended_the_other_way(db, tmp_path):
+    db.execute("CREATE TABLE t (n int)")
+    with splicepy.connect(tmp_path / "db") as loader:
+        loader.execute("INSERT INTO t SELECT generate_series(1, 2000)")
+        assert estimate(db) == "1"
+    assert estimate(db) == "2000"
+    db.execute("BEGIN; DELETE FROM t")
+    assert estimate(db) == "1"
+    db.execute("ROLLBACK")
+    assert estimate(db) == "2000"

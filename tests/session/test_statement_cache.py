@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 
 from splicepy.session import preparing
@@ -58,3 +60,24 @@ def test_a_plan_follows_the_schema_and_the_settings(db, plans):
 def test_the_literal_now_is_read_afresh(db):
     query = "SELECT timestamptz 'now' = now()"
     assert [db.execute(query).fetchone() for _ in range(2)] == [(True,), (True,)]
+
+
+def test_patterns_of_nulls_share_a_plan(db, plans):
+    db.execute("CREATE TABLE flags (a int, b int, c int, d int, e int)")
+    rows = list(product([None, 1], repeat=5))
+    for row in rows:
+        db.execute("INSERT INTO flags VALUES (%s, %s, %s, %s, %s)", row)
+    assert len(plans) <= 6
+    assert db.execute("SELECT * FROM flags").fetchall() == rows
+
+
+def test_a_costly_statement_is_planned_for_its_values(db, monkeypatch):
+    db.execute("CREATE TABLE word (w text PRIMARY KEY)")
+    db.execute("INSERT INTO word SELECT 'w' || generate_series(1, 20000); ANALYZE")
+    plans, compile_plan = [], preparing.compile_plan
+    monkeypatch.setattr(
+        preparing, "compile_plan", lambda *a: plans.append(a[0]) or compile_plan(*a)
+    )
+    query = "SELECT count(*) FROM word WHERE w LIKE %s"
+    assert [db.execute(query, [p]).fetchone() for p in ("w1999%", "w2000%")] == [(11,), (2,)]
+    assert [any(getattr(node, "lower", None) for node in p.walk()) for p in plans] == [True, True]

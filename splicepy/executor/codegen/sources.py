@@ -8,7 +8,7 @@ from splicepy.executor.runtime.grouping import combine_sets
 from splicepy.executor.runtime.reading import TableReader
 from splicepy.executor.runtime.spool import materialize
 from splicepy.executor.runtime.subqueries import function_rows
-from splicepy.planner.expressions import Const, free_in
+from splicepy.planner.expressions import Const, all_of, free_in
 from splicepy.planner.physical.operators import KeyBound, TableAccess
 from splicepy.planner.plans import (
     Branch,
@@ -40,6 +40,8 @@ def table_access(out: Pipelines, plan: TableAccess, needed: Needed, consume: Con
     else:
         equal = pack(map(scalars.row, plan.equal))
         rows = out.call(reader.ranges, view, equal, bound(plan.lower), bound(plan.upper))
+    if plan.guards:
+        rows = f"({rows} if {scalars.test(all_of(plan.guards))} else ())"
     required = {each.id for each in table.stored_columns if each.not_null}
     pairs = zip(plan.columns, plan.column_ids, strict=True)
     scalars.never_null.update(var for var, column_id in pairs if column_id in required)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from splicepy.catalog.objects import (
+    PRIMARY_KEY,
     ROW_ID,
     ForeignKey,
     Index,
@@ -98,6 +99,8 @@ class _Removal:
         """Drop an index, or with None the primary key, and the foreign keys that rest on it."""
         editor = self._change.editor
         editor.lock(table_id)
+        if index is None:
+            self.remove([], (table_id, PRIMARY_KEY))
         for child, key in editor.catalog.referencing(table_id):
             if key.parent_index_id == (index and index.id):
                 self.take_along(f"constraint {key.name} on table {child.name}")
@@ -119,6 +122,11 @@ def drop(change: SchemaChange, node: syntax.Drop) -> None:
     subject = f"{node.kind} {', '.join(name.name for name in node.names)}"
     removal = _Removal(change, subject, node.cascade)
     for item in found:
+        if isinstance(item, Sequence) and item.owner:
+            owner = change.catalog.table(item.owner[0]).column(item.owner[1])
+            if owner.identity:
+                message = f"cannot drop {subject} because column {owner.name} requires it"
+                raise SqlState.DEPENDENT_OBJECTS_STILL_EXIST.error(message)
         if isinstance(item, TableIndex):
             if item.index is None or item.index.is_constraint:
                 raise SqlState.DEPENDENT_OBJECTS_STILL_EXIST.error(

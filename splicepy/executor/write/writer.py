@@ -258,7 +258,10 @@ class TableWriter:
     def _release_parent(self, run: Run, link: Link, row: Row, replacement: Row | None) -> None:
         values = link.parent_values(row)
         key = link.parent_key(values)
-        if key is not None and (replacement is None or key != link.parent_key(replacement)):
+        changed = replacement is None or key != link.parent_key(replacement)
+        if link.key.on_update == "cascade":
+            changed = changed or repr(values) != repr(replacement)  # As from 1.0 to 1.00.
+        if key is not None and changed:
             self._checks(run).parent_removed(link, (key, values, replacement))
 
     def _duplicate(

@@ -133,9 +133,15 @@ def _aggregate(node: syntax.FunctionCall, scope: Scope, bind: Bind) -> Var:
     # An aggregate belongs to the innermost query whose columns it reads.
     read = free_in(aggregate.expressions)
     owner = next((s for s in scope.outward() if not read.isdisjoint(s.variables())), scope)
-    if not read.isdisjoint(owner.aggregates.values()):
+    if not read.isdisjoint(owner.aggregates):
         raise SqlState.GROUPING_ERROR.error("aggregate function calls cannot be nested")
     if owner.clause not in _AGGREGATING_CLAUSES:
         message = f"aggregate functions are not allowed in {owner.clause}"
         raise SqlState.GROUPING_ERROR.error(message)
-    return owner.aggregates.setdefault(aggregate, Var(node.name, type=function.result))
+    if not any(part.is_volatile for part in aggregate.expressions):
+        for var, known in owner.aggregates.items():
+            if known == aggregate:
+                return var
+    var = Var(node.name, type=function.result)
+    owner.aggregates[var] = aggregate
+    return var

@@ -10,7 +10,7 @@ from msgspec import Struct
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.objects import WHOLE_OBJECT, Relation, Table, Use
 from splicepy.errors import SqlState
-from splicepy.planner.expressions import Expr, Param, Var
+from splicepy.planner.expressions import Expr, Param, Var, constant
 from splicepy.planner.plans import Plan, Scan
 from splicepy.sql.literals import Literal
 from splicepy.sql.syntax.queries import Name
@@ -47,10 +47,12 @@ class Binding:
         parameter_types: Sequence[SqlType] = (),
         parameter_values: Sequence[Value] = (),
         literals: Sequence[Literal] = (),
+        inline: bool = False,
     ) -> None:
         self.catalog = catalog
         self.session = session
         self.parameter_types = parameter_types
+        self._inline = inline  # Parameters become constants.
         # The arguments of this first run, then the lifted literals. They only guide estimates.
         self.arguments = list(parameter_values)
         self.inferred_types: dict[int, SqlType] = {}  # For the placeholders that came untyped.
@@ -79,10 +81,12 @@ class Binding:
             self.liftable = {}  # Matching a partial or expression index needs the literals.
         return scan
 
-    def parameter(self, number: int, position: int) -> Param:
+    def parameter(self, number: int, position: int) -> Expr:
         if not 1 <= number <= len(self.parameter_types):
             message = f"there is no parameter ${number}"
             raise SqlState.UNDEFINED_PARAMETER.error(message, position=position)
+        if self._inline:
+            return constant(self.arguments[number - 1], self.parameter_types[number - 1])
         return Param(number - 1, type=self.parameter_types[number - 1])
 
     def lift(self, position: int, negative: bool, value: Value, value_type: SqlType) -> Param:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from splicepy.catalog.objects import PRIMARY_KEY
 from splicepy.errors import SqlState
 from splicepy.planner.binder.scope import Scope
 from splicepy.planner.expressions import Const, Expr, Subquery, Var, in_order
@@ -30,6 +31,7 @@ def group(
                 position=scope.binding.positions.get(id(var)),
             )
         carried.add(var)
+        scope.binding.uses.add((scope.binding.origins[var][0].table.id, PRIMARY_KEY))
 
     def restate(value: Expr) -> Expr:
         if value in by_expression and not isinstance(value, Const):
@@ -43,7 +45,7 @@ def group(
 
     restated = [restate(value) for value in values]
     calls = scope.aggregates
-    plan = Aggregate(source, key_columns, tuple(calls.values()), tuple(calls), in_order(carried))
+    plan = Aggregate(source, key_columns, tuple(calls), tuple(calls.values()), in_order(carried))
     return plan, restated
 
 

@@ -49,7 +49,8 @@ def computed_once(binding: Binding, value: Expr, body: Callable[[Expr], Expr]) -
     """`body` of the value, which it may use several times."""
     if isinstance(value, Var | Const | Param):
         return body(value)
-    var = binding.held.setdefault(value, Var("value", type=value.type))
+    var = Var("value", type=value.type)
+    var = var if value.is_volatile else binding.held.setdefault(value, var)
     result = body(var)
     return Let(var, type=result.type, operands=(value, result))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from msgspec.structs import replace
 
@@ -84,11 +84,14 @@ def with_common_tables(
     return Bound(plan, values, body.names)
 
 
-def computed(plan: Plan, values: Sequence[Expr]) -> tuple[Plan, tuple[Expr, ...]]:
-    """Make columns of the values, except for those that are still untyped."""
-    plan, columns = as_columns(plan, [value for value in values if value.type != UNKNOWN])
-    remaining = iter(columns)
-    return plan, tuple(value if value.type == UNKNOWN else next(remaining) for value in values)
+def computed(
+    plan: Plan, values: Sequence[Expr], skipped: Collection[int] = ()
+) -> tuple[Plan, tuple[Expr, ...]]:
+    """Make columns of the values, except for those that are skipped or still untyped."""
+    places = [i for i, value in enumerate(values) if value.type != UNKNOWN and i not in skipped]
+    plan, columns = as_columns(plan, [values[place] for place in places])
+    made = dict(zip(places, columns, strict=True))
+    return plan, tuple(made.get(place, value) for place, value in enumerate(values))
 
 
 def bind_items(items: Sequence[syntax.SelectItem], scope: Scope) -> tuple[list[Expr], list[str]]:
@@ -137,7 +140,7 @@ def _select(query: syntax.Query, node: syntax.Select, outer: Scope) -> Bound:
         values[:] = [settle(scope.binding, value) for value in values]
     scope.clause = "GROUP BY"
     keys = [values[targets.place(item, "GROUP BY")] for item in _grouping_items(node.group_by)]
-    if any(not key.free.isdisjoint(scope.aggregates.values()) for key in keys):
+    if any(not key.free.isdisjoint(scope.aggregates) for key in keys):
         raise SqlState.GROUPING_ERROR.error("aggregate functions are not allowed in GROUP BY")
 
     if scope.expansion is not None:
@@ -148,7 +151,14 @@ def _select(query: syntax.Query, node: syntax.Select, outer: Scope) -> Bound:
         refuse_locking(query.locking, "GROUP BY or aggregate functions")
         plan, (having, *values) = group(plan, keys, [having, *values], scope)
         plan = filtered(plan, conjuncts(having))
-    plan, columns = computed(plan, values)
+    # As in PostgreSQL, what has effects, or is costly and may go unread, follows the sort.
+    postponed = {
+        place
+        for place, value in enumerate(values if order and not plain_distinct else ())
+        if place not in order + distinct_on
+        if value.is_volatile or (value.has_subquery and query.limit is not None)
+    }
+    plan, columns = computed(plan, values, postponed)
     sort_keys = _sort_keys(query.order_by, [columns[place] for place in order])
     if distinct_on or plain_distinct:
         refuse_locking(query.locking, "DISTINCT clause")
@@ -157,6 +167,7 @@ def _select(query: syntax.Query, node: syntax.Select, outer: Scope) -> Bound:
     else:
         plan = Distinct(plan, columns[: len(names)]) if plain_distinct else plan
         plan = Sort(plan, sort_keys) if sort_keys else plan
+    plan, columns = computed(plan, columns)
     plan = lock_rows(plan, query.locking, scope)
     return _limited(Bound(plan, columns[: len(names)], tuple(names)), query, scope)
 

@@ -209,7 +209,7 @@ def _in_list(node: syntax.InList, scope: Scope) -> Expr:
 
 
 def _case(node: syntax.Case, scope: Scope) -> Expr:
-    binding = scope.binding
+    binding, expansion = scope.binding, scope.expansion
 
     def branches(subject: Expr | None) -> Expr:
         tests, results = [], []
@@ -220,6 +220,8 @@ def _case(node: syntax.Case, scope: Scope) -> Expr:
             tests.append(as_condition(binding, test, "CASE/WHEN"))
             results.append(bind(then, scope))
         otherwise = bind(node.otherwise, scope) if node.otherwise else constant(None, UNKNOWN)
+        if scope.expansion is not expansion:
+            raise unsupported("a set-returning function in CASE")
         # PostgreSQL weighs the ELSE first when it chooses the type.
         result_type, (otherwise, *results) = unify(binding, [otherwise, *results], "CASE")
         pairs = (part for pair in zip(tests, results, strict=True) for part in pair)

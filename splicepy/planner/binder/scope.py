@@ -64,7 +64,7 @@ class Scope:
         self.names = Names()
         self.common_tables: dict[str, CommonTable] = {}
         self.clause = "SELECT"
-        self.aggregates: dict[AggregateCall, Var] = {}
+        self.aggregates: dict[Var, AggregateCall] = {}
         self.expansion: FunctionScan | None = None  # A set-returning call in the select list.
 
     def child(self, names: Names | None = None, clause: str = "SELECT") -> Scope:

@@ -116,6 +116,8 @@ def bind_table(node: syntax.TableReference, scope: Scope) -> FromPlan:
     as_of = bind_moment(node.as_of, scope) if node.as_of else None
     catalog = binding.catalog if as_of is None else binding.session.catalog_at(as_of)
     relation = binding.resolve(name, catalog)
+    if kind_of(relation) == "sequence":
+        raise unsupported("reading a sequence as a table", name.position)
     if not isinstance(relation, Table | View):
         message = f'cannot read from {kind_of(relation)} "{name.name}"'
         raise SqlState.WRONG_OBJECT_TYPE.error(message, position=name.position)

@@ -34,7 +34,7 @@ class Targets:
             place = self._by_name(node, clause)
         if place is None:
             value = bind(node, self.scope)
-            if value.has_subquery:  # Each binding of a subquery has columns of its own.
+            if value not in self.values:  # Subqueries and volatile calls never bind equal.
                 alike = (i for i, item in enumerate(self._written) if _same_syntax(item, node))
                 value = next((self.values[i] for i in alike), value)
             if value not in self.values:

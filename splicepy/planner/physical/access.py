@@ -22,6 +22,7 @@ from splicepy.planner.expressions import (
     conjuncts,
     constant,
     free_in,
+    in_testing_order,
 )
 from splicepy.planner.folding import fold
 from splicepy.planner.physical import costs
@@ -107,6 +108,8 @@ class AccessPlanner:
         order: Sequence[SortKey],
     ) -> Choice:
         table = scan.table
+        guards = [c for c in conditions if c.free.isdisjoint(scan.output_set) and not c.is_volatile]
+        conditions = [part for part in conditions if part not in guards]
         access = TableAccess(
             *(scan.columns, scan.column_ids, table, scan.alias, scan.as_of),
             index=index,
@@ -115,13 +118,15 @@ class AccessPlanner:
             lower=ranges.lower,
             upper=ranges.upper,
             conditions=tuple(ranges.used),
+            guards=in_testing_order(guards),
         )
         rows, cost = self._reading(access, ranges.count)
         if not (index or ranges.used):
             cost += costs.penalty(self._methods.seqscan)
         pairs = zip(keys, ranges.equal, strict=False)
         fixed = frozenset(key.value for key, values in pairs if len(values) < 2)
-        choice = Choice(access, rows, cost, tuple(keys), fixed, free_in(access.expressions))
+        seeks = free_in(ranges.used) - scan.output_set
+        choice = Choice(access, rows, cost, tuple(keys), fixed, seeks)
         if not choice.is_ordered_by(order):
             backward = replace(choice, order=tuple(map(_reversed, keys)))
             if backward.is_ordered_by(order):
@@ -148,8 +153,7 @@ class AccessPlanner:
 
 
 def with_filter(source: Choice, conditions: Sequence[Expr], rows: float) -> Choice:
-    # Subqueries go last. The others keep their order, since one may guard the next.
-    ordered = tuple(sorted(conditions, key=lambda condition: condition.has_subquery))
+    ordered = in_testing_order(conditions)
     cost = source.rows * costs.evaluation_cost(ordered)
     return source.under(Filter(source.plan, ordered), rows, cost)
 

@@ -59,6 +59,9 @@ class Choice(Struct, frozen=True):
         cost = self.cost + added_cost
         return replace(self, plan=plan, rows=max(rows, 1.0), cost=cost, inputs=(self,))
 
+    def reading(self, *inputs: Choice) -> Choice:
+        return replace(self, inputs=inputs, seeks=frozenset().union(*(i.seeks for i in inputs)))
+
     def is_ordered_by(self, keys: Sequence[SortKey]) -> bool:
         wanted = [key for key in keys if key.value not in self.fixed]
         given = [entry for entry in self.order if entry.value not in self.fixed]
@@ -74,7 +77,7 @@ def cheapest(choices: Iterable[Choice]) -> Choice:
 
 
 def evaluation_cost(values: Iterable[Expr]) -> float:
-    return sum(SUBQUERY if value.has_subquery and value.free else EVALUATE for value in values)
+    return sum(SUBQUERY if value.runs_subquery else EVALUATE for value in values)
 
 
 def sort_cost(rows: float) -> float:

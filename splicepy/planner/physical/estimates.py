@@ -68,7 +68,8 @@ class Estimator:
         if not isinstance(expression, Var) or expression not in self._origins:
             return None
         scan, column_id = self._origins[expression]
-        return self.table(scan.table).columns.get(column_id)
+        column = self.table(scan.table).columns.get(column_id)
+        return column if column and column.type_oid == expression.type.oid else None
 
     def distinct(self, expression: Expr) -> float:
         if column := self._column(expression):

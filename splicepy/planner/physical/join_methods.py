@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -12,8 +13,21 @@ from splicepy.planner.physical import costs
 from splicepy.planner.physical.costs import Choice, Methods, Ordering
 from splicepy.planner.physical.estimates import Estimator
 from splicepy.planner.physical.operators import HashJoin, MergeJoin, NestedLoop
-from splicepy.planner.plans import Aggregate, Filter, JoinKind, Plan, Project, Scan, Sort, SortKey
+from splicepy.planner.plans import (
+    Aggregate,
+    Filter,
+    Join,
+    JoinKind,
+    Plan,
+    Project,
+    Scan,
+    SetOperation,
+    Sort,
+    SortKey,
+)
 from splicepy.planner.rules.push_filters import push
+
+_LARGEST_LOOKUP = 24  # Nodes. A lookup is planned afresh, so nested ones double the work.
 
 
 class Planner(Protocol):
@@ -110,13 +124,13 @@ class JoinMethods:
         on_keys = self._planner.estimator.join_selectivity([used for used, _ in keyed], *sides)
         pairings = left.rows * right.rows * on_keys * (costs.ROW + costs.evaluation_cost(rest))
         cost = right.cost + costs.HASH_SETUP + (left.rows + right.rows) * costs.MERGE_ROW + pairings
-        yield replace(left.under(join, rows, cost), inputs=(left, right))
+        yield left.under(join, rows, cost).reading(left, right)
 
 
 def _hashed(join: HashJoin, probe: Choice, build: Choice, rows: float, cost: float) -> Choice:
     cost += probe.cost + probe.rows * costs.HASH_PROBE_ROW
     cost += build.cost + build.rows * costs.HASH_BUILD_ROW
-    return Choice(join, rows, cost, inputs=(probe, build))
+    return Choice(join, rows, cost).reading(probe, build)
 
 
 def _loop(
@@ -128,11 +142,13 @@ def _loop(
     cost: float,
 ) -> Choice:
     join = NestedLoop(kind, left.plan, right.plan, tuple(conditions))
-    return replace(left.under(join, rows, cost + rows * costs.ROW), inputs=(left, right))
+    return left.under(join, rows, cost + rows * costs.ROW).reading(left, right)
 
 
 def _can_seek(plan: Plan) -> bool:
     """Whether conditions pushed into the plan may reach a table's keys."""
     while isinstance(plan, Filter | Project | Aggregate):
         plan = plan.source
+    if isinstance(plan, Join | SetOperation):
+        return sum(1 for _ in islice(plan.walk(), _LARGEST_LOOKUP)) < _LARGEST_LOOKUP
     return isinstance(plan, Scan)

@@ -15,7 +15,7 @@ class KeyBound(Part, frozen=True):
 class TableAccess(Scan, frozen=True):
     """Reads ranges of a table's key, or of an index, in key order."""
 
-    expression_fields = ("equal", "lower", "upper")
+    expression_fields = ("equal", "lower", "upper", "guards")
     index: Index | None = None
     covering: bool = False  # The index holds every column read.
     # For each leading key, the values that it may equal; no values means IS NULL.
@@ -23,6 +23,7 @@ class TableAccess(Scan, frozen=True):
     lower: KeyBound | None = None  # On the key after those, as is `upper`.
     upper: KeyBound | None = None
     reverse: bool = False
+    guards: tuple[Expr, ...] = ()  # Tested once, before the ranges are computed.
     conditions: tuple[Expr, ...] = ()  # What the ranges stand for; only EXPLAIN reads this.
 
     @property

@@ -101,15 +101,14 @@ class _Optimizer:
                 branch = replace(plan.definition, plan=definition.plan)
                 node = replace(plan, source=source.plan, definition=branch)
                 choice = source.under(node, source.rows, definition.cost)
-                return replace(choice, inputs=(source, definition))
+                return choice.reading(source, definition)
             case p.Unary():
                 return _each_row(plan, self.best(plan.source))
         inputs = tuple(map(self.best, plan.inputs))
         rows = max(sum(child.rows for child in inputs) or self._source_rows(plan), 1.0)
         cost = sum(child.cost for child in inputs) + rows * costs.ROW
-        return Choice(
-            plan.map_inputs(lambda child: self.best(child).plan), rows, cost, inputs=inputs
-        )
+        physical = plan.map_inputs(lambda child: self.best(child).plan)
+        return Choice(physical, rows, cost).reading(*inputs)
 
     def _source_rows(self, plan: Plan) -> float:
         if isinstance(plan, p.Values):

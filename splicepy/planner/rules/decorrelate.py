@@ -19,6 +19,7 @@ from splicepy.planner.expressions import (
     Not,
     Subquery,
     Var,
+    call,
     can_fail,
     conjuncts,
     constant,
@@ -28,6 +29,7 @@ from splicepy.planner.expressions import (
 )
 from splicepy.planner.plans import (
     Aggregate,
+    AggregateCall,
     Distinct,
     Filter,
     Join,
@@ -37,6 +39,8 @@ from splicepy.planner.plans import (
     Sort,
     filtered,
 )
+from splicepy.values.lookup import resolve_aggregate, resolve_operator
+from splicepy.values.types import BIGINT
 
 
 def decorrelate(plan: Plan) -> Plan:
@@ -53,19 +57,26 @@ def decorrelate(plan: Plan) -> Plan:
         return node.map(join_scalars) if node.has_subquery else node
 
     if isinstance(plan, Project):
+        if _is_sorted(source):
+            return plan  # A join need not keep the order.
         values = tuple(map(join_scalars, plan.values))
         return Project(source, plan.columns, values)
-    # Plain conditions go first: they may guard the others against errors.
-    source = filtered(source, [part for part in plan.conditions if not part.has_subquery])
+    # Other conditions go first: they may guard the subqueries against errors.
+    later = [part for part in plan.conditions if part.runs_subquery or _semi_join(source, part)]
+    source = filtered(source, [part for part in plan.conditions if part not in later])
     remaining = []
-    for condition in plan.conditions:
-        if not condition.has_subquery:
-            continue
+    for condition in later:
         if join := _semi_join(source, condition):
             source = join
         else:
             remaining.append(join_scalars(condition))
     return filtered(source, remaining)
+
+
+def _is_sorted(plan: Plan) -> bool:
+    while isinstance(plan, Project | Filter | Limit | Distinct):
+        plan = plan.source
+    return isinstance(plan, Sort)
 
 
 def _semi_join(source: Plan, condition: Expr) -> Join | None:
@@ -122,12 +133,22 @@ def _pull_conditions(plan: Plan, outer: frozenset[Var]) -> tuple[Plan, list[Expr
     return plan, []
 
 
+def _as_count(plan: Plan) -> tuple[Plan, Expr]:
+    """EXISTS as count(*) > 0."""
+    count, rows = Var("count", type=BIGINT), _without_order(plan, existence_only=True)
+    counted = Aggregate(rows, (), (count,), (AggregateCall(resolve_aggregate("count", ()), ()),))
+    return counted, call(resolve_operator(">", (BIGINT, BIGINT)), count, constant(0, BIGINT))
+
+
 def _grouped_join(source: Plan, subquery: Subquery) -> tuple[Plan, Expr] | None:
     """Compute a correlated aggregate for all keys at once; give the join and the value."""
     outer = source.output_set
-    if subquery.kind != "scalar" or subquery.is_volatile or subquery.free.isdisjoint(outer):
+    if subquery.kind == "any" or subquery.is_volatile or subquery.free.isdisjoint(outer):
         return None
-    plan, value = subquery.plan, subquery.operands[0]
+    if subquery.kind == "exists":
+        plan, value = _as_count(subquery.plan)
+    else:
+        plan, value = subquery.plan, subquery.operands[0]
     while isinstance(plan, Project) and not any(part.has_subquery for part in plan.values):
         value = substitute(value, plan.definitions)
         plan = plan.source
@@ -144,8 +165,8 @@ def _grouped_join(source: Plan, subquery: Subquery) -> tuple[Plan, Expr] | None:
         return None
     # An outer row with no group gets what the aggregate gives for no rows: count gives 0.
     of_no_rows: dict[Var, Expr] = {}
-    for column, call in zip(plan.columns, plan.calls, strict=True):
-        function = call.function
+    for column, aggregate in zip(plan.columns, plan.calls, strict=True):
+        function = aggregate.function
         empty = function.finish(function.initial) if function.finish else function.initial
         if empty is not None:
             fallback = constant(empty, column.type)

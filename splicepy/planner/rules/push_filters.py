@@ -192,11 +192,13 @@ def _raise_projections(join: Join) -> Plan:
             restated = tuple(_restated(conditions, left.definitions))
             below = _raise_projections(Join(join.kind, left.source, right, restated))
             return replace(left, source=below)
-    elif join.kind == "inner" and isinstance(right, Project) and _can_rise(right, conditions):
-        restated = tuple(_restated(conditions, right.definitions))
-        return replace(
-            right, source=_raise_projections(Join("inner", left, right.source, restated))
-        )
+    elif isinstance(right, Project) and _can_rise(right, conditions):
+        # Above a left join, the padded rows must still give NULL.
+        stays_null = all(_is_null_with(value, right.source.output_set) for value in right.values)
+        if join.kind == "inner" or (join.kind == "left" and stays_null):
+            restated = tuple(_restated(conditions, right.definitions))
+            below = _raise_projections(Join(join.kind, left, right.source, restated))
+            return replace(right, source=below)
     return join
 
 
