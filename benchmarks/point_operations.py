@@ -50,6 +50,14 @@ class Side:
     def insert_four(self, times: int) -> float:
         return self._transactions(self.insert, [self.new_row() for _ in range(4 * times)])
 
+    def insert_four_at_once(self, times: int) -> float:
+        batches = [[self.new_row() for _ in range(4)] for _ in range(times)]
+        started = perf_counter()
+        for rows in batches:
+            self.cursor.executemany(self.insert, rows)
+            self.connection.commit()
+        return perf_counter() - started
+
     def update_four(self, times: int) -> float:
         keys = [(self.random.randrange(self.rows),) for _ in range(4 * times)]
         return self._transactions(self.update, keys)
@@ -73,6 +81,7 @@ class Side:
 CASES: list[tuple[str, Callable[[Side, int], float], int, float | None]] = [
     ("primary-key SELECT", Side.point_select, 5000, 3.0),
     ("durable transaction of 4 INSERTs", Side.insert_four, 200, 2.0),
+    ("the same, by executemany", Side.insert_four_at_once, 200, 2.0),
     ("durable transaction of 4 UPDATEs", Side.update_four, 200, 2.0),
     ("executemany INSERT, per row", Side.bulk_insert, 10_000, None),
 ]

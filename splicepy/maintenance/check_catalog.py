@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.objects import (
-    ROW_ID,
     PRIMARY_KEY,
+    ROW_ID,
     WHOLE_OBJECT,
     ForeignKey,
     Index,

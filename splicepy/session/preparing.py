@@ -51,7 +51,7 @@ def find_plan(
     catalog: Catalog,
     view: View,
 ) -> Prepared:
-    prepared = _cached(request, types, host, catalog)
+    prepared = cached_plan(request, types, host, catalog)
     if prepared is not None:
         return prepared
     template, node = request.template, request.node()
@@ -60,12 +60,12 @@ def find_plan(
         # A NULL suits any type here, so patterns of NULLs need no plans of their own.
         triples = zip(parameters, types, template.last_types, strict=True)
         types = [known if value is None else kind for value, kind, known in triples]
-        prepared = _cached(request, types, host, catalog)
+        prepared = cached_plan(request, types, host, catalog)
     template.last_types = types
     return prepared or _prepare(request, node, types, parameters, host, catalog, view)
 
 
-def _cached(
+def cached_plan(
     request: Request, types: list[SqlType], host: SessionHost, catalog: Catalog
 ) -> Prepared | None:
     literals = request.literals

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import islice
 from time import monotonic, thread_time, time
+from traceback import clear_frames
 from typing import TypeVar
 
 from splicepy.catalog.catalog import Catalog
@@ -18,7 +19,7 @@ from splicepy.executor.runtime.spool import materialize
 from splicepy.session.commands import run_command
 from splicepy.session.database import Database
 from splicepy.session.host import SessionHost
-from splicepy.session.preparing import find_plan, is_plain_insert, make_arguments
+from splicepy.session.preparing import cached_plan, find_plan, is_plain_insert, make_arguments
 from splicepy.session.results import Result
 from splicepy.session.row_batches import insert_all
 from splicepy.session.statement_cache import Prepared, Request
@@ -210,7 +211,7 @@ class Session:
             block = self.open_block(_READ_COMMITTED if alone else None)
         elif block.failed:
             raise in_failed_block()
-        block.untouched = False
+        block.untouched, block.last_run = False, None
         transaction, first_restart = block.transaction, 0.0
         while True:
             view = transaction.start_statement()
@@ -226,14 +227,15 @@ class Session:
                     transaction.keep_writers_out(restart.table)
 
     def run_program(self, prepared: Prepared, arguments: Sequence[Value], run: Run) -> Result:
-        program, writer = prepared.program, prepared.program.writer
-        if self.block is not None and self.block.transaction.isolation is _SERIALIZABLE:
+        program, writer, block = prepared.program, prepared.program.writer, self.block
+        if block is not None and block.transaction.isolation is _SERIALIZABLE:
             # TRUNCATE and its like write no row that was read, only the table's definition.
             run.view.get_many(CATALOG_STORAGE, list(map(object_key, prepared.tables)))
         if prepared.needs_transaction and self.host.read_only:
             self.host.require_writable(program.verb if writer else "SELECT FOR UPDATE")
-        if writer is not None:
+        if writer is not None and block is not None and writer not in block.open_writers:
             writer.open(run)
+            block.open_writers.add(writer)
         rows = program.rows(run, arguments)
         if prepared.holds_output and prepared.columns is not None:
             rows = materialize(self.host, rows)
@@ -248,7 +250,7 @@ class Session:
             result.rest, result.fetched = rest, BATCH_ROWS
             result.row_count = run.row_count if writer else -1
             if not prepared.holds_output:
-                self.streams.results[result] = self.block.transaction if self.block else None
+                self.streams.results[result] = block.transaction if block else None
         return result
 
     def _execute(self, request: Request, parameters: Sequence[object]) -> Result:
@@ -260,6 +262,14 @@ class Session:
             if not prepared.holds_output:
                 arguments = make_arguments(prepared, request, parameters)
                 return self.run_program(prepared, arguments, Run(host, view))
+        block = self.block
+        if block is not None and block.last_run is not None and template.reads_no_table:
+            # It needs no view, and only a savepoint can undo it, so it joins the statement before.
+            known = cached_plan(request, types, host, host.catalog)
+            if known is not None:
+                block.last_run.row_count = 0
+                arguments = make_arguments(known, request, parameters)
+                return self.run_program(known, arguments, block.last_run)
         if not template.is_plannable:
             node = request.node()
             if not isinstance(node, Plannable):
@@ -268,7 +278,11 @@ class Session:
 
         def work(run: Run, catalog: Catalog) -> Result:
             prepared = find_plan(request, types, parameters, host, catalog, run.view)
-            return self.run_program(prepared, make_arguments(prepared, request, parameters), run)
+            template.reads_no_table = prepared.program.writer is not None and not prepared.tables
+            result = self.run_program(prepared, make_arguments(prepared, request, parameters), run)
+            if self.block is not None and run.transaction.isolation is not _READ_COMMITTED:
+                self.block.last_run = run
+            return result
 
         return self.in_statement(work)
 
@@ -321,8 +335,6 @@ class Session:
         if isinstance(error, Error) and error.position:
             error.position += offset
         if isinstance(error, Error | KeyboardInterrupt):
-            from traceback import clear_frames
-
             clear_frames(error.__traceback__)  # Their views would hold up reclaiming.
         return _as_error(error)
 

@@ -50,12 +50,13 @@ class Prepared(Struct):
 
 
 class Template:
-    __slots__ = ("is_plannable", "last_types", "needs_transaction", "plans")
+    __slots__ = ("is_plannable", "last_types", "needs_transaction", "plans", "reads_no_table")
 
     def __init__(self) -> None:
         self.plans: list[Prepared] = []  # Replaced, never changed, since threads share it.
         self.is_plannable = False  # Known to be a query, INSERT, UPDATE or DELETE.
         self.last_types: list[SqlType] = []  # Of the parameters, when a plan was last sought.
+        self.reads_no_table = False  # Known to be an INSERT of given values.
         self.needs_transaction = True  # Until a plan shows otherwise.
 
     def add(self, prepared: Prepared) -> None:

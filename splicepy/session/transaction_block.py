@@ -12,6 +12,8 @@ from msgspec import Struct
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.rows import CATALOG_STORAGE, CatalogCache, read_catalog
 from splicepy.errors import Error, SqlState
+from splicepy.executor.run import Run
+from splicepy.executor.write.writer import TableWriter
 from splicepy.session.host import SessionHost
 from splicepy.session.settings import Settings, isolation_named
 from splicepy.session.streams import OpenStreams
@@ -42,6 +44,8 @@ class TransactionBlock:
         "_streams",
         "explicit",
         "failed",
+        "last_run",
+        "open_writers",
         "transaction",
         "untouched",
     )
@@ -58,6 +62,8 @@ class TransactionBlock:
         self.explicit = explicit  # Else it ends with the text that opened it.
         self.failed = False
         self.untouched = True  # No statement has come since it was opened.
+        self.last_run: Run | None = None  # The last statement's, if its snapshot still holds.
+        self.open_writers: set[TableWriter] = set()  # Their tables' definitions are held.
         self._host, self._catalogs, self._streams = host, catalogs, streams
         self._settings = host.lasting_settings
         self._savepoints: list[_Savepoint] = []
@@ -119,6 +125,8 @@ class TransactionBlock:
     def _restore(self, savepoint: _Savepoint) -> None:
         host = self._host
         self._settle_streams()
+        self.open_writers.clear()
+        self.last_run = None
         self.transaction.rollback_to(savepoint.mark)
         host.adopt(savepoint.settings)
         host.lasting_settings, host.read_only = savepoint.lasting_settings, savepoint.read_only
@@ -139,6 +147,7 @@ class TransactionBlock:
         """Roll back, but stay open as a failed block until the client ends it."""
         self.failed = True
         self._savepoints.clear()
+        self.last_run = None
         try:
             self._settle_streams()
         finally:

@@ -48,9 +48,9 @@ class Directory:
         self._acknowledged = os.open(self.path / _ACKNOWLEDGED, os.O_RDWR | os.O_CREAT, 0o666)
 
     def finish_creation(self) -> None:
-        _sync(self.path)
+        sync_path(self.path)
         os.replace(self.path / _DRAFT, self.path / _MARKER)
-        _sync(self.path)
+        sync_path(self.path)
 
     def clear_staging(self) -> None:
         self.staging.mkdir(exist_ok=True)
@@ -130,10 +130,10 @@ def move_database(source: Path, target: Path) -> None:
     """Move a closed database's files. The target is no database until it has them all."""
     for name in set(os.listdir(source)) - {_MARKER}:
         os.rename(source / name, target / name)
-    _sync(target)
+    sync_path(target)
     os.rename(source / _MARKER, target / _MARKER)
     source.rmdir()
-    _sync(target)
+    sync_path(target)
 
 
 def _checked(slot: int) -> bytes:
@@ -145,16 +145,16 @@ def _make_durably(path: Path) -> None:
     missing = [directory for directory in (path, *path.parents) if not directory.exists()]
     path.mkdir(parents=True, exist_ok=True)
     for directory in missing:
-        _sync(directory.parent)
+        sync_path(directory.parent)
 
 
 def _write_durably(path: Path, content: bytes) -> None:
     path.write_bytes(content)
-    _sync(path)
-    _sync(path.parent)
+    sync_path(path)
+    sync_path(path.parent)
 
 
-def _sync(path: Path) -> None:
+def sync_path(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

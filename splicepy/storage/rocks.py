@@ -20,6 +20,7 @@ from splicepy.storage.cells import Reader, cell_key, table_marker, write_cells
 from splicepy.storage.contract import Put, Region
 from splicepy.storage.directory import Directory
 from splicepy.storage.forking import FORK_GUARD
+from splicepy.storage.wal_padding import WalPadding
 
 _LOG = 0  # The log is a table that the contract cannot name: a row per slot, at timestamp 0.
 _MIB = 1 << 20
@@ -47,6 +48,7 @@ class RocksStore:
         self._file_numbers = itertools.count()
         self._options = _options()
         self._directory = Directory(path)
+        self._padding = WalPadding(self._directory.store)
         self._reader = Reader(failures.storage_error)
         try:
             FORK_GUARD.opening(self._disown)
@@ -227,8 +229,8 @@ class RocksStore:
     def _verify_recovery(self) -> None:
         """Refuse, changing nothing, if replaying the write-ahead log would lose a commit.
 
-        RocksDB rejects a bad checksum. But it takes a damaged length for a write cut short by
-        a crash, skips zeroed bytes as padding, and does not miss a deleted log file.
+        RocksDB takes a bad record for a write cut short by a crash and stops there. It also
+        skips zeroed bytes as padding, and does not miss a deleted log file.
         """
         wal_bytes = sum(path.stat().st_size for path in self._directory.store.glob("*.log"))
         acknowledged = self._directory.acknowledged_slot()
@@ -248,13 +250,16 @@ class RocksStore:
     def _write(self, batch: WriteBatch) -> None:
         with self._writing:
             self._unsynced = True
+            self._padding.consume(batch.size_in_bytes())
             self._change(self._database.write, batch)
 
     def _fill_slot(self, slot: int, batch: WriteBatch, sync: bool) -> None:
         self._unsynced = True
+        self._padding.consume(batch.size_in_bytes())
         self._database.write(batch)
         self._written_slot = max(slot, self._written_slot)
         if sync:
+            self._padding.extend()
             self._sync()
 
     def _sync(self) -> None:
@@ -360,8 +365,8 @@ def _options() -> Options:
     options.set_max_write_buffer_number(3)
     options.set_max_open_files(512)
     options.add_compact_on_deletion_collector_factory(4096, 2048, 0.3)
-    # The default stops quietly at the first bad record, dropping every commit after it.
-    options.set_wal_recovery_mode(rocksdict.DBRecoveryMode.tolerate_corrupted_tail_records())
+    # In a padded log, a write cut short looks like damage. `_verify_recovery` tells them apart.
+    options.set_wal_recovery_mode(rocksdict.DBRecoveryMode.point_in_time())
     options.set_keep_log_file_num(2)
     options.set_max_log_file_size(_MIB)
     options.set_stats_dump_period_sec(0)

@@ -20,7 +20,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from splicepy.errors import DatabaseError, SqlState
-from splicepy.storage.contract import EmbeddedStore, Put
+from splicepy.storage.contract import END_OF_TIME, EmbeddedStore, Put
 from splicepy.txn import log, records
 from splicepy.txn.control import serialization_failure
 from splicepy.txn.counters import Counters
@@ -66,6 +66,7 @@ class Oracle:
         self._pins: set[weakref.ref[Snapshot]] = set()
         self._horizon_slot = horizon_slot
         self._last_changes: dict[int, int] = {}
+        self._ceilings: dict[int, bytes] = {}  # By table: no committed key is above this one.
         slot = store.last_slot()
         last = log.read_record(store, slot) if slot else LogRecord(0, 0, [], [], [])
         self._last_time = last.unix_microseconds
@@ -75,6 +76,15 @@ class Oracle:
     def last_change(self, table: int) -> int:
         """Return the timestamp of the table's last commit, or the first snapshot's if later."""
         return self._last_changes.get(table, self._opened)
+
+    def is_above_all(self, table: int, key: bytes) -> bool:
+        """Return whether the key sorts after all that were ever committed, as rising keys do."""
+        ceiling = self._ceilings.get(table)
+        if ceiling is None:
+            with self._committing:
+                last = self.store.scan(table, b"", b"", END_OF_TIME, 1, True)
+                ceiling = self._ceilings[table] = max(last.keys, default=last.resume or b"")
+        return key > ceiling
 
     def snapshot_at(self, unix_microseconds: int) -> Snapshot:
         with self._committing:  # A record with an earlier time may be on its way.
@@ -142,6 +152,7 @@ class Oracle:
         self.ledger.forget_table(table)
         self.locks.forget(table)
         self._last_changes.pop(table, None)
+        self._ceilings.pop(table, None)
 
     def announce_flush(self, transaction: int, table: int, start: bytes, stop: bytes) -> Flush:
         """Draw a timestamp for pending versions, whose locks must already be held."""
@@ -260,5 +271,9 @@ class Oracle:
             self.ledger.commit_timestamps[flush] = record.timestamp
         for change in record.changes:
             self._last_changes[change.table] = record.timestamp
+            if change.ranges:
+                self._ceilings.pop(change.table, None)
+            elif (ceiling := self._ceilings.get(change.table)) is not None:
+                self._ceilings[change.table] = max(ceiling, *change.keys)
         self._last_time = record.unix_microseconds
         self.snapshot = self._pin(slot, record.timestamp)

@@ -307,6 +307,8 @@ class Transaction:
         if flushes := buffer.flushes.get(table):
             sight = Sight(oracle, table, snapshot, flushes)
             cell = sight.get(key)
+        elif oracle.is_above_all(table, key):
+            return 0, TOMBSTONE
         else:
             cell = oracle.store.get(table, key, snapshot + 1)
             if cell is None:

@@ -38,7 +38,9 @@ _BY_CLASS: dict[type, SqlType] = {
 
 def type_of(obj: object) -> SqlType:
     """The type of a parameter. A string is UNKNOWN, so that its context can type it."""
-    if found := _BY_CLASS.get(type(obj)):
+    if type(obj) is int and -(2**31) <= obj < 2**31:  # By far the most common.
+        return t.INTEGER
+    if (found := _BY_CLASS.get(type(obj))) is not None:
         return found
     if isinstance(obj, int):
         if -(2**31) <= obj < 2**31:

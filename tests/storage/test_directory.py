@@ -234,3 +234,36 @@ def test_a_write_cut_short_by_a_crash_is_not_damage(crashed):
     store = RocksStore(crashed.parents[1])
     assert store.last_slot() == 1000
     store.close()
+
+
+@pytest.fixture
+def padded(tmp_path):
+    """The log of a database that stopped after 200 synced commits, and where its records end."""
+    store = RocksStore(tmp_path / "live")
+    for slot in range(1, 201):
+        store.commit(slot, b"record", [Put(1, slot, [b"k"], [b"v" * 400])], sync=True)
+        if slot == 199:
+            shutil.copy(tmp_path / "live" / "acknowledged", tmp_path)
+    shutil.copytree(tmp_path / "live", tmp_path / "db")
+    store.close()
+    (wal,) = (tmp_path / "db" / "store").glob("*.log")
+    end = len(wal.read_bytes().rstrip(b"\0"))
+    assert wal.stat().st_size > end + 100_000
+    return wal, end
+
+
+@pytest.mark.parametrize("lost", [slice(0, 0), slice(-100, 0), slice(-400, -300)])
+def test_a_torn_write_in_a_padded_log_loses_only_itself(padded, tmp_path, lost):
+    wal, end = padded
+    with wal.open("r+b") as log:
+        log.seek(end + lost.start)
+        is_torn = log.write(bytes(lost.stop - lost.start)) > 0
+    if is_torn:
+        with fails_with("XX001"):  # Had it been acknowledged, this would be damage.
+            RocksStore(tmp_path / "db")
+        shutil.copy(tmp_path / "acknowledged", tmp_path / "db")
+    for slot in (200 - is_torn, 201 - is_torn):
+        store = RocksStore(tmp_path / "db")
+        assert store.last_slot() == store.get(1, b"k", END_OF_TIME)[0] == slot
+        store.commit(slot + 1, b"record", [Put(1, slot + 1, [b"k"], [b"v"])], sync=True)
+        store.close()
