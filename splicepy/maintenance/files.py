@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from splicepy.errors import SqlState
+from splicepy.storage.directory import sync_path
 
 
 @contextmanager
@@ -30,7 +31,7 @@ def owning(directory: Path) -> Iterator[None]:
         raise SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE.error(f'"{directory}" is not a directory')
     directory.mkdir(parents=True, exist_ok=True)
     for path in missing:
-        sync(path.parent)
+        sync_path(path.parent)
     descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
     try:
         try:
@@ -49,11 +50,3 @@ def owning(directory: Path) -> Iterator[None]:
 
 def entries(directory: Path) -> set[str]:
     return set(os.listdir(directory)) - {"lost+found"}
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

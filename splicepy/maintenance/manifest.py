@@ -16,7 +16,7 @@ import msgspec
 from msgspec import Struct
 
 from splicepy.errors import DatabaseError, SqlState
-from splicepy.maintenance.files import sync
+from splicepy.storage.directory import sync_path
 
 FORMAT = 1  # It covers the encodings of the keys and rows inside, too.
 FORMAT_LINE = b"splicepy backup %d\n" % FORMAT
@@ -64,10 +64,10 @@ def read_manifest(directory: Path) -> Manifest:
 def write_manifest(directory: Path, manifest: Manifest) -> None:
     body = msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
     (directory / DRAFT).write_bytes(FORMAT_LINE + _checksum_line(body) + body)
-    sync(directory / DRAFT)
-    sync(directory)
+    sync_path(directory / DRAFT)
+    sync_path(directory)
     os.replace(directory / DRAFT, directory / MANIFEST)
-    sync(directory)
+    sync_path(directory)
 
 
 def chains(directory: Path, manifest: Manifest) -> list[list[Piece]]:

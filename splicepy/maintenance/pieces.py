@@ -20,8 +20,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from splicepy.errors import SqlState
-from splicepy.maintenance.files import sync
 from splicepy.maintenance.manifest import FORMAT_LINE, Piece, check_format, damaged
+from splicepy.storage.directory import sync_path
 from splicepy.txn.feed import Writes
 
 _COMPRESSION_LEVEL = 1  # Higher levels save little on packed rows, for several times the work.
@@ -54,7 +54,7 @@ def write_piece(directory: Path, piece: Piece, state: State, writes: Iterable[Wr
             file.write(FORMAT_LINE)
             for message in map(encode, chain([state], writes)):
                 file.write(len(message).to_bytes(_LENGTH_BYTES) + message)
-        sync(path)
+        sync_path(path)
         return replace(piece, size_bytes=path.stat().st_size, sha256=_digest(path))
     except BaseException:
         path.unlink(missing_ok=True)

@@ -11,7 +11,8 @@ from splicepy.session.host import SessionHost
 from tests.stress.crowd import LEVELS, MODES, assert_check_is_clean
 from tests.support import connections
 from tests.support.connections import in_background, rows, start_waiting
-from tests.support.transactions import eventually, fails_with
+from tests.support.errors import fails_with
+from tests.support.transactions import eventually
 
 connect = connections.connect
 

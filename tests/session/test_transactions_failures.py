@@ -15,7 +15,7 @@ from splicepy.storage.rocks import RocksStore
 from tests.stress.crowd import assert_check_is_clean
 from tests.support import connections
 from tests.support.connections import in_background, rows
-from tests.support.transactions import fails_with
+from tests.support.errors import fails_with
 
 connect = connections.connect
 

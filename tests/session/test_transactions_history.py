@@ -7,7 +7,8 @@ import pytest
 
 from tests.support import connections
 from tests.support.connections import rows
-from tests.support.transactions import eventually, fails_with
+from tests.support.errors import fails_with
+from tests.support.transactions import eventually
 
 connect = connections.connect
 THEN = [(1, 15), (2, 30)]

@@ -10,7 +10,7 @@ import pytest
 
 from splicepy.storage.contract import END_OF_TIME, Put
 from splicepy.storage.rocks import RocksStore
-from tests.support.transactions import fails_with
+from tests.support.errors import fails_with
 
 
 def contents(path):

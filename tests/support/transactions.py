@@ -3,11 +3,7 @@
 import itertools
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
-import pytest
-
-from splicepy.errors import Error
 from splicepy.txn import Control, Isolation, LockMode
 
 TABLE = 3  # One of the tables that exist from creation.
@@ -77,13 +73,6 @@ def stored_versions(store, table=TABLE):
                 versions.append((key, cell[1]))
         start = cells.resume
     return versions
-
-
-@contextmanager
-def fails_with(sqlstate):
-    with pytest.raises(Error) as caught:
-        yield caught
-    assert caught.value.sqlstate == sqlstate, caught.value
 
 
 def eventually(condition):

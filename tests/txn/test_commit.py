@@ -12,6 +12,7 @@ import pytest
 
 from splicepy.errors import Error
 from splicepy.txn import ConflictMode, Isolation, RestartStatement, TransactionManager
+from tests.support.errors import fails_with
 from tests.support.transactions import (
     TABLE,
     begin,
@@ -19,7 +20,6 @@ from tests.support.transactions import (
     committed_rows,
     control,
     eventually,
-    fails_with,
     scanned,
     stored_versions,
     update,

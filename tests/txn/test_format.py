@@ -14,7 +14,8 @@ from splicepy.txn.records import (
     Retention,
     Storage,
 )
-from tests.support.transactions import begin, fails_with
+from tests.support.errors import fails_with
+from tests.support.transactions import begin
 
 GOLDEN_RECORDS = [
     (

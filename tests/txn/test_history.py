@@ -7,6 +7,7 @@ import pytest
 
 from splicepy.errors import SqlState
 from splicepy.txn import Control, Isolation, TransactionManager
+from tests.support.errors import fails_with
 from tests.support.transactions import (
     TABLE,
     begin,
@@ -14,7 +15,6 @@ from tests.support.transactions import (
     committed_rows,
     control,
     eventually,
-    fails_with,
     new_table,
     scanned,
     stored_versions,

@@ -4,6 +4,7 @@ import pytest
 
 from splicepy.storage.contract import MAX_KEY_BYTES, MAX_VALUE_BYTES
 from splicepy.txn import ConflictMode, Isolation, LockMode, RestartStatement
+from tests.support.errors import fails_with
 from tests.support.transactions import (
     TABLE,
     begin,
@@ -11,7 +12,6 @@ from tests.support.transactions import (
     commit_rows,
     committed_rows,
     control,
-    fails_with,
     new_table,
     scanned,
     update,

@@ -4,14 +4,8 @@ import time
 import pytest
 
 from splicepy.txn import ConflictMode, LockMode, LockWait
-from tests.support.transactions import (
-    TABLE,
-    begin,
-    blocked,
-    fails_with,
-    new_table,
-    waiting,
-)
+from tests.support.errors import fails_with
+from tests.support.transactions import TABLE, begin, blocked, new_table, waiting
 
 KEY_SHARE, SHARE, NO_KEY_UPDATE, UPDATE = LockMode
 COMPATIBLE = [{KEY_SHARE}, {SHARE}, {KEY_SHARE, SHARE}, {KEY_SHARE, NO_KEY_UPDATE}]
