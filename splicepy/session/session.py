@@ -266,7 +266,7 @@ class Session:
         if block is not None and block.last_run is not None and template.reads_no_table:
             # It needs no view, and only a savepoint can undo it, so it joins the statement before.
             known = cached_plan(request, types, host, host.catalog)
-            if known is not None:
+            if known is not None and not known.tables:
                 block.last_run.row_count = 0
                 arguments = make_arguments(known, request, parameters)
                 return self.run_program(known, arguments, block.last_run)

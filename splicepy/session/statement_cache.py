@@ -56,7 +56,7 @@ class Template:
         self.plans: list[Prepared] = []  # Replaced, never changed, since threads share it.
         self.is_plannable = False  # Known to be a query, INSERT, UPDATE or DELETE.
         self.last_types: list[SqlType] = []  # Of the parameters, when a plan was last sought.
-        self.reads_no_table = False  # Known to be an INSERT of given values.
+        self.reads_no_table = False  # True of its last plan, as of an INSERT of given values.
         self.needs_transaction = True  # Until a plan shows otherwise.
 
     def add(self, prepared: Prepared) -> None:
