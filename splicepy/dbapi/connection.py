@@ -8,7 +8,7 @@ import random
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from typing import TYPE_CHECKING, Self, TypeVar
 
@@ -159,7 +159,8 @@ def _close_abandoned(session: Session) -> None:
 
     def close() -> None:
         try:
-            session.close()
+            with suppress(errors.Error):  # Nobody is left to tell.
+                session.close()
         finally:
             done.release()
 

@@ -16,6 +16,7 @@ from splicepy.errors import Error, SqlState, unsupported
 from splicepy.session.listener import Listener
 from splicepy.session.statement_cache import StatementCache
 from splicepy.session.statistics import StatisticsKeeper
+from splicepy.storage.directory import holds_database
 from splicepy.txn import Control, TransactionManager
 
 MEMORY = ":memory:"
@@ -57,6 +58,11 @@ class Database:
         )
         with _registry_lock:
             database = _open.get((os.getpid(), directory)) or cls(directory, temporary)
+            if not holds_database(directory):  # Commits to it would vanish when it closes.
+                raise SqlState.OBJECT_IN_USE.error(
+                    f'database "{directory}" was removed while this process had it open',
+                    hint="Close its other connections, then connect again.",
+                )
             _open[database._key] = database
             database._users += 1
             return database
@@ -81,6 +87,9 @@ class Database:
             with suppress(Error):  # Statistics are advice, and the store may have failed.
                 self.statistics.save_changes()
             self.manager.close()
+        except Error:
+            if holds_database(self.directory):  # Else it was removed, and nothing is left to save.
+                raise
         finally:
             if self._temporary:
                 shutil.rmtree(self.directory, ignore_errors=True)

@@ -1,4 +1,5 @@
 import gc
+import shutil
 import subprocess
 import sys
 import threading
@@ -67,6 +68,15 @@ def test_a_foreign_directory_is_refused_untouched(tmp_path):
 def test_targets_that_are_no_directory(target, sqlstate):
     with fails_with(sqlstate):
         splicepy.connect(target)
+
+
+def test_a_directory_removed_while_open_is_not_shared(tmp_path):
+    with splicepy.connect(tmp_path / "db"):
+        shutil.rmtree(tmp_path / "db")
+        with fails_with("55006"):
+            splicepy.connect(tmp_path / "db")
+    with splicepy.connect(tmp_path / "db") as connection:
+        assert connection.execute("SELECT 1").fetchone() == (1,)
 
 
 def test_a_dropped_connection_frees_its_locks(db, tmp_path):
