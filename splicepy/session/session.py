@@ -145,7 +145,7 @@ class Session:
         """The schema as the next statement would see it. This starts no transaction."""
         with self._lock:
             block = self.block
-            if block is None or block.failed or block.untouched:
+            if block is None or block.failed or not block.has_snapshot:
                 return self.database.catalogs.at(self.host.manager.read_view(self.host.control))
             return block.catalog_for(block.transaction.start_statement())
 
@@ -211,7 +211,7 @@ class Session:
             block = self.open_block(_READ_COMMITTED if alone else None)
         elif block.failed:
             raise in_failed_block()
-        block.untouched, block.last_run = False, None
+        block.last_run = None
         transaction, first_restart = block.transaction, 0.0
         while True:
             view = transaction.start_statement()

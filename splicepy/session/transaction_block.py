@@ -47,7 +47,6 @@ class TransactionBlock:
         "last_run",
         "open_writers",
         "transaction",
-        "untouched",
     )
 
     def __init__(
@@ -61,7 +60,6 @@ class TransactionBlock:
         self.transaction = host.manager.begin(host.control, isolation)
         self.explicit = explicit  # Else it ends with the text that opened it.
         self.failed = False
-        self.untouched = True  # No statement has come since it was opened.
         self.last_run: Run | None = None  # The last statement's, if its snapshot still holds.
         self.open_writers: set[TableWriter] = set()  # Their tables' definitions are held.
         self._host, self._catalogs, self._streams = host, catalogs, streams
@@ -71,8 +69,13 @@ class TransactionBlock:
         self._has_own_catalog = False
         self._catalog_version = -1
 
+    @property
+    def has_snapshot(self) -> bool:
+        """Whether a statement has read or written in it yet."""
+        return self._catalog is not None
+
     def set_modes(self, modes: TransactionModes) -> None:
-        host, started = self._host, self._catalog is not None
+        host, started = self._host, self.has_snapshot
         if modes.isolation is not None:
             isolation = isolation_named(modes.isolation)
             if isolation is not self.transaction.isolation and (started or self._savepoints):

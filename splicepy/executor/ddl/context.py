@@ -14,10 +14,9 @@ from splicepy.executor.runtime.reading import whole_rows
 from splicepy.planner.binder.context import Binding
 from splicepy.planner.expressions import Expr
 from splicepy.planner.stored import dump_expression
+from splicepy.sql.identifiers import MAX_NAME_BYTES
 from splicepy.sql.syntax.queries import Name
 from splicepy.values.types import Row
-
-_LONGEST_NAME_BYTES = 63
 
 
 class SchemaChange:
@@ -101,7 +100,7 @@ def invent_name(table: str, columns: Sequence[str], label: str, *taken: Containe
     for attempt in count():
         suffix = f"{label}{attempt or ''}"
         parts = [part for part in (table, "_".join(columns)) if part]
-        while len("_".join([*parts, suffix]).encode()) > _LONGEST_NAME_BYTES:
+        while len("_".join([*parts, suffix]).encode()) > MAX_NAME_BYTES:
             longer = 0 if len(parts[0]) > len(parts[-1]) else len(parts) - 1
             parts[longer] = parts[longer][:-1]
         name = "_".join([*parts, suffix])

@@ -91,9 +91,6 @@ class TableWriter:
     def flush(self, run: Run) -> None:
         """Insert `run.new_rows`, which lack their hidden row ids."""
         rows = run.new_rows
-        if len(rows) == 1 and not self._has_row_ids:
-            self._insert(run, rows.pop())
-            return
         if self._has_row_ids:
             first = self.take_row_ids(run, len(rows))
             rows = [(*row, row_id) for row_id, row in enumerate(rows, first)]
