@@ -14,7 +14,7 @@ test: $(READY)
 	$(BIN)/pytest -n auto $(PYTEST_FLAGS)
 
 quick: $(READY)
-	$(BIN)/pytest -n auto -q -m "not slow and not postgres" $(PYTEST_FLAGS)
+	$(BIN)/pytest -n auto -q -m "not slow and not postgres and not hbase" $(PYTEST_FLAGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

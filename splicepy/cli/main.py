@@ -18,6 +18,9 @@ COMMANDS = {
     "check": ("splicepy.cli.check", "verify every table, index and constraint"),
     "backup": ("splicepy.cli.backup", "copy a database, in full or since the last backup"),
     "restore": ("splicepy.cli.restore", "make a database from backups"),
+    "oracle": ("splicepy.cli.oracle", "stand by to lead the transactions of a cluster's databases"),
+    "worker": ("splicepy.cli.worker", "run parts of queries and imports beside a region server"),
+    "devcluster": ("splicepy.cli.devcluster", "run HBase, ZooKeeper and workers on this machine"),
     "demo": ("splicepy.cli.demo", "load, index, query, and watch two transactions conflict"),
 }
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # As a shell reports those signals.

@@ -1,0 +1,1 @@
+"""What every process of a cluster shares: its `address`, its `secret`, and `zookeeper`."""

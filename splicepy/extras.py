@@ -1,0 +1,24 @@
+"""Optional dependencies, which are loaded when first needed."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+
+from splicepy.errors import SqlState
+
+_MODULES = {
+    "hbase": ("cryptography", "happybase", "kazoo"),
+    "workers": ("distributed",),
+}
+
+
+def has_extra(extra: str) -> bool:
+    return all(map(find_spec, _MODULES[extra]))
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    if not has_extra(extra):
+        raise SqlState.FEATURE_NOT_SUPPORTED.error(
+            f'{purpose} needs the "{extra}" extra',
+            hint=f"Install splicepy again with that extra, as in: pip install '.[{extra}]'",
+        )

@@ -1,0 +1,1 @@
+"""Long-running processes: oracle hosts, workers, and a whole cluster for development."""
