@@ -73,20 +73,41 @@ class Function(Struct, frozen=True, eq=False):
     comparison: str | None = None
     # A cast that changes neither the value nor how it compares, as from varchar to text.
     relabels: bool = False
+    parameters: tuple[str, ...] = ()  # The arguments' names, if calls may use them.
+    defaults: tuple[Value, ...] = ()  # The values of the last arguments, if a call omits them.
 
 
 class TableFunction(Struct, frozen=True, eq=False):
-    """A function that gives a column of values. A NULL argument gives no rows."""
+    """A function that gives rows.
+
+    If `result` is a record type, its fields are the columns and `call` yields tuples. Otherwise
+    there is one column and `call` yields its values.
+    """
 
     name: str
     arguments: tuple[SqlType, ...]
     result: SqlType
     call: Callable[..., Iterator[Value]]
     needs_environment: bool = False
+    strict: bool = True  # A NULL argument gives no rows, and `call` never sees it.
+    column: str | None = None  # The name of a single column, if it is not the function's.
+    # With a `result` of RECORD: makes the function for the record type of a column definition list.
+    with_columns: Callable[[SqlType], TableFunction] | None = None
+    parameters: tuple[str, ...] = ()  # The arguments' names, if calls may use them.
+    defaults: tuple[Value, ...] = ()  # The values of the last arguments, if a call omits them.
 
 
 class AggregateFunction(Struct, frozen=True, eq=False):
-    """A fold over the rows whose first argument is not NULL. The state starts as `initial`."""
+    """A fold over the rows whose first argument is not NULL. The state starts as `initial`.
+
+    A state that grows starts as None; `step` then makes the group's own list and changes it in
+    place. `merge` and `finish` never change a state.
+
+    An ordered-set aggregate's first `direct` arguments are evaluated once for each group. `step`
+    gets the others, in the order of WITHIN GROUP, and the result is `finish(state, *direct)`. If
+    it is hypothetical, the result is `finish(state, sort_key, *direct)`, where `sort_key` maps a
+    tuple of aggregated arguments to what compares as WITHIN GROUP orders them.
+    """
 
     name: str
     arguments: tuple[SqlType, ...]  # Empty for count(*).
@@ -94,22 +115,42 @@ class AggregateFunction(Struct, frozen=True, eq=False):
     initial: Any  # Immutable, since all groups share it. States can be pickled.
     step: Callable[..., Any]  # (state, *arguments) -> state
     merge: Callable[[Any, Any], Any]  # Joins the states of two consecutive runs of rows.
-    finish: Callable[[Any], Value] | None = None  # None: the state is the result.
+    finish: Callable[..., Value] | None = None  # None: the state is the result.
     # A Python expression equal to `step`: {0} is the state, {1} the argument, both plain names.
     inline: str | None = None
     can_fail: bool = True
+    strict: bool = True  # False: `step` also sees the rows whose first argument is NULL.
+    needs_environment: bool = False  # `finish` takes an Environment first.
+    direct: int | None = None  # None unless this is an ordered-set aggregate.
+    hypothetical: bool = False
 
 
-ANY = SqlType("any", 2276)  # Only in the arguments of a Template.
+# These stand only in the arguments of a Template, or of a user's function.
+ANY = SqlType("any", 2276)  # Each takes any type, on its own.
+# In one call these all stand for exactly one element type.
+ANYELEMENT = SqlType("anyelement", 2283)
+ANYARRAY = SqlType("anyarray", 2277)
+ANYNONARRAY = SqlType("anynonarray", 2776)
+ANYENUM = SqlType("anyenum", 3500)
+# In one call these are all cast to their common element type.
+ANYCOMPATIBLE = SqlType("anycompatible", 5077)
+ANYCOMPATIBLEARRAY = SqlType("anycompatiblearray", 5078)
+ANYCOMPATIBLENONARRAY = SqlType("anycompatiblenonarray", 5079)
 
 
 class Template(Struct, frozen=True, eq=False):
-    """A routine with ANY among its arguments, made concrete for the types of each call."""
+    """A routine made concrete for the types of each call.
+
+    Its arguments may be ANY and its kin, or RECORD for any record. `instantiate` gets one concrete
+    type for each argument of the call.
+    """
 
     name: str
     arguments: tuple[SqlType, ...]
-    instantiate: Callable[[tuple[SqlType, ...]], Function | AggregateFunction]
-    variadic: bool = False  # The last argument may repeat.
+    instantiate: Callable[[tuple[SqlType, ...]], Function | AggregateFunction | TableFunction]
+    variadic: bool = False  # The last argument may repeat: for VARIADIC text[], it is TEXT.
+    parameters: tuple[str, ...] = ()  # The arguments' names, if calls may use them.
+    defaults: tuple[Value, ...] = ()  # The values of the last arguments, if a call omits them.
 
 
 def infallible(

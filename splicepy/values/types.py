@@ -2,30 +2,83 @@
 
 NULL is None. Invariant: for two non-NULL values of one type, Python's `==`, `<` and `hash`
 give SQL's answer, after `comparison_key` where the type has one.
+
+An array is a tuple of its elements, or a ShapedArray. A record is a tuple of its fields. An enum
+value is its label's position, a Decimal that never changes. Two SqlTypes with one oid are the same
+SQL type, but `==` also tells modifiers, fields and labels apart, so no cache serves stale ones.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from decimal import Decimal
 from typing import Any, TypeAlias
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from splicepy.errors import SqlState, unsupported
 
 Value: TypeAlias = Any
 Row: TypeAlias = tuple[Value, ...]
+Bounds: TypeAlias = tuple[tuple[int, int], ...]  # Each dimension's lower bound and length.
 
 
-class SqlType(Struct, frozen=True):
+class SqlType(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     name: str  # As in pg_type.typname.
     oid: int
-    modifiers: tuple[int, ...] = ()  # A length, or a precision and a scale.
+    # A length, or a precision and a scale; an array has those of its element. Stored definitions
+    # spell it out even when empty, which a factory ensures.
+    modifiers: tuple[int, ...] = field(default_factory=lambda: ())
+    element: SqlType | None = None  # Of an array.
+    fields: tuple[tuple[str, SqlType], ...] | None = None  # Of a record, if they are known.
+    labels: tuple[tuple[str, Decimal], ...] | None = None  # Of an enum, in order of position.
 
     @property
     def base(self) -> SqlType:
         """This type without its modifiers."""
-        return SqlType(self.name, self.oid) if self.modifiers else self
+        if not self.modifiers:
+            return self
+        return SqlType(self.name, self.oid, (), self.element and self.element.base)
+
+
+class ShapedArray(tuple[Value, ...]):
+    """The elements, last subscript varying fastest, of an array that is not a list from 1."""
+
+    bounds: Bounds
+
+    def __new__(cls, elements: Iterable[Value], bounds: Bounds) -> ShapedArray:
+        array = super().__new__(cls, elements)
+        array.bounds = bounds
+        return array
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ShapedArray, (tuple(self), self.bounds)
+
+    def __eq__(self, other: object) -> bool:
+        same_shape = isinstance(other, ShapedArray) and self.bounds == other.bounds
+        return same_shape and super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return super().__hash__()
+
+    def __repr__(self) -> str:
+        return f"ShapedArray({tuple(self)!r}, {self.bounds!r})"
+
+
+def make_array(elements: Iterable[Value], bounds: Bounds) -> Row:
+    """The one representation of the array with these elements and bounds."""
+    flat = tuple(elements)
+    return flat if not flat or bounds == ((1, len(flat)),) else ShapedArray(flat, bounds)
+
+
+def array_bounds(array: Row) -> Bounds:
+    if isinstance(array, ShapedArray):
+        return array.bounds
+    return ((1, len(array)),) if array else ()
 
 
 UNKNOWN = SqlType("unknown", 705)  # str: a literal or parameter that its context will type.
@@ -47,6 +100,14 @@ TIMESTAMPTZ = SqlType("timestamptz", 1184)  # int: as TIMESTAMP, in UTC
 INTERVAL = SqlType("interval", 1186)  # tuple: (months, days, microseconds)
 UUID = SqlType("uuid", 2950)  # bytes, 16 of them
 VOID = SqlType("void", 2278)  # str, empty: the result of a function called for its effect
+NAME = SqlType("name", 19)  # str, of at most 63 bytes
+SINGLE_CHAR = SqlType("char", 18)  # str: one ASCII character, or empty
+OID = SqlType("oid", 26)  # int, unsigned and of 32 bits
+JSON = SqlType("json", 114)  # str, as it was written
+JSONB = SqlType("jsonb", 3802)  # str, in canonical form
+JSONPATH = SqlType("jsonpath", 4072)  # str, in canonical form
+RECORD = SqlType("record", 2249)  # A record whose fields are not known; see `record_of`.
+TRIGGER = SqlType("trigger", 2279)  # No values: the result of a trigger's function.
 
 INTEGER_TYPES = (SMALLINT, INTEGER, BIGINT)
 STRING_TYPES = (TEXT, VARCHAR, CHAR)
@@ -71,17 +132,71 @@ _SQL_NAMES = {
     INTERVAL: "interval",
     UUID: "uuid",
     VOID: "void",
+    NAME: "name",
+    SINGLE_CHAR: '"char"',
+    OID: "oid",
+    JSON: "json",
+    JSONB: "jsonb",
+    JSONPATH: "jsonpath",
+    RECORD: "record",
+    TRIGGER: "trigger",
 }
-_BY_NAME = {type.name: type for type in _SQL_NAMES}
-_BY_OID = {type.oid: type for type in _SQL_NAMES}
+_ARRAY_OIDS = {
+    BOOLEAN.oid: 1000,
+    SMALLINT.oid: 1005,
+    INTEGER.oid: 1007,
+    BIGINT.oid: 1016,
+    NUMERIC.oid: 1231,
+    REAL.oid: 1021,
+    DOUBLE.oid: 1022,
+    TEXT.oid: 1009,
+    VARCHAR.oid: 1015,
+    CHAR.oid: 1014,
+    BYTEA.oid: 1001,
+    DATE.oid: 1182,
+    TIME.oid: 1183,
+    TIMESTAMP.oid: 1115,
+    TIMESTAMPTZ.oid: 1185,
+    INTERVAL.oid: 1187,
+    UUID.oid: 2951,
+    NAME.oid: 1003,
+    SINGLE_CHAR.oid: 1002,
+    OID.oid: 1028,
+    JSON.oid: 199,
+    JSONB.oid: 3807,
+    JSONPATH.oid: 4073,
+    RECORD.oid: 2287,
+}
+ENUM_ARRAY_OFFSET = 2**30  # An enum's array type has the enum's oid plus this.
+
+
+def array_of(element: SqlType) -> SqlType:
+    """The array type with these elements. Of an array type it is that type, as in SQL."""
+    if element.element is not None:
+        return element
+    is_enum = element.labels is not None
+    oid = element.oid + ENUM_ARRAY_OFFSET if is_enum else _ARRAY_OIDS.get(element.oid)
+    if oid is None:
+        raise SqlState.UNDEFINED_OBJECT.error(
+            f"could not find array type for data type {format_type(element)}"
+        )
+    return SqlType(f"_{element.name}", oid, element.modifiers, element)
+
+
+def record_of(fields: Iterable[tuple[str, SqlType]]) -> SqlType:
+    return replace(RECORD, fields=tuple(fields))
+
+
+BUILT_IN_TYPES = (*_SQL_NAMES, *(array_of(type) for type in _SQL_NAMES if type.oid in _ARRAY_OIDS))
+_BY_NAME = {type.name: type for type in BUILT_IN_TYPES}
+_BY_OID = {type.oid: type for type in BUILT_IN_TYPES}
 _NUMBER_OIDS = frozenset(type.oid for type in (*INTEGER_TYPES, NUMERIC, REAL, DOUBLE))
 _MISSING = """
-    aclitem bit box char cid cidr circle datemultirange daterange inet int2vector int4multirange
-    int4range int8multirange int8range json jsonb jsonpath line lseg macaddr macaddr8 money name
-    nummultirange numrange oid oidvector path pg_lsn pg_snapshot point polygon record refcursor
-    regclass regcollation regconfig regdictionary regnamespace regoper regoperator regproc
-    regprocedure regrole regtype tid timetz trigger tsmultirange tsquery tsrange tstzmultirange
-    tstzrange tsvector txid_snapshot varbit xid xid8 xml
+    aclitem bit box cid cidr circle datemultirange daterange inet int2vector int4multirange
+    int4range int8multirange int8range line lseg macaddr macaddr8 money nummultirange numrange
+    oidvector path pg_lsn pg_snapshot point polygon refcursor regclass regcollation regconfig
+    regdictionary regnamespace regoper regoperator regproc regprocedure regrole regtype tid timetz
+    tsmultirange tsquery tsrange tstzmultirange tstzrange tsvector txid_snapshot varbit xid xid8 xml
 """
 _MAX_LENGTH = 10_485_760
 
@@ -93,6 +208,8 @@ def lookup_type(name: str, modifiers: tuple[int, ...] = ()) -> SqlType:
         if name in _MISSING.split():
             raise unsupported(f"type {name}")
         raise SqlState.UNDEFINED_OBJECT.error(f'type "{name}" does not exist')
+    if base.element is not None:
+        return array_of(lookup_type(base.element.name, modifiers))
     return SqlType(name, base.oid, _check_modifiers(base, modifiers)) if modifiers else base
 
 
@@ -132,7 +249,12 @@ def type_by_oid(oid: int) -> SqlType:
 
 def format_type(type: SqlType) -> str:
     """The type as SQL spells it, such as "character varying(40)"."""
-    name = _SQL_NAMES[type.base]
+    if type.element is not None:
+        return f"{format_type(type.element)}[]"
+    if type.labels is not None:
+        is_plain = type.name.isascii() and type.name.isidentifier() and type.name.islower()
+        return type.name if is_plain else '"' + type.name.replace('"', '""') + '"'
+    name = _SQL_NAMES.get(type.base, type.name)
     if not type.modifiers:
         return name
     head, with_, zone = name.partition(" with")
@@ -158,4 +280,42 @@ def comparison_key(type: SqlType) -> Callable[[Value], Value] | None:
     """What to compare, sort and hash in place of a value; None for the value itself."""
     if type.oid == CHAR.oid:
         return without_padding
+    if type.element is not None:
+        return _array_key(comparison_key(type.element))
+    if type.fields is not None:
+        return _record_key([comparison_key(field_type) for _, field_type in type.fields])
+    if type.oid == JSONB.oid:
+        from splicepy.values.json.conversion import jsonb_key
+
+        return jsonb_key
     return interval_span if type.oid == INTERVAL.oid else None
+
+
+_NULL_PART = (1,)  # Within an array or a record, NULL equals NULL and follows every (0, value).
+
+
+def _array_key(key: Callable[[Value], Value] | None) -> Callable[[Row], Value]:
+    """Elements decide first, then the number of dimensions, their lengths and lower bounds."""
+
+    def array_key(array: Row) -> Value:
+        parts = [_NULL_PART if v is None else (0, key(v) if key else v) for v in array]
+        lowers, lengths = zip(*array_bounds(array), strict=True) if array else ((), ())
+        return tuple(parts), len(lengths), lengths, lowers
+
+    return array_key
+
+
+def _record_key(keys: list[Callable[[Value], Value] | None]) -> Callable[[Row], Value]:
+    return lambda record: tuple(
+        _NULL_PART if value is None else (0, key(value) if key else value)
+        for key, value in zip(keys, record, strict=True)
+    )
+
+
+def is_comparable(type: SqlType) -> bool:
+    """Whether values have equality and an order, and so can be sorted, grouped and indexed."""
+    if type.element is not None:
+        return is_comparable(type.element)
+    if type.fields is not None:
+        return all(is_comparable(field_type) for _, field_type in type.fields)
+    return type not in (JSON, JSONPATH, RECORD, TRIGGER)
