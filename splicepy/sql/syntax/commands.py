@@ -6,9 +6,11 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from splicepy.sql.syntax.changes import CopyFrom, Delete, Insert, Update
+from splicepy.sql.syntax.changes import CopyFrom, CopyTo, Delete, Insert, Merge, Update
 from splicepy.sql.syntax.definitions import Definition
-from splicepy.sql.syntax.queries import Name, Query
+from splicepy.sql.syntax.queries import Expression, Name, Query, TypeName
+from splicepy.sql.syntax.roles import RoleStatement
+from splicepy.sql.syntax.routines import Call, Do, RoutineDefinition
 
 
 class TransactionModes(Struct, frozen=True):
@@ -37,7 +39,11 @@ class SetTransaction(Struct, frozen=True):
 
 
 class Set(Struct, frozen=True):
-    """SET TIME ZONE, SET SCHEMA and SET NAMES set timezone, search_path and client_encoding."""
+    """SET TIME ZONE, SET SCHEMA and SET NAMES set timezone, search_path and client_encoding.
+
+    SET ROLE and SET SESSION AUTHORIZATION set role and session_authorization, as in PostgreSQL;
+    SET ROLE NONE gives the value "none". RESET and SHOW use the same names.
+    """
 
     name: str
     values: tuple[str, ...]  # Empty for DEFAULT.
@@ -61,7 +67,80 @@ class Vacuum(Struct, frozen=True):
     analyze: bool = False
 
 
-Plannable: TypeAlias = Query | Insert | Update | Delete
+Plannable: TypeAlias = Query | Insert | Update | Delete | Merge
+
+
+class SetConstraints(Struct, frozen=True):
+    names: tuple[Name, ...]  # Empty for ALL.
+    deferred: bool
+
+
+LockMode: TypeAlias = Literal[
+    "access share",
+    "row share",
+    "row exclusive",
+    "share update exclusive",
+    "share",
+    "share row exclusive",
+    "exclusive",
+    "access exclusive",
+]
+
+
+class LockTables(Struct, frozen=True):
+    tables: tuple[Name, ...]
+    mode: LockMode = "access exclusive"
+    nowait: bool = False
+
+
+class Prepare(Struct, frozen=True):
+    name: str
+    types: tuple[TypeName, ...]
+    statement: Plannable
+    text: str  # Of `statement`, as written; parsing it gives the same tree at other positions.
+
+
+class Execute(Struct, frozen=True):
+    name: str
+    arguments: tuple[Expression, ...] = ()
+
+
+class Deallocate(Struct, frozen=True):
+    name: str | None  # None for ALL.
+
+
+class DeclareCursor(Struct, frozen=True):
+    name: str
+    query: Query
+    text: str  # Of `query`, as written.
+    hold: bool = False
+    scroll: bool | None = None  # None if neither SCROLL nor NO SCROLL was written.
+    binary: bool = False
+
+
+class Fetch(Struct, frozen=True):
+    """NEXT is forward 1, PRIOR backward 1, FIRST absolute 1 and LAST absolute -1."""
+
+    cursor: str
+    direction: Literal["forward", "backward", "absolute", "relative"] = "forward"
+    count: int | None = 1  # None for ALL. May be zero or negative.
+    move: bool = False  # MOVE
+
+
+class CloseCursor(Struct, frozen=True):
+    name: str | None  # None for ALL.
+
+
+class Discard(Struct, frozen=True):
+    target: Literal["all", "plans", "sequences", "temp"]
+
+
+class Unlisten(Struct, frozen=True):
+    channel: str | None  # None for *.
+
+
+class Checkpoint(Struct, frozen=True):
+    pass
 
 
 class Explain(Struct, frozen=True):
@@ -85,4 +164,20 @@ Statement: TypeAlias = (
     | Analyze
     | Vacuum
     | Explain
+    | CopyTo
+    | RoutineDefinition
+    | Call
+    | Do
+    | RoleStatement
+    | SetConstraints
+    | LockTables
+    | Prepare
+    | Execute
+    | Deallocate
+    | DeclareCursor
+    | Fetch
+    | CloseCursor
+    | Discard
+    | Unlisten
+    | Checkpoint
 )

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from msgspec import Struct
+
+if TYPE_CHECKING:
+    from splicepy.sql.syntax.changes import Delete, Insert, Update
 
 
 class Name(Struct, frozen=True):
@@ -16,9 +19,16 @@ class Name(Struct, frozen=True):
 
 
 class TypeName(Struct, frozen=True):
+    """The keyword CHAR is bpchar, so the name `char` is the one-byte type written "char"."""
+
     name: str  # SQL's keyword spellings become PostgreSQL's own: int4, float8, bpchar, ...
     modifiers: tuple[int, ...] = ()  # Bare CHAR has (1,), as in PostgreSQL's grammar.
     position: int = 0
+    array: bool = False  # int[], int[3][] and int ARRAY alike: the bounds mean nothing.
+    schema: str | None = None  # None also for pg_catalog, which is searched first.
+    # An interval's, such as "day to second"; a precision is in `modifiers`. Those of a constant
+    # are folded into its text instead, where that loses nothing: '1' day is '1 day'.
+    fields: str = ""
 
 
 class Constant(Struct, frozen=True):
@@ -50,7 +60,11 @@ class Default(Struct, frozen=True):
 
 
 class Operator(Struct, frozen=True):
-    """`!=` is spelled `<>`; LIKE, ILIKE and their negations are ~~, ~~*, !~~ and !~~*."""
+    """`!=` is spelled `<>`; LIKE, ILIKE and their negations are ~~, ~~*, !~~ and !~~*.
+
+    `s SIMILAR TO p` is `s ~ similar_to_escape(p)`, and OPERATOR(pg_catalog.op) is op. COLLATE
+    leaves no node: the parser refuses every collation that does not sort by bytes.
+    """
 
     name: str
     operands: tuple[Expression, ...]  # One for a prefix operator, else two.
@@ -107,12 +121,37 @@ class Cast(Struct, frozen=True):
     position: int = 0
 
 
+class FrameBound(Struct, frozen=True):
+    kind: Literal[
+        "unbounded preceding", "preceding", "current row", "following", "unbounded following"
+    ]
+    offset: Expression | None = None  # For "preceding" and "following".
+
+
+class Frame(Struct, frozen=True):
+    """The parser has checked the order of the bounds' kinds."""
+
+    mode: Literal["rows", "range", "groups"]
+    start: FrameBound
+    end: FrameBound  # CURRENT ROW if only a start was written.
+    exclude: Literal["no others", "current row", "group", "ties"] = "no others"
+
+
+class Window(Struct, frozen=True):
+    base: str | None = None  # The `w` of `(w ORDER BY x)`.
+    partition_by: tuple[Expression, ...] = ()
+    order_by: tuple[OrderItem, ...] = ()
+    frame: Frame | None = None
+    position: int = 0
+
+
 class FunctionCall(Struct, frozen=True):
     """A call, under the name that PostgreSQL's grammar gives it.
 
     Keyword forms become plain calls: extract('year', x), substring(s, from, count),
     position(haystack, needle), btrim(s, characters), timezone(zone, x), like_escape(p, e),
-    current_date(). COALESCE, NULLIF, GREATEST and LEAST are calls too.
+    overlay(s, new, from, count), overlaps(start, end, start, end), current_date(),
+    current_timestamp(3). COALESCE, NULLIF, GREATEST and LEAST are calls too.
     """
 
     name: str
@@ -122,6 +161,51 @@ class FunctionCall(Struct, frozen=True):
     distinct: bool = False
     order_by: tuple[OrderItem, ...] = ()
     filter: Expression | None = None
+    position: int = 0
+    over: Window | str | None = None  # `OVER w` is the name; `OVER (w)` is a Window with a base.
+    within_group: bool = False  # Then `order_by` holds its keys, and `arguments` the direct ones.
+    # Empty unless an argument is named; then one for each, and the Nones all come first.
+    argument_names: tuple[str | None, ...] = ()
+    variadic: bool = False  # The last argument is marked VARIADIC.
+
+
+class Grouping(Struct, frozen=True):
+    """GROUPING(a, b)."""
+
+    arguments: tuple[Expression, ...]
+    position: int = 0
+
+
+class ArrayConstructor(Struct, frozen=True):
+    """ARRAY[a, b], perhaps empty. Inner brackets, as in ARRAY[[1], [2]], are these too."""
+
+    items: tuple[Expression, ...]
+    position: int = 0
+
+
+class ArraySubquery(Struct, frozen=True):
+    query: Query
+    position: int = 0
+
+
+class Slice(Struct, frozen=True):
+    lower: Expression | None
+    upper: Expression | None
+
+
+class Subscript(Struct, frozen=True):
+    """`a[1][2:3]` is one node with two subscripts; `(a[1])[2]` is two nodes."""
+
+    operand: Expression
+    subscripts: tuple[Expression | Slice, ...]
+    position: int = 0
+
+
+class FieldSelection(Struct, frozen=True):
+    """`(x).f`, `$1.f` or `a[1].f`. Plain `x.f` is a ColumnName."""
+
+    operand: Expression
+    field: str | None  # None for `.*`.
     position: int = 0
 
 
@@ -149,6 +233,20 @@ class Quantified(Struct, frozen=True):
     position: int = 0
 
 
+class QuantifiedArray(Struct, frozen=True):
+    """`x op ANY (array)` or `x op ALL (array)`.
+
+    `= ANY` and `<> ALL` over an ARRAY[...] of constants, which is how PostgreSQL prints IN and
+    NOT IN, are read as an InList instead.
+    """
+
+    operand: Expression
+    operator: str
+    quantifier: Literal["any", "all"]
+    array: Expression
+    position: int = 0
+
+
 Expression: TypeAlias = (
     Constant
     | Parameter
@@ -168,6 +266,12 @@ Expression: TypeAlias = (
     | ScalarSubquery
     | Exists
     | Quantified
+    | QuantifiedArray
+    | Grouping
+    | ArrayConstructor
+    | ArraySubquery
+    | Subscript
+    | FieldSelection
 )
 
 
@@ -188,9 +292,26 @@ class DerivedTable(Struct, frozen=True):
     lateral: bool = False
 
 
+class TypedName(Struct, frozen=True):
+    name: str
+    type: TypeName
+
+
 class FunctionTable(Struct, frozen=True):
+    """A function in FROM. It sees the items to its left, with or without LATERAL."""
+
     call: FunctionCall
     alias: Alias | None = None
+    ordinality: bool = False
+    definitions: tuple[TypedName, ...] = ()  # `AS t (a int)`; the alias then has no columns.
+
+
+class RowsFrom(Struct, frozen=True):
+    """Two or more functions side by side. `unnest(a, b)` is ROWS FROM (unnest(a), unnest(b))."""
+
+    functions: tuple[FunctionTable, ...]  # Each has only a call, and perhaps definitions.
+    alias: Alias | None = None
+    ordinality: bool = False
 
 
 class Join(Struct, frozen=True):
@@ -203,9 +324,10 @@ class Join(Struct, frozen=True):
     using: tuple[str, ...] = ()
     natural: bool = False
     alias: Alias | None = None
+    using_alias: str | None = None  # USING (a) AS j, which names only those columns.
 
 
-FromItem: TypeAlias = TableReference | DerivedTable | FunctionTable | Join
+FromItem: TypeAlias = TableReference | DerivedTable | FunctionTable | RowsFrom | Join
 
 
 class SelectItem(Struct, frozen=True):
@@ -219,7 +341,14 @@ class OrderItem(Struct, frozen=True):
     nulls_first: bool = False  # With the default filled in: true under DESC.
 
 
+class NamedWindow(Struct, frozen=True):
+    name: str
+    window: Window
+
+
 class Select(Struct, frozen=True):
+    """`TABLE t` is SELECT * FROM t. SELECT INTO is read as a CreateTableAs."""
+
     items: tuple[SelectItem, ...]
     sources: tuple[FromItem, ...] = ()  # The comma-separated items of FROM.
     where: Expression | None = None
@@ -227,6 +356,13 @@ class Select(Struct, frozen=True):
     having: Expression | None = None
     distinct: bool = False
     distinct_on: tuple[Expression, ...] = ()
+    windows: tuple[NamedWindow, ...] = ()
+    # Empty for a plain GROUP BY. Otherwise every set, with ROLLUP, CUBE and products expanded,
+    # as indexes into `group_by`, which lists each key as often as it was written. So
+    # `a, ROLLUP (b, a)` has the keys a, b, a and the sets (0, 1, 2), (0, 1), (0,);
+    # `GROUP BY ()` has no keys and the one set ().
+    grouping_sets: tuple[tuple[int, ...], ...] = ()
+    distinct_sets: bool = False  # GROUP BY DISTINCT: of sets with equal keys, keep one.
 
 
 class Values(Struct, frozen=True):
@@ -242,8 +378,9 @@ class SetOperation(Struct, frozen=True):
 
 class CommonTable(Struct, frozen=True):
     alias: Alias
-    query: Query
+    query: Query | Insert | Update | Delete
     materialized: bool | None = None
+    recursive: bool = False  # True for each table of a WITH RECURSIVE, whatever it refers to.
 
 
 class Locking(Struct, frozen=True):
@@ -261,3 +398,4 @@ class Query(Struct, frozen=True):
     limit: Expression | None = None  # Also FETCH FIRST; LIMIT ALL is None.
     offset: Expression | None = None
     locking: tuple[Locking, ...] = ()
+    with_ties: bool = False  # Then there is an ORDER BY.
