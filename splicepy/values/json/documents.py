@@ -219,3 +219,15 @@ def write(node: Tree) -> str:
     if form is Decimal:
         return numerics.format_numeric(node)
     return "null" if node is None else "true" if node else "false"
+
+
+def children(value: str) -> Any:
+    """As `members`, but with text for values, and the caller's to change."""
+    found = members(value)
+    if isinstance(found, dict):
+        return {key: str(member, "utf-8") for key, member in found.items()}
+    return None if found is None else elements(value)
+
+
+def join(values: dict[str, str] | list[str]) -> str:
+    return join_object(values) if isinstance(values, dict) else join_array(values)
