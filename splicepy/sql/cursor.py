@@ -49,9 +49,10 @@ def integer_value(token: Token) -> int:
 
 
 class Cursor:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, tokens: list[Token] | None = None) -> None:
+        """Give `tokens` to read just a part of the text, such as a statement of a routine."""
         self.text = text
-        self.tokens, self._lexical_error = tokenize(text)
+        self.tokens, self._lexical_error = (tokens, None) if tokens else tokenize(text)
         self.index = 0
         self.token = self.tokens[0]
         self.key = self.token.key
@@ -81,6 +82,13 @@ class Cursor:
         if self.key != key:
             return False
         self.advance()
+        return True
+
+    def take_words(self, phrase: str) -> bool:
+        keys = phrase.split()
+        if not self.at(*keys):
+            return False
+        self.seek(self.index + len(keys))
         return True
 
     def take_any(self, *keys: str) -> str | None:

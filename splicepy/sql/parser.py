@@ -40,7 +40,7 @@ def parse(text: str) -> Statement:
 
 def _statement(reader: StatementReader) -> Statement:
     if reader.key in PLANNABLE_STARTS:
-        return reader.plannable()
+        return reader.outermost()
     refuse_statement(reader)
     if reader.key in _DEFINITION_STARTS:
         from splicepy.sql.utility.definitions import read_definition

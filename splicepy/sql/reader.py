@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from splicepy.sql.expressions.base import Reader
 from splicepy.sql.expressions.operators import read_expression
 from splicepy.sql.syntax.commands import Plannable
+from splicepy.sql.syntax.definitions import CreateTableAs
 from splicepy.sql.syntax.queries import Expression, OrderItem, Query
 
 if TYPE_CHECKING:
@@ -36,6 +37,9 @@ class StatementReader(Reader):
 
     def plannable(self) -> Plannable:
         return self._queries.plannable()
+
+    def outermost(self) -> Plannable | CreateTableAs:
+        return self._queries.outermost()
 
     @cached_property
     def _queries(self) -> Queries:

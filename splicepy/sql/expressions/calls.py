@@ -4,16 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
+from splicepy.errors import SqlState
 from splicepy.sql.cursor import is_function_name, is_integer, is_label
 from splicepy.sql.expressions.base import Reader
-from splicepy.sql.expressions.intervals import INTERVAL_FIELDS
+from splicepy.sql.expressions.intervals import INTERVAL_FIELDS, cast_to
 from splicepy.sql.expressions.type_names import read_type
+from splicepy.sql.expressions.windows import read_window
 from splicepy.sql.identifiers import KEYWORDS
 from splicepy.sql.syntax.queries import (
     Cast,
     Constant,
     Expression,
     FunctionCall,
+    Grouping,
     Name,
     OrderItem,
     TypeName,
@@ -32,7 +37,7 @@ _BARE = _CLOCKS | {
     "user",
 }
 _REFUSED = frozenset(
-    {"grouping", "normalize", "treat", "xmlconcat", "xmlelement", "xmlexists", "xmlforest"}
+    {"normalize", "treat", "xmlconcat", "xmlelement", "xmlexists", "xmlforest"}
     | {"xmlparse", "xmlpi", "xmlroot", "xmlserialize", "xmltable"}
 )
 _TRIMS = {"both": "btrim", "leading": "ltrim", "trailing": "rtrim"}
@@ -40,40 +45,77 @@ _TRIMS = {"both": "btrim", "leading": "ltrim", "trailing": "rtrim"}
 
 def read_call(reader: Reader, name: Name) -> FunctionCall:
     """The parentheses after a function's name."""
-    arguments: _Arguments = ()
+    arguments: list[Expression] = []
+    names: dict[str, None] = {}
     order_by: tuple[OrderItem, ...] = ()
-    distinct = False
+    variadic = False
+    quantifier = None
     reader.expect("(")
     star = reader.take("*")
     if not star and reader.key != ")":
-        distinct = reader.take_any("all", "distinct") == "distinct"
-        arguments = reader.separated(lambda: _argument(reader))
+        quantifier = reader.take_any("all", "distinct")
+        while not arguments or (not variadic and reader.take(",")):
+            variadic = not quantifier and reader.take("variadic")
+            _argument_name(reader, names)
+            arguments.append(reader.expression())
         if reader.key == "order":
             order_by = reader.order_by()
     reader.expect(")")
     return FunctionCall(
-        name.name, arguments, name.schema, star, distinct, order_by, None, name.position
+        name.name,
+        tuple(arguments),
+        name.schema,
+        star,
+        quantifier == "distinct",
+        order_by,
+        position=name.position,
+        argument_names=(*[None] * (len(arguments) - len(names)), *names) if names else (),
+        variadic=variadic,
     )
 
 
-def read_filter_and_window(reader: Reader) -> Expression | None:
-    """What may follow an aggregate's arguments. Returns the condition of FILTER."""
-    condition = None
+def _argument_name(reader: Reader, names: dict[str, None]) -> None:
+    token, fault = reader.token, None
+    if _at_argument_name(reader):
+        if token.value in names:
+            fault = f'argument name "{token.value}" used more than once'
+        names[token.value] = None
+        reader.seek(reader.index + 2)
+    elif names:
+        fault = "positional argument cannot follow named argument"
+    if fault:
+        reader.defer(SqlState.SYNTAX_ERROR.error(fault, position=token.position))
+
+
+def _at_argument_name(reader: Reader) -> bool:
+    return reader.peek().key in ("=>", ":=") and is_function_name(reader.token)
+
+
+def read_call_suffixes(reader: Reader, call: FunctionCall) -> FunctionCall:
+    """What may follow an aggregate's or a window function's arguments."""
     if reader.key == "within":
-        reader.refuse("WITHIN GROUP")
-        reader.expect("within", "group")
-        reader.skip_enclosed()
+        position = reader.advance().position
+        reader.expect("group", "(")
+        if reader.key != "order":
+            raise reader.syntax_error()
+        keys = reader.order_by()
+        reader.expect(")")
+        for clause, present in (
+            ("multiple ORDER BY clauses", call.order_by),
+            ("DISTINCT", call.distinct),
+            ("VARIADIC", call.variadic),
+        ):
+            if present:
+                message = f"cannot use {clause} with WITHIN GROUP"
+                reader.defer(SqlState.SYNTAX_ERROR.error(message, position=position))
+        call = replace(call, order_by=keys, within_group=True)
     if reader.take("filter"):
         reader.expect("(", "where")
-        condition = reader.expression()
+        call = replace(call, filter=reader.expression())
         reader.expect(")")
-    if reader.key == "over":
-        reader.refuse("a window function (OVER)", reader.advance().position)
-        if reader.key == "(":
-            reader.skip_enclosed()
-        else:
-            reader.name()
-    return condition
+    if reader.take("over"):
+        call = replace(call, over=read_window(reader) if reader.key == "(" else reader.name())
+    return call
 
 
 def read_keyword_call(reader: Reader) -> Expression | None:
@@ -93,9 +135,12 @@ def read_keyword_call(reader: Reader) -> Expression | None:
         reader.expect("cast", "(")
         operand = reader.expression()
         reader.expect("as")
-        cast = Cast(operand, read_type(reader), position)
+        cast = cast_to(operand, read_type(reader), position)
         reader.expect(")")
         return cast
+    if key == "grouping" and enclosed:
+        reader.advance()
+        return Grouping(reader.enclosed(reader.expressions), position)
     if (key in _REFUSED and enclosed) or reader.at("collation", "for"):
         reader.refuse(reader.advance().key.upper() + " FOR" * reader.take("for"), position)
         reader.skip_enclosed()
@@ -110,10 +155,9 @@ def read_keyword_call(reader: Reader) -> Expression | None:
 
 
 def _argument(reader: Reader) -> Expression:
-    if reader.key == "variadic":
-        reader.refuse("VARIADIC", reader.advance().position)
-    if is_function_name(reader.token) and reader.peek().key in ("=>", ":="):
-        reader.refuse("a named argument", reader.advance().position)
+    """One of SUBSTRING or OVERLAY, whose functions have no named arguments."""
+    if _at_argument_name(reader):
+        reader.refuse("a named argument of SUBSTRING or OVERLAY", reader.advance().position)
         reader.advance()
     return reader.expression()
 
@@ -193,4 +237,4 @@ _FORMS: dict[str, Callable[[Reader], _Arguments]] = {
     "greatest": Reader.expressions,
     "least": Reader.expressions,
 }
-KEYWORD_CALLS = frozenset({*_FORMS, *_BARE, *_REFUSED, "cast", "collation"})
+KEYWORD_CALLS = frozenset({*_FORMS, *_BARE, *_REFUSED, "cast", "collation", "grouping"})

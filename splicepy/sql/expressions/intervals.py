@@ -1,15 +1,17 @@
 """Interval fields, as in `interval '1' day`.
 
-Types here have no fields, so a constant's fields are folded into its text. They give a bare
-number its unit and cut off anything finer; only values that lose nothing are accepted.
+Fields give a bare number its unit and cut off anything finer. Those of a constant are folded
+into its text, if that loses nothing.
 """
 
 from __future__ import annotations
 
 import re
 
+from msgspec.structs import replace
+
 from splicepy.sql.cursor import Cursor
-from splicepy.sql.syntax.queries import Constant
+from splicepy.sql.syntax.queries import Cast, Constant, Expression, TypeName
 
 # Each field that an interval's range may start with, and those that it may end with.
 _RANGES = {
@@ -35,28 +37,25 @@ _WHOLE_VALUES = {
 }
 
 
-def read_interval_fields(cursor: Cursor) -> str:
-    """Such as "day", "year to month" or "second(3)"; empty if none follow."""
+def with_interval_fields(cursor: Cursor, interval: TypeName) -> TypeName:
+    """Read the fields that follow, if any, such as DAY, YEAR TO MONTH or SECOND(3)."""
     if cursor.key not in _RANGES:
-        return ""
+        return interval
     fields = cursor.advance().key
     if _RANGES[fields] and cursor.take("to"):
         fields += " to " + cursor.expect_any(*_RANGES[fields])
-    if fields.endswith("second") and cursor.key == "(":
-        fields += f"({cursor.enclosed(cursor.integer)})"
-    return fields
+    has_precision = fields.endswith("second") and cursor.key == "("
+    precision = (cursor.enclosed(cursor.integer),) if has_precision else ()
+    return replace(interval, modifiers=precision, fields=fields)
 
 
-def apply_interval_fields(cursor: Cursor, constant: Constant) -> Constant:
-    """Read the fields that follow, if any, and return the constant that means the same alone."""
-    fields = read_interval_fields(cursor)
-    if not fields:
-        return constant
-    text, unit = constant.text.strip(" "), fields.rpartition(" ")[2]
-    if unit in _WHOLE_VALUES:
+def cast_to(operand: Expression, target: TypeName, position: int) -> Cast:
+    """The cast, without an interval's fields if a constant can mean the same alone."""
+    is_plain = target.fields and not target.modifiers and not target.array
+    if is_plain and isinstance(operand, Constant) and operand.kind == "string":
+        text, unit = operand.text.strip(" "), target.fields.rpartition(" ")[2]
         if re.fullmatch(_INTEGER + r"(?:\.[0-9]+)?" * (unit == "second"), text):
-            return Constant("string", f"{text} {unit}")
+            return Cast(Constant("string", f"{text} {unit}"), replace(target, fields=""), position)
         if text == "00:00:00" or re.fullmatch(_WHOLE_VALUES[unit], text):
-            return Constant("string", text)
-    cursor.refuse(f"INTERVAL {fields.upper()} with this value", constant.position)
-    return constant
+            return Cast(Constant("string", text), replace(target, fields=""), position)
+    return Cast(operand, target, position)

@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
-from msgspec.structs import replace
-
 from splicepy.errors import SqlState
 from splicepy.sql.cursor import integer_value, is_function_name, is_name
 from splicepy.sql.expressions import calls, type_names
 from splicepy.sql.expressions.base import Reader
-from splicepy.sql.expressions.intervals import apply_interval_fields
+from splicepy.sql.expressions.intervals import cast_to, with_interval_fields
 from splicepy.sql.keywords import RESERVED
+from splicepy.sql.limits import MAX_DEPTH, too_deep
 from splicepy.sql.syntax.queries import (
+    ArrayConstructor,
+    ArraySubquery,
     Case,
     Cast,
     ColumnName,
     Constant,
     Exists,
     Expression,
+    FieldSelection,
+    FunctionCall,
     Name,
     Parameter,
     RowConstructor,
     ScalarSubquery,
+    Slice,
     Star,
+    Subscript,
 )
 
 REFUSED = Constant("null", "")  # Holds the place of something whose error has been deferred.
@@ -45,8 +50,7 @@ def read_operand(reader: Reader) -> Expression:
     if len(token.value.lstrip("0")) > 9:
         message = f"there is no parameter ${token.value}"
         reader.defer(SqlState.UNDEFINED_PARAMETER.error(message, position=position))
-    refuse_selectors(reader)
-    return Parameter(integer_value(token), position)
+    return _selected(reader, Parameter(integer_value(token), position))
 
 
 def read_windowless_call(reader: Reader) -> Expression | Name:
@@ -63,20 +67,45 @@ def read_windowless_call(reader: Reader) -> Expression | Name:
     return name
 
 
-def refuse_selectors(reader: Reader) -> None:
-    """Pass over subscripts and field selections, which need types that do not exist here."""
-    while reader.key in ("[", "."):
-        if reader.key == ".":
-            reader.refuse("selecting a field of a row", reader.advance().position)
-            if not reader.take("*"):
-                reader.label()
-            continue
-        reader.refuse("a subscript", reader.advance().position)
-        if reader.key != ":":
-            reader.expression()
-        if reader.take(":") and reader.key != "]":
-            reader.expression()
+def read_index_key(reader: Reader) -> Expression:
+    if reader.key == "(":
+        return reader.enclosed(reader.expression)
+    key = read_windowless_call(reader)
+    if not isinstance(key, Name):
+        return key
+    if key.schema:  # Only a function's name may be qualified here.
+        raise reader.syntax_error()
+    return ColumnName(key.name, (), key.position)
+
+
+def read_subscripts(reader: Reader) -> tuple[Expression | Slice, ...]:
+    subscripts: list[Expression | Slice] = []
+    while reader.take("["):
+        lower = None if reader.key == ":" else reader.expression()
+        if reader.take(":") or lower is None:
+            subscripts.append(Slice(lower, None if reader.key == "]" else reader.expression()))
+        else:
+            subscripts.append(lower)
         reader.expect("]")
+    return tuple(subscripts)
+
+
+def _selected(reader: Reader, operand: Expression) -> Expression:
+    """Apply the subscripts and field selections that follow."""
+    height = 0
+    while reader.key == "[" or reader.key == ".":
+        height += 1
+        if height > MAX_DEPTH:
+            raise too_deep()
+        position = reader.token.position
+        if isinstance(operand, FieldSelection) and operand.field is None:
+            reader.defer(SqlState.SYNTAX_ERROR.error('improper use of "*"', position=position))
+        if reader.take("."):
+            field = None if reader.take("*") else reader.label()
+            operand = FieldSelection(operand, field, position)
+        else:
+            operand = Subscript(operand, read_subscripts(reader), position)
+    return operand
 
 
 def _keyword_operand(reader: Reader) -> Expression | None:
@@ -90,12 +119,9 @@ def _keyword_operand(reader: Reader) -> Expression | None:
         if key == "case":
             return _case(reader, position)
         if key == "array":
-            reader.refuse("ARRAY", position)
             if reader.key == "(":
-                reader.subquery()
-            else:
-                _array_elements(reader)
-            return REFUSED
+                return ArraySubquery(reader.subquery(), position)
+            return _array(reader, position)
         return (
             Constant("null", "", position) if key == "null" else Constant("boolean", key, position)
         )
@@ -126,8 +152,7 @@ def _named(reader: Reader) -> Expression:
     if not is_name(first):
         raise reader.syntax_error()
     _check_qualifier(reader, parts, position)
-    refuse_selectors(reader)
-    return ColumnName(parts[-1], tuple(parts[:-1]), position)
+    return _selected(reader, ColumnName(parts[-1], tuple(parts[:-1]), position))
 
 
 def _check_qualifier(reader: Reader, parts: list[str], position: int) -> None:
@@ -141,13 +166,13 @@ def _call_or_literal(reader: Reader, name: Name) -> Expression:
     modifiers: tuple[int, ...] = ()
     if reader.key == "(":
         call = calls.read_call(reader, name)
-        if reader.token.kind != "string" or not call.arguments or call.distinct or call.order_by:
-            condition = calls.read_filter_and_window(reader)
-            return replace(call, filter=condition) if condition else call
+        is_plain = not (call.distinct or call.order_by or call.variadic or call.argument_names)
+        if reader.token.kind != "string" or not call.arguments or not is_plain:
+            return calls.read_call_suffixes(reader, call)
         modifiers = type_names.as_modifiers(reader, call.arguments, name.position)
     string = reader.string()
     constant = Constant("string", string.value, string.position)
-    return Cast(constant, type_names.named_type(reader, name, modifiers), name.position)
+    return Cast(constant, type_names.named_type(name, modifiers), name.position)
 
 
 def _keyword_literal(reader: Reader) -> Cast:
@@ -155,8 +180,8 @@ def _keyword_literal(reader: Reader) -> Cast:
     string = reader.string()
     constant = Constant("string", string.value, string.position)
     if type_name.name == "interval" and not type_name.modifiers:
-        constant = apply_interval_fields(reader, constant)
-    return Cast(constant, type_name, type_name.position)
+        type_name = with_interval_fields(reader, type_name)
+    return cast_to(constant, type_name, type_name.position)
 
 
 def _parenthesised(reader: Reader) -> Expression:
@@ -171,16 +196,21 @@ def _parenthesised(reader: Reader) -> Expression:
         if len(items) > 1:
             return _row(reader, items, position)
         inner = items[0]
-    refuse_selectors(reader)
-    return inner
+    return _selected(reader, inner)
 
 
-def _row(reader: Reader, items: tuple[Expression, ...], position: int) -> RowConstructor:
-    if reader.key == "overlaps":
-        reader.refuse("OVERLAPS", reader.advance().position)
-        reader.take("row")
-        reader.enclosed(reader.expressions)
-    return RowConstructor(items, position)
+def _row(reader: Reader, items: tuple[Expression, ...], position: int) -> Expression:
+    if reader.key != "overlaps":
+        return RowConstructor(items, position)
+    keyword = reader.advance()
+    other_position = reader.token.position
+    reader.take("row")
+    others = reader.enclosed(reader.expressions)
+    for side, period, place in (("left", items, position), ("right", others, other_position)):
+        if len(period) != 2:
+            message = f"wrong number of parameters on {side} side of OVERLAPS expression"
+            raise SqlState.SYNTAX_ERROR.error(message, position=place)
+    return FunctionCall("overlaps", (*items, *others), position=keyword.position)
 
 
 def _case(reader: Reader, position: int) -> Case:
@@ -196,10 +226,16 @@ def _case(reader: Reader, position: int) -> Case:
     return Case(operand, tuple(branches), otherwise, position)
 
 
-def _array_elements(reader: Reader) -> None:
+def _array(reader: Reader, position: int) -> ArrayConstructor:
     reader.expect("[")
+    reader.nesting += 1
+    if reader.nesting > MAX_DEPTH:
+        raise too_deep()
+    items: tuple[Expression, ...] = ()
     if reader.key == "[":
-        reader.separated(lambda: _array_elements(reader))
+        items = reader.separated(lambda: _array(reader, reader.token.position))
     elif reader.key != "]":
-        reader.expressions()
+        items = reader.expressions()
+    reader.nesting -= 1
     reader.expect("]")
+    return ArrayConstructor(items, position)

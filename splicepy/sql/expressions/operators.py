@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from splicepy.sql.expressions.base import Reader
-from splicepy.sql.expressions.intervals import INTERVAL_FIELDS, apply_interval_fields
+from splicepy.sql.expressions.intervals import cast_to
 from splicepy.sql.expressions.membership import read_in, read_quantified
 from splicepy.sql.expressions.operands import REFUSED, read_operand
 from splicepy.sql.expressions.type_names import read_type
 from splicepy.sql.limits import MAX_DEPTH, too_deep
 from splicepy.sql.syntax.queries import (
     Between,
-    Cast,
     Constant,
     Default,
     Expression,
@@ -19,7 +18,6 @@ from splicepy.sql.syntax.queries import (
     IsDistinct,
     Logical,
     Operator,
-    TypeName,
 )
 
 # From the loosest to the tightest. IS, COMPARISON and PATTERN do not chain: `a < b < c` is wrong.
@@ -49,7 +47,7 @@ _RANKS = {
 _PATTERN_OPERATORS = {"like": "~~", "ilike": "~~*", "similar": "~"}
 _QUANTIFIERS = ("any", "some", "all")
 _NORMAL_FORMS = ("nfc", "nfd", "nfkc", "nfkd")
-_BYTEWISE_COLLATIONS = ("C", "POSIX", "default")
+_BYTEWISE_COLLATIONS = ("C", "POSIX", "default", "ucs_basic", "C.utf8")
 
 # What may follow an item of a select list, besides the end of the text.
 AFTER_TARGET = frozenset(
@@ -107,11 +105,12 @@ def read_operator_name(reader: Reader) -> str:
     return name
 
 
-def read_collation(reader: Reader) -> None:
+def read_collation(reader: Reader) -> str:
     """A collation's name. Those accepted all sort as text does anyway."""
     name = reader.object_name()
     if name.name not in _BYTEWISE_COLLATIONS or name.schema not in (None, "pg_catalog"):
         reader.refuse(f'the collation "{name.name}"', name.position)
+    return name.name
 
 
 def _rank(reader: Reader, restricted: bool) -> int:
@@ -233,11 +232,7 @@ def _pattern(reader: Reader, operand: Expression) -> Expression:
 def _suffixed(reader: Reader, operand: Expression) -> Expression:
     token = reader.advance()
     if token.key == "::":
-        has_fields = reader.key == "interval" and reader.peek().key in INTERVAL_FIELDS
-        if has_fields and isinstance(operand, Constant) and operand.kind == "string":
-            interval = TypeName("interval", (), reader.advance().position)
-            return Cast(apply_interval_fields(reader, operand), interval, token.position)
-        return Cast(operand, read_type(reader), token.position)
+        return cast_to(operand, read_type(reader), token.position)
     if token.key == "collate":
         read_collation(reader)
         return operand

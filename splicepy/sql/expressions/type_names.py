@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 
+from msgspec.structs import replace
+
 from splicepy.errors import SqlState
 from splicepy.sql.cursor import is_function_name
 from splicepy.sql.expressions.base import Reader
-from splicepy.sql.expressions.intervals import read_interval_fields
+from splicepy.sql.expressions.intervals import with_interval_fields
 from splicepy.sql.syntax.queries import ColumnName, Constant, Expression, Name, TypeName
 from splicepy.sql.tokens import Token
 
@@ -50,18 +52,19 @@ def read_type(reader: Reader) -> TypeName:
     if reader.key == "setof":
         reader.refuse("SETOF", reader.advance().position)
     element = read_element_type(reader)
-    if reader.key in ("[", "array"):
-        reader.refuse("an array type", element.position)
+    if reader.key not in ("[", "array"):
+        return element
+    array = replace(element, array=True)
     if reader.take("array"):
         if reader.take("["):
             reader.integer()
             reader.expect("]")
-        return element
+        return array
     while reader.take("["):
         if reader.key != "]":
             reader.integer()
         reader.expect("]")
-    return element
+    return array
 
 
 def read_element_type(reader: Reader, *, of_literal: bool = False) -> TypeName:
@@ -71,16 +74,16 @@ def read_element_type(reader: Reader, *, of_literal: bool = False) -> TypeName:
         return TypeName("float8", (), position)
     if reader.key in TYPE_KEYWORDS:
         name, modifiers = _keyword_type(reader, of_literal)
+        if name == "interval" and not modifiers and not of_literal:
+            return with_interval_fields(reader, TypeName(name, (), position))
         return TypeName(name, modifiers, position)
     qualified = reader.qualify(reader.dotted(reader.require(is_function_name).value), position)
-    return named_type(reader, qualified, _modifiers(reader, position))
+    return named_type(qualified, _modifiers(reader, position))
 
 
-def named_type(reader: Reader, name: Name, modifiers: tuple[int, ...]) -> TypeName:
-    if name.schema not in (None, "pg_catalog"):
-        message = f'type "{name.schema}.{name.name}" does not exist'
-        reader.defer(SqlState.UNDEFINED_OBJECT.error(message, position=name.position))
-    return TypeName(name.name, modifiers, name.position)
+def named_type(name: Name, modifiers: tuple[int, ...]) -> TypeName:
+    schema = None if name.schema == "pg_catalog" else name.schema
+    return TypeName(name.name, modifiers, name.position, schema=schema)
 
 
 def _keyword_type(reader: Reader, of_literal: bool) -> tuple[str, tuple[int, ...]]:
@@ -102,9 +105,8 @@ def _keyword_type(reader: Reader, of_literal: bool) -> tuple[str, tuple[int, ...
         return "bpchar", _length(reader) or (() if of_literal else (1,))
     precision = _length(reader)
     if key == "interval":
-        if not precision and not of_literal and (fields := read_interval_fields(reader)):
-            reader.refuse(f"the type INTERVAL {fields.upper()}", token.position)
-    elif reader.at("with", "time"):
+        return key, precision
+    if reader.at("with", "time"):
         reader.expect("with", "time", "zone")
         key += "tz"
     elif reader.take("without"):

@@ -13,8 +13,9 @@ from sqlglot import exp
 from splicepy.errors import SqlState, unsupported
 from splicepy.sql.queries.bridge import Finished
 from splicepy.sql.queries.changes import ChangeParser
-from splicepy.sql.syntax.changes import Delete, Insert, Update
+from splicepy.sql.syntax.changes import Delete, Insert, Merge, Update
 from splicepy.sql.syntax.commands import Plannable
+from splicepy.sql.syntax.definitions import CreateTableAs
 from splicepy.sql.syntax.queries import (
     CommonTable,
     DerivedTable,
@@ -53,40 +54,59 @@ class Queries(ChangeParser):
         return _order_by(self._parse_order())
 
     def plannable(self) -> Plannable:
-        node = self._parse_plannable()
-        if isinstance(node, exp.Insert):
-            target, columns, source, overriding, returning, with_ = _arguments(
-                node, "this columns expression overriding returning with_"
-            )
-            query = _query(source) if source else None
-            return Insert(
-                target,
-                columns or (),
-                query,
-                _parts(returning),
-                _common_tables(with_),
-                bool(overriding),
-            )
-        if isinstance(node, exp.Update):
-            target, assignments, from_, where, returning, with_ = _arguments(
-                node, "this assignments from_ where returning with_"
-            )
-            return Update(
-                target,
-                assignments,
-                _sources(from_),
-                _part(where),
-                _parts(returning),
-                _common_tables(with_),
-            )
-        if isinstance(node, exp.Delete):
-            target, using, where, returning, with_ = _arguments(
-                node, "this using where returning with_"
-            )
-            return Delete(
-                target, _sources(using), _part(where), _parts(returning), _common_tables(with_)
-            )
-        return _query(node)
+        return _plannable(self._parse_plannable())
+
+    def outermost(self) -> Plannable | CreateTableAs:
+        """A whole statement, which alone may be a SELECT ... INTO."""
+        statement = _plannable(self._parse_plannable(outermost=True))
+        if not self.destination or not isinstance(statement, Query):
+            return statement
+        name, temporary, unlogged = self.destination
+        return CreateTableAs(name, (), statement, temporary=temporary, unlogged=unlogged)
+
+
+def _plannable(node: exp.Expr) -> Plannable:
+    if isinstance(node, exp.Merge):
+        target, using, on, clauses, with_ = _arguments(node, "this using on whens with_")
+        return Merge(target, _source(using), _part(on), clauses, _common_tables(with_))
+    return _query_or_change(node)
+
+
+def _query_or_change(node: exp.Expr) -> Query | Insert | Update | Delete:
+    if isinstance(node, exp.Insert):
+        target, columns, source, overriding, conflict, returning, with_ = _arguments(
+            node, "this columns expression overriding conflict returning with_"
+        )
+        return Insert(
+            target,
+            columns or (),
+            _query(source) if source else None,
+            _parts(returning),
+            _common_tables(with_),
+            overriding == "system",
+            overriding == "user",
+            conflict,
+        )
+    if isinstance(node, exp.Update):
+        target, assignments, from_, where, returning, with_ = _arguments(
+            node, "this assignments from_ where returning with_"
+        )
+        return Update(
+            target,
+            assignments,
+            _sources(from_),
+            _part(where),
+            _parts(returning),
+            _common_tables(with_),
+        )
+    if isinstance(node, exp.Delete):
+        target, using, where, returning, with_ = _arguments(
+            node, "this using where returning with_"
+        )
+        return Delete(
+            target, _sources(using), _part(where), _parts(returning), _common_tables(with_)
+        )
+    return _query(node)
 
 
 def _arguments(node: exp.Expr, names: str) -> list[Any]:
@@ -129,8 +149,8 @@ def _query(node: exp.Expr) -> Query:
 
 def _with_outer_clauses(node: exp.Subquery) -> Query:
     """As in PostgreSQL, clauses outside parentheses join those inside, and may not repeat them."""
-    this, with_, order, limit, offset, locks = _arguments(
-        node, "this with_ order limit offset locks"
+    this, with_, order, limit, offset, locks, ties = _arguments(
+        node, "this with_ order limit offset locks ties"
     )
     inner = _query(this)
     for clause, outer, present in (
@@ -141,29 +161,43 @@ def _with_outer_clauses(node: exp.Subquery) -> Query:
     ):
         if outer and present:
             raise SqlState.SYNTAX_ERROR.error(f"multiple {clause} clauses not allowed")
-    return Query(
+    query = Query(
         inner.body,
         inner.common_tables or _common_tables(with_),
         inner.order_by or _order_by(order),
         inner.limit or _part(limit),
         inner.offset or _part(offset),
         (*inner.locking, *map(_locking, locks or ())),
+        inner.with_ties or bool(ties),
     )
+    if query.with_ties and not query.order_by:
+        raise SqlState.SYNTAX_ERROR.error("WITH TIES cannot be specified without ORDER BY clause")
+    if query.with_ties and any(lock.wait == "skip" for lock in query.locking):
+        raise SqlState.SYNTAX_ERROR.error(
+            "SKIP LOCKED and WITH TIES options cannot be used together"
+        )
+    return query
 
 
 def _select(node: exp.Select) -> Select:
-    items, from_, where, group, having, distinct = _arguments(
-        node, "expressions from_ where group having distinct"
+    items, from_, where, group, having, distinct, windows = _arguments(
+        node, "expressions from_ where group having distinct windows"
+    )
+    keys, sets, distinct_sets = (
+        _arguments(group, "keys sets distinct") if group else ((), (), False)
     )
     distinct_on = _parts(_members(*_arguments(distinct, "on"))) if distinct else ()
     return Select(
         _parts(items),
         _sources(from_),
         _part(where),
-        _parts(_members(group)),
+        keys,
         _part(having),
         bool(distinct) and not distinct_on,
         distinct_on,
+        windows or (),
+        sets,
+        distinct_sets,
     )
 
 
@@ -173,8 +207,13 @@ def _order_by(clause: exp.Expr | None) -> tuple[OrderItem, ...]:
 
 
 def _common_tables(clause: exp.With | None) -> tuple[CommonTable, ...]:
-    tables = (_arguments(table, "alias this materialized") for table in _members(clause))
-    return tuple(CommonTable(alias, _query(query), kept) for alias, query, kept in tables)
+    if clause is None:
+        return ()
+    members, recursive = _arguments(clause, "expressions recursive")
+    tables = (_arguments(table, "alias this materialized") for table in members)
+    return tuple(
+        CommonTable(alias, _query_or_change(body), kept, recursive) for alias, body, kept in tables
+    )
 
 
 def _locking(node: exp.Lock) -> Locking:
@@ -200,7 +239,16 @@ def _source(node: exp.Expr) -> FromItem:
     else:
         raise unsupported(f"{node.key.upper()} in FROM")
     for join in joins or ():
-        right, kind, method, on, using = _arguments(join, "this kind method on using")
-        natural = method == "natural"
-        source = Join(kind or "inner", source, _source(right), _part(on), using or (), natural)
+        right, kind, method, on, using, using_alias = _arguments(
+            join, "this kind method on using using_alias"
+        )
+        source = Join(
+            kind or "inner",
+            source,
+            _source(right),
+            _part(on),
+            using or (),
+            method == "natural",
+            using_alias=using_alias,
+        )
     return source

@@ -5,32 +5,51 @@ WITH, ORDER BY, LIMIT and locking go on a Subquery around the body that they app
 
 from __future__ import annotations
 
-from typing import Any
+from abc import abstractmethod
+from typing import Any, NamedTuple
 
 from sqlglot import exp
 
 from splicepy.errors import SqlState, unsupported
-from splicepy.sql.cursor import is_label
+from splicepy.sql.cursor import is_label, is_name
 from splicepy.sql.expressions.operands import read_operand
 from splicepy.sql.expressions.operators import AFTER_TARGET, read_expression, read_operator_name
+from splicepy.sql.expressions.windows import read_window
 from splicepy.sql.keywords import LABELS_NEEDING_AS
 from splicepy.sql.limits import MAX_DEPTH, too_deep
 from splicepy.sql.queries.bridge import Finished
+from splicepy.sql.queries.grouping import read_grouping
 from splicepy.sql.queries.sources import SourceParser
 from splicepy.sql.syntax.queries import (
     Constant,
     Expression,
-    RowConstructor,
+    Name,
+    NamedWindow,
     SelectItem,
     Star,
     TableReference,
 )
 
 _SET_OPERATORS = ("union", "intersect", "except")
-_CHANGES = ("insert", "update", "delete", "merge")
+
+
+class Destination(NamedTuple):
+    """What SELECT ... INTO names."""
+
+    name: Name
+    temporary: bool
+    unlogged: bool
 
 
 class SelectParser(SourceParser):
+    main_select = -1  # The index of the one SELECT token that may have an INTO.
+    destination: Destination | None = None
+    _current_select = -1
+
+    @abstractmethod
+    def _parse_plannable(self) -> exp.Expr:
+        """A query or a change."""
+
     def _parse_statement(self) -> exp.Expr:
         """A whole query. This is what sqlglot calls for the inside of parentheses."""
         return self._parse_query_after(self._parse_with())
@@ -61,7 +80,10 @@ class SelectParser(SourceParser):
         if reader.peek(word).key in ("as", "distinct"):
             self._advance(word)
             raise reader.syntax_error()
-        return self._parse_select_query(parse_set_operation=False)
+        outer, self._current_select = self._current_select, reader.index
+        select = self._parse_select_query(parse_set_operation=False)
+        self._current_select = outer
+        return select
 
     def parse_set_operation(
         self, this: exp.Expr | None, consume_pipe: bool = False, intersect_only: bool = False
@@ -103,12 +125,19 @@ class SelectParser(SourceParser):
         reader = self.reader
         if reader.key != "into":
             return
-        reader.refuse("SELECT INTO", reader.advance().position)
-        for words in (("local", "global"), ("temp", "temporary", "unlogged")):
-            if reader.peek().key not in AFTER_TARGET and is_label(reader.peek()):
-                reader.take_any(*words)
+        reader.advance()
+        if reader.peek().key in ("temp", "temporary"):
+            reader.take_any("local", "global")
+        persistence = None
+        if is_name(reader.peek()) or reader.peek().key == "table":
+            persistence = reader.take_any("temp", "temporary", "unlogged")
         reader.take("table")
-        reader.object_name()
+        name = reader.object_name()
+        if self._current_select != self.main_select:
+            message = "SELECT ... INTO is not allowed here"
+            reader.defer(SqlState.SYNTAX_ERROR.error(message, position=name.position))
+        temporary = persistence in ("temp", "temporary")
+        self.destination = Destination(name, temporary, persistence == "unlogged")
 
     def _parse_query_modifiers(self, this: Any) -> Any:
         """The clauses of a SELECT that follow FROM. sqlglot would take them in any order."""
@@ -116,42 +145,23 @@ class SelectParser(SourceParser):
         this.set("where", self._parse_where())
         this.set("group", self._parse_group())
         this.set("having", self._parse_having())
-        if reader.key == "window":
-            reader.refuse("WINDOW", reader.advance().position)
-            reader.separated(self._skip_window)
+        if reader.take("window"):
+            this.set("windows", reader.separated(self._read_named_window))
         return this
 
-    def _skip_window(self) -> None:
-        self.reader.name()
+    def _read_named_window(self) -> NamedWindow:
+        name = self.reader.name()
         self.reader.expect("as")
-        self.reader.skip_enclosed()
+        return NamedWindow(name, read_window(self.reader))
 
     def _parse_group(self, skip_group_by_token: bool = False) -> exp.Group | None:
         reader = self.reader
         if not reader.take("group"):
             return None
         reader.expect("by")
-        reader.take_any("all", "distinct")  # They choose among grouping sets, and there is one.
-        items = reader.separated(self._grouping_keys)
-        return exp.Group(expressions=[Finished(this=key) for keys in items for key in keys])
-
-    def _grouping_keys(self) -> list[Expression]:
-        reader = self.reader
-        if reader.at("(", ")"):
-            reader.refuse("an empty grouping set")
-        elif reader.at("rollup", "(") or reader.at("cube", "(") or reader.at("grouping", "sets"):
-            position = reader.token.position
-            reader.refuse(reader.advance().key.upper() + " SETS" * reader.take("sets"), position)
-        else:
-            return self._unpacked(reader.expression())
-        reader.skip_enclosed()
-        return []
-
-    def _unpacked(self, key: Expression) -> list[Expression]:
-        """GROUP BY (a, b) groups by a and by b; GROUP BY ROW(a, b) does not."""
-        if isinstance(key, RowConstructor) and self.reader.text[key.position - 1] == "(":
-            return [part for item in key.items for part in self._unpacked(item)]
-        return [key]
+        distinct = reader.take_any("all", "distinct") == "distinct"
+        keys, sets = read_grouping(reader)
+        return exp.Group(keys=keys, sets=sets, distinct=distinct and bool(sets))
 
     def _parse_order(self, *_: Any, **__: Any) -> exp.Expr | None:
         if not self.reader.take("order"):
@@ -194,7 +204,7 @@ class SelectParser(SourceParser):
             if token.key == "limit":
                 count = self._limit_count(token.position)
             else:
-                count = self._fetch_count() if token.key == "fetch" else self._offset_count()
+                count = self._fetch_count(query) if token.key == "fetch" else self._offset_count()
             query.set(clause, Finished(this=count))
 
     def _limit_count(self, position: int) -> Expression | None:
@@ -209,14 +219,14 @@ class SelectParser(SourceParser):
             )
         return count
 
-    def _fetch_count(self) -> Expression:
+    def _fetch_count(self, query: exp.Subquery) -> Expression:
         reader = self.reader
         reader.expect_any("first", "next")
         is_implied = reader.key in ("row", "rows") and reader.peek().key in ("only", "with")
         count = Constant("number", "1") if is_implied else self._plain_count()
         reader.expect_any("row", "rows")
         if reader.key == "with":
-            reader.refuse("FETCH ... WITH TIES")
+            query.set("ties", True)
             reader.expect("with", "ties")
         else:
             reader.expect("only")
@@ -252,9 +262,8 @@ class SelectParser(SourceParser):
         reader = self.reader
         if not reader.take("with"):
             return None
-        if reader.key == "recursive" and reader.peek().key not in ("as", "("):
-            reader.refuse("WITH RECURSIVE", reader.advance().position)
-        return exp.With(expressions=self._parse_csv(self._parse_cte))
+        recursive = reader.peek().key not in ("as", "(") and reader.take("recursive")
+        return exp.With(expressions=self._parse_csv(self._parse_cte), recursive=recursive)
 
     def _parse_cte(self) -> exp.CTE:
         reader = self.reader
@@ -264,12 +273,10 @@ class SelectParser(SourceParser):
         if reader.key in ("not", "materialized"):
             materialized = not reader.take("not")
             reader.expect("materialized")
-        if reader.key == "(" and reader.peek().key in _CHANGES:
-            reader.refuse(f"{reader.peek().key.upper()} inside WITH", reader.peek().position)
-            reader.skip_enclosed()
-            query: exp.Expr = exp.Select()
-        else:
-            query = self._parse_wrapped(self._parse_statement)
+        position = reader.peek().position
+        query = reader.enclosed(self._parse_plannable)
+        if isinstance(query, exp.Merge):
+            raise unsupported("MERGE inside WITH", position)
         if reader.key in ("search", "cycle"):
             raise unsupported(f"WITH ... {reader.key.upper()}", reader.token.position)
         return exp.CTE(this=query, alias=alias, materialized=materialized)

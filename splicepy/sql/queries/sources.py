@@ -4,17 +4,36 @@ from __future__ import annotations
 
 from typing import Any
 
+from msgspec.structs import replace
 from sqlglot import exp
 
 from splicepy.errors import SqlState
 from splicepy.sql.cursor import is_name
 from splicepy.sql.expressions.operands import read_windowless_call
-from splicepy.sql.expressions.type_names import starts_type
+from splicepy.sql.expressions.operators import read_collation
+from splicepy.sql.expressions.type_names import read_type, starts_type
 from splicepy.sql.limits import MAX_DEPTH, too_deep
 from splicepy.sql.queries.bridge import BridgedParser, Finished
-from splicepy.sql.syntax.queries import Alias, FunctionCall, FunctionTable, Name, TableReference
+from splicepy.sql.syntax.queries import (
+    Alias,
+    FunctionCall,
+    FunctionTable,
+    Name,
+    RowsFrom,
+    TableReference,
+    TypedName,
+)
 
 _JOIN_STARTS = frozenset({"join", "inner", "left", "right", "full", "cross", "natural"})
+
+
+def _unnested(function: FunctionTable) -> list[FunctionTable]:
+    """A plain `unnest(a, b)` stands for one call with each array."""
+    call = function.call
+    plain = FunctionCall("unnest", call.arguments, position=call.position)
+    if len(call.arguments) < 2 or function.definitions or call != plain:
+        return [function]
+    return [FunctionTable(replace(call, arguments=(array,))) for array in call.arguments]
 
 
 class SourceParser(BridgedParser):
@@ -56,8 +75,7 @@ class SourceParser(BridgedParser):
         else:
             join.set("using", reader.names())
             if reader.take("as"):
-                reader.refuse("an alias for JOIN ... USING")
-                reader.name()
+                join.set("using_alias", reader.name())
         return join
 
     def _parse_source(self) -> exp.Expr:
@@ -96,36 +114,62 @@ class SourceParser(BridgedParser):
         position = reader.token.position
         if reader.key == "only" and not lateral:
             return self._parse_table_reference(reader.relation())
-        if reader.at("rows", "from"):
-            reader.refuse("ROWS FROM")
-            reader.expect("rows", "from")
-            reader.skip_enclosed()
-            return self._parse_function_table(FunctionCall(""))
+        if reader.take_words("rows from"):
+            functions = reader.enclosed(lambda: reader.separated(self._read_listed_function))
+            return self._parse_function_table(functions)
         source = read_windowless_call(reader)
         if isinstance(source, Name):
             if lateral:
                 raise reader.syntax_error()
             reader.take("*")
             return self._parse_table_reference(source)
-        if not isinstance(source, FunctionCall):
-            reader.refuse("CAST in FROM", position)
-            source = FunctionCall("")
-        return self._parse_function_table(source)
+        return self._parse_function_table((FunctionTable(self._as_call(source, position)),))
 
-    def _parse_function_table(self, call: FunctionCall) -> Finished:
+    def _as_call(self, source: object, position: int) -> FunctionCall:
+        if isinstance(source, FunctionCall):
+            return source
+        self.reader.refuse("CAST or GROUPING in FROM", position)
+        return FunctionCall("")
+
+    def _read_listed_function(self) -> FunctionTable:
         reader = self.reader
-        if reader.at("with", "ordinality"):
-            reader.refuse("WITH ORDINALITY")
-            reader.expect("with", "ordinality")
+        position, source = reader.token.position, read_windowless_call(reader)
+        if isinstance(source, Name):
+            raise reader.syntax_error()
+        definitions = self._read_definitions() if reader.take("as") else ()
+        return FunctionTable(self._as_call(source, position), definitions=definitions)
+
+    def _parse_function_table(self, functions: tuple[FunctionTable, ...]) -> Finished:
+        reader = self.reader
+        functions = tuple(each for function in functions for each in _unnested(function))
+        ordinality = reader.take_words("with ordinality")
         # Column definitions, as in `AS t (a int)`, are for functions that return records.
         ahead = reader.key == "as"
         opening = ahead + is_name(reader.peek(ahead))
         if opening and reader.peek(opening).key == "(" and starts_type(reader.peek(opening + 2)):
-            reader.refuse("a column definition list")
-            self._advance(opening)
-            reader.skip_enclosed()
-            return Finished(this=FunctionTable(call))
-        return Finished(this=FunctionTable(call, self._parse_source_alias()))
+            reader.take("as")
+            alias = Alias(reader.name()) if reader.key != "(" else None
+            if len(functions) > 1 or functions[0].definitions or ordinality:
+                message = "a column definition list must follow its one function directly"
+                hint = "Put a column definition list for each function inside ROWS FROM()."
+                position = reader.token.position
+                reader.defer(SqlState.SYNTAX_ERROR.error(message, hint=hint, position=position))
+            functions = (replace(functions[0], definitions=self._read_definitions()),)
+        else:
+            alias = self._parse_source_alias()
+        if len(functions) > 1:
+            return Finished(this=RowsFrom(functions, alias, ordinality))
+        return Finished(this=replace(functions[0], alias=alias, ordinality=ordinality))
+
+    def _read_definitions(self) -> tuple[TypedName, ...]:
+        return self.reader.enclosed(lambda: self.reader.separated(self._read_definition))
+
+    def _read_definition(self) -> TypedName:
+        reader = self.reader
+        definition = TypedName(reader.name(), read_type(reader))
+        if reader.take("collate"):
+            read_collation(reader)
+        return definition
 
     def _parse_table_reference(self, name: Name) -> Finished:
         reader = self.reader
