@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 
 from splicepy.errors import SqlState, unsupported
 from splicepy.values import numerics
@@ -102,6 +101,6 @@ def _present(type: SqlType, target: SqlType, pretty: bool) -> Formatter:
 
 
 def encoder(type: SqlType, target: SqlType, pretty: bool = False) -> Formatter:
-    """What writes a value, or NULL, as JSON or JSONB. `pretty` breaks the outermost level's lines."""
+    """What writes a value or NULL as JSON or JSONB. `pretty` breaks the top level into lines."""
     write = _present(type, target, pretty)
     return lambda value, environment: "null" if value is None else write(value, environment)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import partial
 
 from splicepy.errors import SqlState
 from splicepy.values.json import documents, editing
@@ -95,7 +94,10 @@ def _holds_elements(whole: list[Tree], part: list[Tree]) -> bool:
     }
     for wanted in part:
         if isinstance(wanted, dict | list):
-            if not any(map(partial(_holds, part=wanted), whole)):
+            for candidate in whole:  # A generator would spend more of the stack on each level.
+                if _holds(candidate, wanted):
+                    break
+            else:
                 return False
         elif (wanted.__class__ is bool, wanted) not in scalars:
             return False
