@@ -38,7 +38,7 @@ class TypeGroup:
         return hash(self._oids)
 
 
-STRING = TypeGroup(t.TEXT, t.VARCHAR, t.CHAR)
+STRING = TypeGroup(t.TEXT, t.VARCHAR, t.CHAR, t.NAME)
 BINARY = TypeGroup(t.BYTEA)
 NUMBER = TypeGroup(t.SMALLINT, t.INTEGER, t.BIGINT, t.NUMERIC, t.REAL, t.DOUBLE)
 DATETIME = TypeGroup(t.DATE, t.TIME, t.TIMESTAMP, t.TIMESTAMPTZ, t.INTERVAL)

@@ -11,7 +11,7 @@ from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
 from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_Check
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.pyport cimport PY_SSIZE_T_MAX
-from cpython.ref cimport Py_INCREF
+from cpython.ref cimport Py_INCREF, PyObject
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_New, PyTuple_SET_ITEM
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
 from libc.math cimport isnan
@@ -52,10 +52,12 @@ cdef struct Column:
     Py_ssize_t key_index  # Of its first appearance in the key; -1 if it has none.
     uint8_t flip
     bint nulls_first
+    PyObject* type  # The SqlType, which whoever made the Column keeps alive.
 
 include "codec_decimal.pxi"
 include "codec_keys.pxi"
 include "codec_packed.pxi"
+include "codec_composite.pxi"
 
 
 def prefix_end(bytes prefix not None):
@@ -75,8 +77,10 @@ cdef class Columns:
 
     cdef Column* items
     cdef Py_ssize_t count
+    cdef list types
 
     def __cinit__(self, Py_ssize_t capacity):
+        self.types = []
         self.items = <Column*>PyMem_Malloc(capacity * sizeof(Column))
         if self.items == NULL:
             raise MemoryError
@@ -85,8 +89,10 @@ cdef class Columns:
         PyMem_Free(self.items)
 
     cdef Column* add(self, field, Py_ssize_t position, Py_ssize_t key_index) except NULL:
+        sql_type = field.type
+        self.types.append(sql_type)
         self.items[self.count] = Column(
-            field.column_id, kind_of(field.type), position, key_index, 0, False
+            field.column_id, kind_of(sql_type), position, key_index, 0, False, <PyObject*>sql_type
         )
         self.count += 1
         return &self.items[self.count - 1]
@@ -207,7 +213,7 @@ cdef class RowCodec:
             if value is None:
                 nulls += 1
             else:
-                put_packed(out, column.kind, value)
+                put_column(out, column, value)
                 if out.size > ROW_LIMIT:
                     too_large("row", ROW_LIMIT)
         put_nulls(out, nulls)
@@ -317,7 +323,7 @@ cdef class RowReader:
                     else:
                         next_id += 1 + tag - (NULL_RUN if tag < ABSENT_RUN else ABSENT_RUN)
             if tag < NULL_RUN or tag == LONG_PAYLOAD:
-                fill(row, column.position, unpack(column.kind, payload, size))
+                fill(row, column.position, unpack_column(column, payload, size))
             elif tag < ABSENT_RUN:
                 fill(row, column.position, None)
             elif column.key_index < 0:

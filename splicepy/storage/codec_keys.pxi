@@ -26,8 +26,8 @@ cdef int64_t MICROSECONDS_PER_DAY = 86_400_000_000
 
 
 cdef inline bint key_can_lose(Kind kind) noexcept:
-    """Whether the type has values that are equal and yet can be told apart."""
-    return kind == FLOAT or kind == NUMERIC or kind == PADDED_TEXT or kind == INTERVAL
+    """Whether the type has values that are equal and yet can be told apart, or opaque keys."""
+    return kind == FLOAT or kind == NUMERIC or kind == PADDED_TEXT or kind >= INTERVAL
 
 
 cdef bint put_key_field(Output out, const Column* column, value) except -1:
@@ -47,6 +47,9 @@ cdef bint put_key_field(Output out, const Column* column, value) except -1:
         loses = put_key_numeric(out, value)
     elif column.kind == INTERVAL:
         loses = put_key_interval(out, as_interval(value))
+    elif column.kind >= JSONB:
+        put_key_string(out, BYTES, sort_bytes(column.kind, <object>column.type, value))
+        loses = True
     else:
         loses = put_key_string(out, column.kind, value)
     if column.flip:
@@ -76,6 +79,8 @@ cdef inline object take_key_field(Input* source, const Column* column, bint want
         damaged("a key field has a bad header")
     if column.kind == FLOAT:
         return take_key_float(source, flip)
+    if wanted and column.kind >= JSONB:
+        damaged("a key field is missing from the value")
     return take_key_string(source, column.kind, flip, wanted)
 
 

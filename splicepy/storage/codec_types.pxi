@@ -2,7 +2,8 @@
 # A new type needs a Kind, and a case in each dispatch of codec_keys.pxi and codec_packed.pxi.
 
 cdef enum Kind:
-    BOOLEAN, INTEGER, FLOAT, NUMERIC, TEXT, PADDED_TEXT, BYTES, UUID, INTERVAL
+    BOOLEAN, INTEGER, FLOAT, NUMERIC, TEXT, PADDED_TEXT, BYTES, UUID
+    INTERVAL, JSONB, ARRAY, RECORD  # Last and in this order, since ranges of them are tested.
 
 cdef dict KINDS = {
     types.BOOLEAN.oid: BOOLEAN,
@@ -22,6 +23,12 @@ cdef dict KINDS = {
     types.BYTEA.oid: BYTES,
     types.UUID.oid: UUID,
     types.INTERVAL.oid: INTERVAL,
+    types.OID.oid: INTEGER,
+    types.NAME.oid: TEXT,
+    types.SINGLE_CHAR.oid: TEXT,
+    types.JSON.oid: TEXT,
+    types.JSONPATH.oid: TEXT,
+    types.JSONB.oid: JSONB,
 }
 
 cdef enum:
@@ -32,9 +39,18 @@ cdef struct Interval:
 
 
 cdef Kind kind_of(sql_type) except *:
-    if sql_type.oid not in KINDS:
+    if sql_type.oid in KINDS:
+        return KINDS[sql_type.oid]
+    if sql_type.labels is not None:
+        return NUMERIC
+    if sql_type.element is not None:
+        kind_of(sql_type.element)
+        return ARRAY
+    if sql_type.fields is None:
         raise unsupported(f"storing a column of type {sql_type.name}")
-    return KINDS[sql_type.oid]
+    for _, field_type in sql_type.fields:
+        kind_of(field_type)
+    return RECORD
 
 
 cdef int wrong_type(value, str expected) except -1:

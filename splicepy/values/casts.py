@@ -8,15 +8,24 @@ from functools import cache, partial
 from math import isfinite
 from typing import Any
 
+from msgspec.structs import replace
+
 from splicepy.errors import SqlState
-from splicepy.values import datetimes, floats, gregorian, numerics
+from splicepy.values import datetimes, floats, gregorian, identifiers, numerics
 from splicepy.values.failures import number_out_of_range
 from splicepy.values.integers import bounds, range_check
 from splicepy.values.intervals import checked_interval
 from splicepy.values.nan import FLOAT_NAN, NUMERIC_NAN
 from splicepy.values.routines import Coercion, Environment, Function, Volatility, identity
-from splicepy.values.text import PLAIN_FORMATTERS, depends_on_environment, formatter, parser
+from splicepy.values.text import (
+    PLAIN_FORMATTERS,
+    depends_on_environment,
+    formatter,
+    has_fixed_text,
+    parser,
+)
 from splicepy.values.types import (
+    BIGINT,
     BOOLEAN,
     BYTEA,
     CHAR,
@@ -25,8 +34,13 @@ from splicepy.values.types import (
     INTEGER,
     INTEGER_TYPES,
     INTERVAL,
+    JSON_TYPES,
+    NAME,
     NUMERIC,
+    OID,
     REAL,
+    SINGLE_CHAR,
+    SMALLINT,
     STRING_TYPES,
     TEXT,
     TIME,
@@ -45,16 +59,21 @@ from splicepy.values.types import (
 IMPLICIT, ASSIGNMENT, EXPLICIT = Coercion
 PREFERRED_TYPES = frozenset((BOOLEAN, DOUBLE, TEXT, TIMESTAMPTZ, INTERVAL))
 _ZONED: dict[str, Any] = {"volatility": Volatility.STABLE, "needs_environment": True}
+_TEXTUAL = (*STRING_TYPES, NAME)
 _Cast = tuple[Coercion, Function]
 
 
 def category(type: SqlType) -> str:
     """The family within which types convert to one another when a choice must be made."""
-    if is_numeric(type):
+    if is_numeric(type) or type == OID:
         return "number"
-    if type in STRING_TYPES:
+    if type in _TEXTUAL:
         return "string"
-    if type in (BYTEA, UUID):
+    if type.element is not None:
+        return "array"
+    if type.labels is not None:
+        return "enum"
+    if type in (BYTEA, UUID, *JSON_TYPES):
         return "other"
     return "moment" if type in (DATE, TIME, TIMESTAMP, TIMESTAMPTZ) else type.name
 
@@ -153,6 +172,25 @@ def _string_casts() -> Iterator[_Cast]:
         yield _cast(ASSIGNMENT, BOOLEAN, type, _spell_boolean, can_fail=False)
 
 
+def _identifier_casts() -> Iterator[_Cast]:
+    same: dict[str, Any] = {"can_fail": False, "inline": "{0}"}
+    for type in STRING_TYPES:
+        context = IMPLICIT if type == TEXT else ASSIGNMENT
+        yield _cast(context, NAME, type, identity, relabels=type != CHAR, **same)
+        yield _cast(context, SINGLE_CHAR, type, identity, relabels=type != CHAR, **same)
+        yield _cast(ASSIGNMENT, type, SINGLE_CHAR, identifiers.read_single_char)
+    for type in (TEXT, VARCHAR):
+        yield _cast(IMPLICIT, type, NAME, identifiers.read_name)
+    yield _cast(IMPLICIT, CHAR, NAME, lambda text: without_padding(identifiers.read_name(text)))
+    yield _cast(EXPLICIT, SINGLE_CHAR, INTEGER, lambda text: ord(text or "\0"), can_fail=False)
+    yield _cast(EXPLICIT, INTEGER, SINGLE_CHAR, identifiers.single_char_from_integer)
+    for type in (SMALLINT, INTEGER):
+        yield _cast(IMPLICIT, type, OID, identifiers.oid_from_integer, can_fail=False)
+    yield _cast(IMPLICIT, BIGINT, OID, identifiers.oid_from_bigint)
+    yield _cast(ASSIGNMENT, OID, INTEGER, identifiers.oid_to_integer, can_fail=False)
+    yield _cast(ASSIGNMENT, OID, BIGINT, identity, **same)
+
+
 def _spell_boolean(value: bool) -> str:
     return "true" if value else "false"
 
@@ -168,8 +206,68 @@ def text_cast(source: SqlType) -> Callable[[Value, Environment], str]:
 
 @cache
 def _direct_casts() -> dict[tuple[SqlType, SqlType], _Cast]:
-    casts = (*_number_casts(), *_datetime_casts(), *_string_casts())
+    casts = (*_number_casts(), *_datetime_casts(), *_string_casts(), *_identifier_casts())
     return {(cast[1].arguments[0], cast[1].result): cast for cast in casts}
+
+
+@cache
+def _json_casts() -> dict[tuple[SqlType, SqlType], _Cast]:
+    from splicepy.values.json.conversion import casts
+
+    return {(cast.arguments[0], cast.result): (context, cast) for cast, context in casts()}
+
+
+def _over_elements(function: Function, source: SqlType, target: SqlType) -> Function:
+    """A cast between arrays, from the cast between their elements."""
+    from splicepy.values.shapes import reshaped
+
+    def convert(*arguments: Value) -> Value:
+        *environment, array = arguments
+        call = partial(function.call, *environment)
+        return reshaped(array, (None if each is None else call(each) for each in array))
+
+    keeps_value = function.call is identity
+    return replace(
+        function,
+        name=target.name,
+        arguments=(source,),
+        result=target,
+        call=identity if keeps_value else convert,
+        inline="{0}" if keeps_value else None,
+        returns_null=False,
+    )
+
+
+def _record_cast(source: SqlType, target: SqlType) -> _Cast | None:
+    """Field by field. It may also do no more than rename them."""
+    if source.fields is None or target.fields is None or len(source.fields) != len(target.fields):
+        return None
+    context, steps = IMPLICIT, []
+    for place, ((_, old), (_, new)) in enumerate(zip(source.fields, target.fields, strict=True)):
+        if old.base != new.base:
+            if (cast := _any_cast(old.base, new.base)) is None:
+                return None
+            context = max(context, cast[0])
+            steps.append((place, cast[1]))
+        if old != new and (fitter := modifier_cast(new, explicit=False)):
+            context = max(context, ASSIGNMENT)
+            steps.append((place, fitter))
+    if not steps:
+        return _relabeling(source, target)
+
+    def convert(environment: Environment, record: Value) -> Value:
+        fields = list(record)
+        for place, step in steps:
+            if fields[place] is not None:
+                fields[place] = step.call(*[environment] * step.needs_environment, fields[place])
+        return tuple(fields)
+
+    volatility = max(step.volatility for _, step in steps)
+    return _cast(context, source, target, convert, volatility=volatility, needs_environment=True)
+
+
+def _relabeling(source: SqlType, target: SqlType) -> _Cast:
+    return _cast(IMPLICIT, source, target, identity, can_fail=False, inline="{0}", relabels=True)
 
 
 def _input_cast(source: SqlType, target: SqlType) -> _Cast:
@@ -185,7 +283,9 @@ def _input_cast(source: SqlType, target: SqlType) -> _Cast:
 def _output_cast(source: SqlType, target: SqlType) -> _Cast:
     if source in PLAIN_FORMATTERS:
         return _cast(ASSIGNMENT, source, target, PLAIN_FORMATTERS[source], can_fail=False)
-    write = formatter(source)
+    write: Callable[[Value, Any], str] = formatter(source)
+    if has_fixed_text(source):
+        return _cast(ASSIGNMENT, source, target, lambda value: write(value, None), can_fail=False)
     return _cast(
         ASSIGNMENT, source, target, lambda env, value: write(value, env), can_fail=False, **_ZONED
     )
@@ -194,20 +294,41 @@ def _output_cast(source: SqlType, target: SqlType) -> _Cast:
 _found: dict[tuple[SqlType, SqlType], _Cast] = {}
 
 
+def _derived_cast(source: SqlType, target: SqlType) -> _Cast | None:
+    if source == target or target == UNKNOWN:
+        return None
+    if source == UNKNOWN or source in _TEXTUAL:
+        return _input_cast(source, target)
+    if target in STRING_TYPES:
+        return _output_cast(source, target)
+    if target == NAME:
+        write = text_cast(source)
+        name = identifiers.read_name
+        return _cast(ASSIGNMENT, source, NAME, lambda env, v: name(write(v, env)), **_ZONED)
+    if source.element and target.element:
+        cast = _any_cast(source.element, target.element)
+        return cast and (cast[0], _over_elements(cast[1], source, target))
+    if source.labels is not None and source.oid == target.oid:  # Before and after ALTER TYPE.
+        return _relabeling(source, target)
+    return (
+        _json_casts().get((source, target))
+        if source in JSON_TYPES
+        else _record_cast(source, target)
+    )
+
+
+def _any_cast(source: SqlType, target: SqlType) -> _Cast | None:
+    pair = source, target
+    if cast := _found.get(pair) or _direct_casts().get(pair):
+        return cast
+    cast = _derived_cast(source, target)
+    return cast and _found.setdefault(pair, cast)
+
+
 def find_cast(source: SqlType, target: SqlType, context: Coercion) -> Function | None:
     """The cast between two different base types, if `context` allows one."""
-    pair = source, target = source.base, target.base
-    cast = _found.get(pair) or _direct_casts().get(pair)
-    if cast is None:
-        if source == target or target == UNKNOWN:
-            return None
-        if source == UNKNOWN or source in STRING_TYPES:
-            cast = _found.setdefault(pair, _input_cast(source, target))
-        elif target in STRING_TYPES:
-            cast = _found.setdefault(pair, _output_cast(source, target))
-        else:
-            return None
-    return cast[1] if cast[0] <= context else None
+    cast = _any_cast(source.base, target.base)
+    return cast[1] if cast and cast[0] <= context else None
 
 
 def _length_fitter(target: SqlType, explicit: bool) -> Callable[[str], str]:
@@ -246,9 +367,11 @@ def modifier_cast(target: SqlType, explicit: bool) -> Function | None:
     if not target.modifiers:
         return None
     base = target.base
-    truncates = explicit and base in STRING_TYPES
+    truncates = explicit and (base.element or base) in STRING_TYPES
     if found := _fitters.get((target, truncates)):
         return found
+    if fitter := target.element and modifier_cast(target.element, explicit):
+        return _fitters.setdefault((target, truncates), _over_elements(fitter, base, target))
     fit: Callable[[Value], Value]
     if base in STRING_TYPES:
         fit, can_fail = _length_fitter(target, explicit), not explicit

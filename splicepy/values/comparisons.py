@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import product
 
+from splicepy.errors import SqlState
 from splicepy.values import types as t
-from splicepy.values.routines import Function
-from splicepy.values.types import Value, comparison_key
+from splicepy.values.failures import no_equality, no_ordering
+from splicepy.values.routines import ANYARRAY, ANYENUM, Function, Template
+from splicepy.values.types import SqlType, Value, comparison_key
 
 _Compare = Callable[[Value, Value], bool]
 _OPERATORS: tuple[tuple[str, str, _Compare], ...] = (
@@ -19,7 +22,7 @@ _OPERATORS: tuple[tuple[str, str, _Compare], ...] = (
     (">", ">", operator.gt),
     (">=", ">=", operator.ge),
 )
-_ALONE = (t.BOOLEAN, t.NUMERIC, t.TEXT, t.CHAR, t.BYTEA, t.UUID)
+_ALONE = (t.BOOLEAN, t.NUMERIC, t.TEXT, t.CHAR, t.BYTEA, t.UUID, t.OID)
 _TEMPORAL = (t.DATE, t.TIME, t.TIMESTAMP, t.TIMESTAMPTZ, t.INTERVAL)
 
 
@@ -27,20 +30,56 @@ def _by_key(compare: _Compare, key: Callable[[Value], Value]) -> _Compare:
     return lambda left, right: compare(key(left), key(right))
 
 
-def routines() -> Iterator[Function]:
-    for operands in (
-        *product(t.INTEGER_TYPES, repeat=2),
-        *product((t.REAL, t.DOUBLE), repeat=2),
-        *((type, type) for type in (*_ALONE, *_TEMPORAL)),
-    ):
-        key = comparison_key(operands[0])
-        for symbol, python, compare in _OPERATORS:
-            yield Function(
-                symbol,
-                operands,
-                t.BOOLEAN,
-                _by_key(compare, key) if key else compare,
-                can_fail=False,
-                inline=None if key else f"{{0}} {python} {{1}}",
-                comparison=symbol,
+def _comparison(
+    symbol: str, python: str, compare: _Compare, operands: tuple[SqlType, ...]
+) -> Function:
+    key = comparison_key(operands[0])
+    return Function(
+        symbol,
+        operands,
+        t.BOOLEAN,
+        _by_key(compare, key) if key else compare,
+        can_fail=False,
+        inline=None if key else f"{{0}} {python} {{1}}",
+        comparison=symbol,
+    )
+
+
+def _check_comparable(symbol: str, left: SqlType, right: SqlType) -> None:
+    if left.element and right.element:
+        _check_comparable(symbol, left.element, right.element)
+    elif left.fields is not None and right.fields is not None:
+        pairs = zip(left.fields, right.fields, strict=False)
+        for place, ((_, first), (_, second)) in enumerate(pairs, 1):
+            if first.oid != second.oid:
+                raise SqlState.DATATYPE_MISMATCH.error(
+                    f"cannot compare dissimilar column types {t.format_type(first)} and "
+                    f"{t.format_type(second)} at record column {place}"
+                )
+            _check_comparable(symbol, first, second)
+        if len(left.fields) != len(right.fields):
+            raise SqlState.DATATYPE_MISMATCH.error(
+                "cannot compare record types with different numbers of columns"
             )
+    elif not t.is_comparable(left):
+        raise no_equality(left) if symbol in ("=", "<>") else no_ordering(left)
+
+
+def _checked_comparison(
+    symbol: str, python: str, compare: _Compare, operands: tuple[SqlType, ...]
+) -> Function:
+    _check_comparable(symbol, *operands)
+    return _comparison(symbol, python, compare, operands)
+
+
+def routines() -> Iterator[Function | Template]:
+    for spelling in _OPERATORS:
+        for operands in (
+            *product(t.INTEGER_TYPES, repeat=2),
+            *product((t.REAL, t.DOUBLE), repeat=2),
+            *((type, type) for type in (*_ALONE, *_TEMPORAL)),
+        ):
+            yield _comparison(*spelling, operands)
+        # That jsonb's are Templates puts off importing its modules.
+        for type in (ANYARRAY, ANYENUM, t.RECORD, t.JSONB):
+            yield Template(spelling[0], (type, type), partial(_checked_comparison, *spelling))

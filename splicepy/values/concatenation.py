@@ -5,13 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from splicepy.values.casts import text_cast
-from splicepy.values.routines import ANY, Environment, Function, Template, Volatility, contextual
-from splicepy.values.text import formatter
-from splicepy.values.types import TEXT, TIMESTAMPTZ, SqlType, Value
+from splicepy.values.routines import (
+    ANY,
+    ANYNONARRAY,
+    Environment,
+    Function,
+    Template,
+    Volatility,
+    contextual,
+)
+from splicepy.values.text import formatter, has_fixed_text
+from splicepy.values.types import TEXT, SqlType, Value
 
 
 def _joining(name: str, types: tuple[SqlType, ...], call: Callable[..., str | None]) -> Function:
-    volatility = Volatility.STABLE if TIMESTAMPTZ in types else Volatility.IMMUTABLE
+    volatility = Volatility.IMMUTABLE if all(map(has_fixed_text, types)) else Volatility.STABLE
     return contextual(name, types, TEXT, call, volatility, strict=name == "||", can_fail=False)
 
 
@@ -46,5 +54,5 @@ def _operator(types: tuple[SqlType, ...]) -> Function:
 def routines() -> Iterator[Template]:
     yield Template("concat", (ANY,), _concat, variadic=True)
     yield Template("concat_ws", (TEXT, ANY), _concat_ws, variadic=True)
-    yield Template("||", (TEXT, ANY), _operator)
-    yield Template("||", (ANY, TEXT), _operator)
+    yield Template("||", (TEXT, ANYNONARRAY), _operator)
+    yield Template("||", (ANYNONARRAY, TEXT), _operator)

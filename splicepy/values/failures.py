@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from splicepy.errors import DatabaseError, SqlState
+from splicepy.values.types import SqlType, format_type
 
 
 def invalid_byte(spelling: str = "0x00") -> DatabaseError:
@@ -17,6 +18,18 @@ def invalid_input(
     if "\0" in text:
         return invalid_byte()
     return state.error(f'invalid input syntax for type {type_name}: "{text}"')
+
+
+def no_equality(type: SqlType) -> DatabaseError:
+    return SqlState.UNDEFINED_FUNCTION.error(
+        f"could not identify an equality operator for type {format_type(type)}"
+    )
+
+
+def no_ordering(type: SqlType) -> DatabaseError:
+    return SqlState.UNDEFINED_FUNCTION.error(
+        f"could not identify a comparison function for type {format_type(type)}"
+    )
 
 
 def division_by_zero() -> DatabaseError:

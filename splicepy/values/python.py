@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from splicepy.errors import DatabaseError, SqlState, unsupported
@@ -17,6 +18,7 @@ from splicepy.values.gregorian import DAY, EPOCH_ORDINAL, SECOND
 from splicepy.values.intervals import Interval, checked_interval, split
 from splicepy.values.nan import FLOAT_NAN, NUMERIC_NAN
 from splicepy.values.routines import Environment
+from splicepy.values.text import formatter
 from splicepy.values.types import SqlType, Value
 
 _EPOCH = datetime(2000, 1, 1)
@@ -33,6 +35,8 @@ _BY_CLASS: dict[type, SqlType] = {
     memoryview: t.BYTEA,
     date: t.DATE,
     timedelta: t.INTERVAL,
+    dict: t.JSONB,
+    tuple: t.UNKNOWN,  # It is passed as the text of a record.
 }
 
 
@@ -46,6 +50,10 @@ def type_of(obj: object) -> SqlType:
         if -(2**31) <= obj < 2**31:
             return t.INTEGER
         return t.BIGINT if -(2**63) <= obj < 2**63 else t.NUMERIC
+    if isinstance(obj, list):
+        from splicepy.values.python_composites import type_of_list
+
+        return type_of_list(obj)
     if isinstance(obj, datetime):
         return t.TIMESTAMP if obj.utcoffset() is None else t.TIMESTAMPTZ
     if isinstance(obj, time):
@@ -60,13 +68,18 @@ def type_of(obj: object) -> SqlType:
         return t.UUID
     raise SqlState.DATATYPE_MISMATCH.error(
         f"cannot adapt type {type(obj).__name__!r} as a parameter",
-        hint="Pass a string, number, boolean, bytes, date, time, datetime, timedelta or UUID.",
+        hint="Pass a string, number, boolean, bytes, date, time, datetime, timedelta, UUID, "
+        "list or dict.",
     )
 
 
-def _from_string(text: str | None) -> str | None:
+def _from_string(text: object) -> str | None:
     if text is None:
         return None
+    if not isinstance(text, str):
+        from splicepy.values.python_composites import as_text
+
+        return as_text(text)
     if "\0" in text:
         raise invalid_byte()
     if not text.isascii():
@@ -110,7 +123,15 @@ _FROM_PYTHON: dict[SqlType, Callable[[Any], Value]] = {
 
 def from_python(type: SqlType) -> Callable[[object], Value]:
     """What converts the objects for which `type_of` gives `type`."""
-    return _FROM_PYTHON[type.base]
+    if found := _FROM_PYTHON.get(type.base):
+        return found
+    if type.element is not None:
+        from splicepy.values.python_composites import from_list
+
+        return partial(from_list, from_python(type.element))
+    from splicepy.values.json import conversion
+
+    return conversion.from_python
 
 
 def _beyond_python(what: str, value: int, text: str) -> DatabaseError:
@@ -180,4 +201,14 @@ _TO_PYTHON: dict[SqlType, Callable[[Value, Environment], object]] = {
 
 def to_python(type: SqlType) -> Callable[[Value, Environment], object] | None:
     """What converts a value that is not NULL; None where the value is already the object."""
+    if type.element is not None or type.fields is not None:
+        from splicepy.values.python_composites import composite_to_python
+
+        return composite_to_python(type)
+    if type.labels is not None:
+        return formatter(type)
+    if type in (t.JSON, t.JSONB):
+        from splicepy.values.json import conversion
+
+        return lambda value, environment: conversion.to_python(value)
     return _TO_PYTHON.get(type.base)

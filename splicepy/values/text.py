@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from splicepy.values import binary, datetime_input, datetime_output, floats, integers, numerics
+from splicepy.errors import SqlState
+from splicepy.values import (
+    binary,
+    datetime_input,
+    datetime_output,
+    floats,
+    identifiers,
+    integers,
+    numerics,
+)
 from splicepy.values import types as t
 from splicepy.values.failures import invalid_byte, invalid_input
 from splicepy.values.interval_input import parse_interval
@@ -53,10 +62,14 @@ _PARSERS: dict[SqlType, Parser] = {
     t.TIMESTAMPTZ: datetime_input.parse_timestamptz,
     t.INTERVAL: parse_interval,
     t.VOID: lambda text, environment: "",
+    t.NAME: lambda text, environment: identifiers.read_name(text),
+    t.SINGLE_CHAR: lambda text, environment: identifiers.read_single_char(text),
+    t.OID: lambda text, environment: identifiers.read_oid(text),
 }
-# The output functions that need no Environment, which is all but timestamptz's.
+# The output functions of the simple types that need no Environment: all but timestamptz.
 PLAIN_FORMATTERS: dict[SqlType, Callable[[Value], str]] = {
     **dict.fromkeys((*_STRINGS, *t.INTEGER_TYPES, t.VOID), str),
+    **dict.fromkeys((t.NAME, t.SINGLE_CHAR, t.OID, *t.JSON_TYPES), str),
     t.BOOLEAN: lambda value: "t" if value else "f",
     t.NUMERIC: numerics.format_numeric,
     t.REAL: floats.format_real,
@@ -72,16 +85,103 @@ PLAIN_FORMATTERS: dict[SqlType, Callable[[Value], str]] = {
 
 def parser(type: SqlType) -> Parser:
     """The input function. It ignores the type's modifiers; `modifier_cast` applies them."""
-    return _PARSERS[type.base]
+    if found := _PARSERS.get(type.base):
+        return found
+    if type.element is not None:
+        return _array_parser(parser(type.element))
+    if type.fields is not None:
+        return _record_parser([field_type for _, field_type in type.fields])
+    if type.labels is not None:
+        from splicepy.values import enums
+
+        return enums.parser(type)
+    if type in t.JSON_TYPES:
+        from splicepy.values.json import conversion as c
+
+        read = {t.JSON: c.read_json, t.JSONB: c.read_jsonb, t.JSONPATH: c.read_jsonpath}[type]
+        return lambda text, environment: read(_parse_string(text, environment))
+
+    def refuse(text: str, environment: Environment) -> Value:
+        raise SqlState.FEATURE_NOT_SUPPORTED.error(
+            "input of anonymous composite types is not implemented"
+            if type == t.RECORD
+            else f"cannot accept a value of type {type.name}"
+        )
+
+    return refuse
+
+
+def _array_parser(parse: Parser) -> Parser:
+    from splicepy.values.composite_text import split_array
+
+    def parse_array(text: str, environment: Environment) -> Value:
+        texts, bounds = split_array(_parse_string(text, environment))
+        elements = (None if each is None else parse(each, environment) for each in texts)
+        return t.make_array(elements, bounds)
+
+    return parse_array
+
+
+def _record_parser(types: list[SqlType]) -> Parser:
+    from splicepy.values.casts import modifier_cast
+    from splicepy.values.composite_text import split_record
+
+    readers = [(parser(type), modifier_cast(type, explicit=False)) for type in types]
+
+    def parse_record(text: str, environment: Environment) -> Value:
+        fields = []
+        texts = split_record(_parse_string(text, environment), len(types))
+        for (parse, fitter), each in zip(readers, texts, strict=True):
+            value = None if each is None else parse(each, environment)
+            fields.append(fitter.call(value) if fitter and each is not None else value)
+        return tuple(fields)
+
+    return parse_record
 
 
 def formatter(type: SqlType) -> Formatter:
+    if write := PLAIN_FORMATTERS.get(type.base):
+        return lambda value, environment: write(value)
     if type.oid == t.TIMESTAMPTZ.oid:
         return datetime_output.format_timestamptz
-    write = PLAIN_FORMATTERS[type.base]
-    return lambda value, environment: write(value)
+    if type.labels is not None:
+        from splicepy.values import enums
+
+        return enums.formatter(type)
+    return _composite_formatter(type)
+
+
+def _composite_formatter(type: SqlType) -> Formatter:
+    from splicepy.values.composite_text import join_array, join_record
+    from splicepy.values.shapes import reshaped
+
+    if type.element is not None:
+        write = formatter(type.element)
+        return lambda array, environment: join_array(
+            reshaped(array, (None if each is None else write(each, environment) for each in array))
+        )
+    writers = [formatter(field_type) for _, field_type in type.fields or ()]
+    return lambda record, environment: join_record(
+        None if field is None else write(field, environment)
+        for write, field in zip(writers, record, strict=True)
+    )
+
+
+def _simple_types(type: SqlType) -> list[SqlType]:
+    """The type itself, or those that an array or a record is made of."""
+    if type.element is not None:
+        return _simple_types(type.element)
+    if type.fields is not None:
+        return [each for _, field_type in type.fields for each in _simple_types(field_type)]
+    return [type.base]
 
 
 def depends_on_environment(type: SqlType) -> bool:
     """Whether the same text can give different values: by 'now', the date order or the zone."""
-    return type.base in (t.DATE, t.TIME, t.TIMESTAMP, t.TIMESTAMPTZ)
+    moments = (t.DATE, t.TIME, t.TIMESTAMP, t.TIMESTAMPTZ)
+    return any(each in moments for each in _simple_types(type))
+
+
+def has_fixed_text(type: SqlType) -> bool:
+    """Whether a value always has the same text: a zone can change, and a label be renamed."""
+    return all(each in PLAIN_FORMATTERS for each in _simple_types(type))

@@ -111,6 +111,7 @@ TRIGGER = SqlType("trigger", 2279)  # No values: the result of a trigger's funct
 
 INTEGER_TYPES = (SMALLINT, INTEGER, BIGINT)
 STRING_TYPES = (TEXT, VARCHAR, CHAR)
+JSON_TYPES = (JSON, JSONB, JSONPATH)
 
 _SQL_NAMES = {
     UNKNOWN: "unknown",
@@ -199,6 +200,7 @@ _MISSING = """
     tsmultirange tsquery tsrange tstzmultirange tstzrange tsvector txid_snapshot varbit xid xid8 xml
 """
 _MAX_LENGTH = 10_485_760
+MAX_NAME_BYTES = 63
 
 
 def lookup_type(name: str, modifiers: tuple[int, ...] = ()) -> SqlType:

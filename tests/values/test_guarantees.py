@@ -52,7 +52,7 @@ def test_type_names(name, modifiers, spelled):
     assert t.type_by_oid(type.oid) == type.base
 
 
-@pytest.mark.parametrize(("name", "sqlstate"), [("jsonb", "0A000"), ("strng", "42704")])
+@pytest.mark.parametrize(("name", "sqlstate"), [("tsvector", "0A000"), ("strng", "42704")])
 def test_other_types_are_refused(name, sqlstate):
     with pytest.raises(Error) as caught:
         t.lookup_type(name)
@@ -86,6 +86,7 @@ def test_the_decimal_context_of_the_thread_changes_nothing():
         for overloads in (*lookup._scalars().values(), casts)
         for function in overloads
         if isinstance(function, Function)
+        and all(type in SAMPLES for type in function.arguments)
         and {t.NUMERIC, t.REAL} & {function.result, *function.arguments}
     ]
     settings = Settings()

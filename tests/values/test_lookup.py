@@ -70,8 +70,8 @@ def test_each_routine_resolves_to_itself():
 @pytest.mark.parametrize(
     ("name", "types", "sqlstate"),
     [
-        ("to_char", (t.DATE, t.UNKNOWN), "0A000"),
-        ("substring", (t.TEXT, t.UNKNOWN), "0A000"),
+        ("to_tsvector", (t.UNKNOWN,), "0A000"),
+        ("timezone", (t.TEXT, t.TIME), "0A000"),
         ("generate_series", (t.INTEGER, t.INTEGER), "0A000"),
         ("sum", (t.INTEGER,), "42803"),
         ("no_such_function", (), "42883"),

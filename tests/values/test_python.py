@@ -74,8 +74,8 @@ def test_values_that_sql_cannot_hold(obj, sqlstate):
 
 
 def test_other_classes_are_refused():
-    with pytest.raises(ProgrammingError, match="'dict'"):
-        type_of({})
+    with pytest.raises(ProgrammingError, match="'set'"):
+        type_of(set())
     with pytest.raises(Error, match="time with time zone is not supported"):
         type_of(time(1, tzinfo=UTC))
 
