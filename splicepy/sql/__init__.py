@@ -2,9 +2,10 @@
 
 parser       the way in: one statement's text to one tree of `syntax`
 tokens       the one lexer; `cursor` walks its tokens and words the errors
-queries      SELECT, INSERT, UPDATE and DELETE, through a private subclass of sqlglot's parser
-utility      schema changes and session commands, through lark grammars
+queries      SELECT and the row changes, through a private subclass of sqlglot's parser
+utility      the other statements, through lark grammars; `openings` picks the grammar
 expressions  operators, calls and types, which both of those embed
+plpgsql      the bodies of routines, which embed all of the above
 
 `script`, `literals`, `placeholders` and `identifiers` work on text, and load neither library.
 """

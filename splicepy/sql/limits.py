@@ -11,6 +11,7 @@ from splicepy.sql.syntax.queries import ColumnName, Constant, Parameter, Query
 MAX_STATEMENT_BYTES = 64 * 1024 * 1024
 MAX_PARENTHESES = 250  # Open at once, whether around expressions, arguments or subqueries.
 MAX_DEPTH = 1000  # Each operator, join or set operation in a chain is a level; AND and OR are flat.
+MAX_BLOCK_DEPTH = 250  # Of PL/pgSQL's blocks, loops and branches.
 MAX_GROUPING_SETS = 4096
 MAX_CUBE_ELEMENTS = 12
 

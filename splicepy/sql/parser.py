@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from importlib import import_module
+
 from splicepy.errors import SqlState
 from splicepy.sql import limits
+from splicepy.sql.openings import choose_grammar
 from splicepy.sql.reader import PLANNABLE_STARTS, StatementReader
-from splicepy.sql.refusals import refuse_statement
 from splicepy.sql.syntax.commands import Statement
-
-_DEFINITION_STARTS = frozenset({"create", "alter", "drop", "comment", "truncate"})
 
 
 def parse(text: str) -> Statement:
@@ -18,7 +18,11 @@ def parse(text: str) -> Statement:
     and 54000 or 54001 beyond the bounds in `limits`.
     """
     limits.check_text(text)
-    reader = StatementReader(text)
+    return read_whole(StatementReader(text))
+
+
+def read_whole(reader: StatementReader) -> Statement:
+    """The one statement that the reader's tokens make up."""
     _skip_semicolons(reader)
     try:
         statement = _statement(reader)
@@ -41,14 +45,9 @@ def parse(text: str) -> Statement:
 def _statement(reader: StatementReader) -> Statement:
     if reader.key in PLANNABLE_STARTS:
         return reader.outermost()
-    refuse_statement(reader)
-    if reader.key in _DEFINITION_STARTS:
-        from splicepy.sql.utility.definitions import read_definition
-
-        return read_definition(reader)
-    from splicepy.sql.utility.commands import read_command
-
-    return read_command(reader)
+    family = import_module(f"splicepy.sql.utility.{choose_grammar(reader)}")
+    statement: Statement = family.grammar().read(reader)
+    return statement
 
 
 def _skip_semicolons(reader: StatementReader) -> bool:

@@ -1,28 +1,38 @@
 """Find where statements end, without parsing them.
 
-A semicolon ends a statement unless it is inside quotes, a comment or parentheses. A statement's
-text runs from its first token to just before that semicolon. Each character is scanned once.
+A semicolon ends a statement unless it is inside quotes, a comment, parentheses or a routine's
+BEGIN ATOMIC body. A statement's text runs from its first token to just before that semicolon.
+Each character is scanned once.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from msgspec import Struct
 
 from splicepy.sql import patterns
 
 _BLANK = re.compile(rf"(?:[{patterns.BLANKS}]++|{patterns.LINE_COMMENT})*+")
-_MARK = re.compile(
-    rf"""(?:
-        [\x00-!\#%&*-,.0-:<-@\[\]^`{{-\x7f]++
-      | (?![eE]'){patterns.WORD}
-      | '{patterns.STRING_BODY}' | "{patterns.QUOTED_NAME_BODY}"
-      | {patterns.LINE_COMMENT} | - | /(?!\*)
-    )*+([eE]'|/\*|{patterns.DOLLAR_TAG}|[\s\S]|)""",
-    re.VERBOSE,
-)
+_UNMARKED = rf"""
+    [\x00-!\#%&*-,.0-:<-@\[\]^`{{-\x7f]++
+  | '{patterns.STRING_BODY}' | "{patterns.QUOTED_NAME_BODY}"
+  | {patterns.LINE_COMMENT} | - | /(?!\*)
+"""
+_MARKS = rf"[eE]'|/\*|{patterns.DOLLAR_TAG}"
+_MARK = re.compile(rf"(?:(?![eE]'){patterns.WORD}|{_UNMARKED})*+({_MARKS}|[\s\S]|)", re.VERBOSE)
+# For each stage of a statement that may have a BEGIN ATOMIC body: where a word leads, and where
+# any other word does. Nothing leads out of the stage "", in which words are not looked at.
+_STAGES = {
+    "start": ({"create": "create"}, ""),
+    "create": ({"or": "create", "replace": "create", "function": "head", "procedure": "head"}, ""),
+    "head": ({"begin": "begin"}, "head"),
+    "begin": ({"begin": "begin", "atomic": "between"}, "head"),
+    "between": ({"end": ""}, "inside"),
+    "inside": ({}, "inside"),
+}
 _QUOTE_ENDS = {
     "'": re.compile(rf"{patterns.STRING_BODY}'"),
     '"': re.compile(rf'{patterns.QUOTED_NAME_BODY}"'),
@@ -125,6 +135,7 @@ class _Scanner:
         self.comments = 0
         self.comment_start = 0
         self.parentheses = 0
+        self.stage = ""
 
     def scan(self, text: str, *, commands: bool) -> Iterator[tuple[str, int]]:
         """Yield where each statement has its "start" and "end", and where a "command" is."""
@@ -141,16 +152,23 @@ class _Scanner:
                 is_command = commands and text.startswith("\\", index)
                 if index < len(text) and not is_command and not text.startswith((";", "/*"), index):
                     self.started = True
+                    self.stage = "start" if text[index] in "cC" else ""
                     yield "start", index
-            found = _match(_MARK, text, index)
+            found = _match(_mark_or_word() if self.stage else _MARK, text, index)
             mark, index = found[1], found.end()
-            if mark == "(":
+            if self.stage and found["word"]:
+                if not self.parentheses:
+                    steps, otherwise = _STAGES[self.stage]
+                    self.stage = steps.get(mark.lower(), otherwise)
+            elif mark == "(":
                 self.parentheses += 1
             elif mark == ")":
                 self.parentheses = max(self.parentheses - 1, 0)
             elif mark == ";":
-                if self.started and not self.parentheses:
-                    self.started = False
+                if self.stage in ("between", "inside"):
+                    self.stage = "between"
+                elif self.started and not self.parentheses:
+                    self.started, self.stage = False, ""
                     yield "end", index - 1
             elif mark == "/*":
                 self.comments, self.comment_start = 1, index - 2
@@ -172,6 +190,11 @@ class _Scanner:
             return len(text)
         self.quote = ""
         return end
+
+
+@cache
+def _mark_or_word() -> re.Pattern[str]:
+    return re.compile(rf"(?:{_UNMARKED})*+({_MARKS}|(?P<word>{patterns.WORD})|[\s\S]|)", re.VERBOSE)
 
 
 def _match(pattern: re.Pattern[str], text: str, index: int) -> re.Match[str]:

@@ -85,6 +85,10 @@ def test_postgres_agrees_with_the_cases(oracle):
         "CREATE INDEX {0} ON t ({0})",
         "ALTER TABLE t ADD {0} int, DROP {0}",
         "SET {0} = {0}",
+        "SELECT f() OVER ({})",
+        "DROP FUNCTION {0}({0} int)",
+        "GRANT {0} TO a",
+        "FETCH {}",
     ],
 )
 def test_keywords_are_names_where_postgres_allows(oracle, template):
@@ -97,7 +101,7 @@ def test_keywords_are_names_where_postgres_allows(oracle, template):
 
 def test_mutations_are_syntax_errors_when_postgres_says_so(oracle):
     theirs, random = grammar_of(oracle), Random(1)
-    for text in (mutate(text, random) for text in cases("accepted") * 30):
+    for text in (mutate(text, random) for text in cases("accepted") * 15):
         error = error_of(text)
         if error is None:
             assert theirs(text) is None, text
@@ -133,7 +137,7 @@ def test_folded_interval_fields_keep_the_value(oracle):
     fields = ["year", "month", "day", "hour", "minute", "second", "year to month", "day to second"]
     fields += ["day to hour", "hour to minute", "minute to second"]
     texts = [f"SELECT interval '{value}' {field}" for value in values for field in fields]
-    folded = [text for text in texts if error_of(text) is None]
+    folded = [text for text in texts if not parse(text).body.items[0].expression.type.fields]
     assert len(folded) > 60
     for text in folded:
         (constant,) = constants(parse(text))

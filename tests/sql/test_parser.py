@@ -51,7 +51,10 @@ def test_expression(text, tree):
         ("COMMENT ON COLUMN s.t.a IS NULL", d.Comment("table", q.Name("t", "s"), None, "a")),
         (
             "CREATE SEQUENCE s START -2 NO MAXVALUE CYCLE",
-            d.CreateSequence(q.Name("s", None, 17), d.SequenceOptions(start=-2, cycle=True)),
+            d.CreateSequence(
+                q.Name("s", None, 17),
+                d.SequenceOptions(start=-2, cycle=True, given={"start", "maximum", "cycle"}),
+            ),
         ),
     ],
 )
@@ -82,13 +85,37 @@ def test_column_constraints_take_table_form():
         (r"SELECT E'\xff'", "22021"),
         ("SELECT 1::float(54)", "22023"),
         ("CREATE SEQUENCE s START 9223372036854775808", "22003"),
+        ("SELECT f() OVER (ROWS 1 FOLLOWING)", "42P20"),
+        ("SELECT f(a => 1, 2)", "42601"),
+        ("SELECT (SELECT 1 INTO t)", "42601"),
+        ("SELECT 1 FETCH FIRST ROW WITH TIES", "42601"),
+        (f"SELECT 1 GROUP BY CUBE (a{', a' * 12})", "54011"),
+        (f"SELECT 1 GROUP BY a{', ROLLUP (a)' * 13}", "54001"),
+        ("CREATE TABLE t (a int NOT NULL DEFERRABLE)", "42601"),
+        ("CREATE FUNCTION f() RETURNS int AS ''", "42P13"),
+        ("CREATE ROLE public", "42939"),
     ],
 )
 def test_error(text, sqlstate):
     assert error_of(text).sqlstate == sqlstate
 
 
+@pytest.mark.parametrize(
+    ("clause", "sets"),
+    [
+        ("a, (b, c)", ()),
+        ("()", ((),)),
+        ("a, ROLLUP (b, (c, d))", ((0, 1, 2, 3), (0, 1), (0,))),
+        ("GROUPING SETS (a, CUBE (b, c))", ((0,), (1, 2), (1,), (2,), ())),
+    ],
+)
+def test_grouping_sets_are_expanded(clause, sets):
+    assert parse(f"SELECT GROUP BY {clause}").body.grouping_sets == sets
+
+
 def test_long_lists():
+    (item,) = parse("SELECT ARRAY[" + ",".join(["1"] * 10_000) + "]").body.items
+    assert len(item.expression.items) == 10_000
     assert (
         len(parse("INSERT INTO t VALUES " + ",".join(["(1, 'a')"] * 10_000)).source.body.rows)
         == 10_000
@@ -109,7 +136,10 @@ def test_long_lists():
         (lambda n: "SELECT * FROM t" + " JOIN t ON a" * n, 900),
         (lambda n: "SELECT * FROM t" + " JOIN t" * n + " ON a" * n, 900),
         (lambda n: "SELECT " + "(" * 200 + "1" + (")" + "::int" * (n // 200)) * 200, 800),
-        (lambda n: "SELECT a = ANY (ARRAY" + "[" * n + "1" + "]" * n + ")", 1),
+        (lambda n: "SELECT a = ANY (ARRAY" + "[" * n + "1" + "]" * n + ")", 900),
+        (lambda n: "SELECT " + "a[" * n + "1" + "]" * n, 900),
+        (lambda n: "SELECT (a)" + ".f" * n, 900),
+        (lambda n: "WITH w AS (" * n + "DELETE FROM t" + ") DELETE FROM t" * n, 200),
     ],
 )
 def test_depth(build, allowed):

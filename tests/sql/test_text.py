@@ -105,3 +105,17 @@ def test_quoting_and_keywords_match_postgres(oracle):
     names = [*KEYWORDS, "A", "a b", 'a"', "1a", "_a1", "a$", "é", ""]
     rows = oracle.execute("SELECT n, quote_ident(n) FROM unnest(%s::text[]) n", [names])
     assert {name: quote_identifier(name) for name in names} == dict(rows.fetchall())
+
+
+def test_an_atomic_body_is_not_cut():
+    routine = "CREATE OR /* x */ REPLACE\nFUNCTION begin() RETURNS int BEGIN\nATOMIC\n"
+    routine += "SELECT CASE WHEN a THEN ';' END;\nSELECT 1 end;\nEND"
+    statements = [routine, "create table t (atomic int)", "BEGIN", "END"]
+    script = ";\n".join(statements) + ";"
+    assert [text for _, text in split_statements(script)] == statements
+    assert [piece.text for piece in ScriptReader().feed(script)] == statements
+
+
+def test_placeholders_beside_operators():
+    text = "SELECT j ? %s, j ?| %s, a %% %s, a[%s:%s]"
+    assert number_placeholders(text) == ("SELECT j ? $1, j ?| $2, a % $3, a[$4:$5]", 5)

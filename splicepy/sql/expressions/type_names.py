@@ -7,10 +7,11 @@ import re
 from msgspec.structs import replace
 
 from splicepy.errors import SqlState
-from splicepy.sql.cursor import is_function_name
+from splicepy.sql.cursor import is_function_name, is_label
 from splicepy.sql.expressions.base import Reader
 from splicepy.sql.expressions.intervals import with_interval_fields
 from splicepy.sql.syntax.queries import ColumnName, Constant, Expression, Name, TypeName
+from splicepy.sql.syntax.routines import TypeOf
 from splicepy.sql.tokens import Token
 
 _PLAIN = {
@@ -65,6 +66,21 @@ def read_type(reader: Reader) -> TypeName:
             reader.integer()
         reader.expect("]")
     return array
+
+
+def read_declared_type(reader: Reader, *, rows: bool = False) -> TypeName | TypeOf:
+    """A routine's argument or variable may also borrow a type. `rows` allows %ROWTYPE."""
+    length = 1
+    while reader.peek(length).key == "." and is_label(reader.peek(length + 1)):
+        length += 2
+    if reader.peek(length).key != "%" or (length == 1 and not rows):
+        return read_type(reader)
+    position, path = reader.token.position, reader.dotted(reader.label())
+    reader.expect("%")
+    is_row = rows and reader.take("rowtype")
+    if not is_row:
+        reader.expect("type")
+    return TypeOf(tuple(path), is_row, position)
 
 
 def read_element_type(reader: Reader, *, of_literal: bool = False) -> TypeName:

@@ -54,7 +54,11 @@ class Queries(ChangeParser):
         return _order_by(self._parse_order())
 
     def plannable(self) -> Plannable:
-        return _plannable(self._parse_plannable())
+        statement = self.outermost()
+        if not isinstance(statement, CreateTableAs):
+            return statement
+        self.reader.refuse("SELECT INTO inside another statement", statement.name.position)
+        return statement.query
 
     def outermost(self) -> Plannable | CreateTableAs:
         """A whole statement, which alone may be a SELECT ... INTO."""

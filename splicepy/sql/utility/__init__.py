@@ -1,1 +1,6 @@
-"""Schema changes and session commands, parsed by lark grammars that are built on first use."""
+"""Statements other than queries and row changes, parsed by lark grammars.
+
+Building a grammar takes time, so each family of statements has its own, built on first use:
+`commands`, `definitions`, `alterations`, `objects`, `routines`, `roles` and `session`. Each of
+those modules has a `grammar()`. The rest hold rules and builders that several of them share.
+"""

@@ -9,37 +9,30 @@ import lark
 from msgspec.structs import replace
 
 from splicepy.errors import SqlState, unsupported
-from splicepy.sql.cursor import is_label
-from splicepy.sql.identifiers import KEYWORDS, quote_identifier
-from splicepy.sql.reader import PLANNABLE_STARTS, StatementReader
-from splicepy.sql.syntax.changes import CopyFrom
+from splicepy.sql.identifiers import quote_identifier
+from splicepy.sql.syntax.changes import CopyFrom, CopyTo, Merge
 from splicepy.sql.syntax.commands import (
     Analyze,
     Begin,
     EndTransaction,
     Explain,
-    Plannable,
-    Reset,
     Savepoint,
     Set,
+    SetConstraints,
     SetTransaction,
     Show,
-    Statement,
     TransactionModes,
     Vacuum,
 )
-from splicepy.sql.syntax.queries import Name
-from splicepy.sql.utility.grammar import Builder, Grammar, Keyword, Phrase
+from splicepy.sql.syntax.definitions import SourceExpression
+from splicepy.sql.syntax.queries import Name, Query
+from splicepy.sql.utility.builder import Keyword
+from splicepy.sql.utility.grammar import Grammar, Source
+from splicepy.sql.utility.settings import SETTING_PHRASES, Settings
 
 Option: TypeAlias = tuple[str, str | None]
 Options: TypeAlias = tuple[Option, ...]
 
-_PHRASE_VARIABLES = {
-    "all": None,
-    "time": "timezone",
-    "transaction": "transaction_isolation",
-    "session": "session_authorization",
-}
 _BOOLEANS = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
 # These say how hard to work, or how much to report on the way.
 _ANALYZE_HINTS = ("verbose", "skip_locked")
@@ -53,18 +46,15 @@ _VACUUM_HINTS = (
 )
 
 
-def read_command(reader: StatementReader) -> Statement:
-    statement: Statement = _grammar().read(reader)
-    return statement
-
-
 @cache
-def _grammar() -> Grammar:
-    plannable = Phrase(lambda token: token.key in PLANNABLE_STARTS, StatementReader.plannable)
-    zone = Phrase(
-        lambda token: is_label(token) and token.key not in KEYWORDS, StatementReader.label
-    )
-    return Grammar("commands.lark", _Commands(), {"PLANNABLE": plannable, "ZONE_NAME": zone})
+def grammar() -> Grammar:
+    return Grammar(("commands", "settings"), _Commands(), SETTING_PHRASES)
+
+
+def _file_name(file: tuple[str, ...]) -> str | None:
+    if len(file) > 1:
+        raise unsupported("COPY with a PROGRAM")
+    return None if isinstance(file[0], Keyword) else file[0]
 
 
 def _switches(statement: str, options: Options, known: tuple[str, ...]) -> dict[str, bool]:
@@ -79,16 +69,7 @@ def _switches(statement: str, options: Options, known: tuple[str, ...]) -> dict[
 
 
 @lark.v_args(inline=True)
-class _Commands(Builder):
-    def modes(self, *modes: str) -> TransactionModes:
-        isolation = read_only = None
-        for mode in modes:
-            if mode.startswith("isolation"):
-                isolation = mode.removeprefix("isolation level ")
-            elif mode.startswith("read"):
-                read_only = mode == "read only"
-        return TransactionModes(isolation, read_only)
-
+class _Commands(Settings):
     def begin(self, modes: TransactionModes) -> Begin:
         return Begin(modes)
 
@@ -110,24 +91,6 @@ class _Commands(Builder):
     def rollback_savepoint(self, name: str) -> Savepoint:
         return Savepoint("rollback", name)
 
-    def set_transaction(self, modes: TransactionModes) -> SetTransaction:
-        return SetTransaction(modes)
-
-    def set_characteristics(self, modes: TransactionModes) -> SetTransaction:
-        return SetTransaction(modes, session_default=True)
-
-    def set(self, name: str, *values: str) -> Set:
-        return Set(name, tuple(map(str, values)))
-
-    def set_time_zone(self, *values: str) -> Set:
-        return Set("timezone", values)
-
-    def set_schema(self, value: str) -> Set:
-        return Set("search_path", (value,))
-
-    def set_names(self, *values: str) -> Set:
-        return Set("client_encoding", values)
-
     def set_local(self, statement: Set | SetTransaction) -> Set | SetTransaction:
         if isinstance(statement, Set):
             return replace(statement, local=True)
@@ -135,23 +98,11 @@ class _Commands(Builder):
             raise unsupported("SET LOCAL SESSION CHARACTERISTICS")
         return statement
 
-    def refuse_setting(self, *parts: object) -> None:
-        self.refuse(*parts, prefix="SET ")
-
-    def reset(self, name: str | None) -> Reset:
-        return Reset(name)
+    def set_constraints(self, *parts: Any) -> SetConstraints:
+        return SetConstraints(parts[0] if len(parts) > 1 else (), parts[-1] == "deferred")
 
     def show(self, name: str | None) -> Show:
         return Show(name)
-
-    def phrase_variable(self, first: str, *_: str) -> str | None:
-        return _PHRASE_VARIABLES[first]
-
-    def dotted(self, *parts: str) -> str:
-        return ".".join(parts).lower()  # Settings ignore case even when quoted.
-
-    def number(self, *parts: str) -> str:
-        return "".join(parts).removeprefix("+")
 
     def option(self, name: str, value: str | None = None) -> Option:
         return "analyze" if name == "analyse" else str(name), None if value is None else str(value)
@@ -175,7 +126,7 @@ class _Commands(Builder):
         switches = _switches("VACUUM", options, ("analyze", *_VACUUM_HINTS))
         return Vacuum(tables, switches.get("analyze", False))
 
-    def explain(self, options: Options, statement: Plannable) -> Explain:
+    def explain(self, options: Options, source: Source) -> Explain:
         for name, value in options:
             if name == "format" and (value or "").lower() != "text":
                 if value not in ("json", "xml", "yaml"):
@@ -194,7 +145,7 @@ class _Commands(Builder):
         if switches.get("timing") and not analyze:
             raise SqlState.INVALID_PARAMETER_VALUE.error("EXPLAIN option TIMING requires ANALYZE")
         timing = switches.get("timing", True) and switches.get("summary", True)
-        return Explain(statement, analyze, switches.get("costs", True), timing)
+        return Explain(source.tree, analyze, switches.get("costs", True), timing)
 
     def unexplained(self, *parts: object) -> None:
         self.refuse(*parts, prefix="EXPLAIN ")
@@ -208,19 +159,25 @@ class _Commands(Builder):
         file: tuple[str, ...],
         delimiters: tuple[str, ...],
         options: Options,
-        condition: object,
-    ) -> CopyFrom:
-        if direction == "to":
-            raise unsupported("COPY TO", direction.position)
-        if len(file) > 1 or not isinstance(file[0], Keyword):
-            raise unsupported("COPY from a file or a program", direction.position)
-        if condition:
-            raise unsupported("COPY FROM ... WHERE")
+        condition: tuple[Keyword, SourceExpression] | None,
+    ) -> CopyFrom | CopyTo:
         older = [("format", "binary") for _ in binary] + [("delimiter", d) for d in delimiters]
-        return CopyFrom(table, columns or (), (*older, *options))
+        options = (*older, *options)
+        if direction == "from":
+            where = condition[1].expression if condition else None
+            return CopyFrom(table, columns or (), options, _file_name(file), where)
+        if condition:
+            raise SqlState.SYNTAX_ERROR.error(
+                "WHERE clause not allowed with COPY TO", position=condition[0].position
+            )
+        return CopyTo(table, columns or (), options, _file_name(file))
 
-    def copy_query(self) -> None:
-        raise unsupported("COPY TO")
+    def copy_query(self, source: Source, file: tuple[str, ...], options: Options) -> CopyTo:
+        if isinstance(source.tree, Merge):
+            raise unsupported("MERGE in COPY")
+        if not isinstance(source.tree, Query) and not source.tree.returning:
+            raise SqlState.FEATURE_NOT_SUPPORTED.error("COPY query must have a RETURNING clause")
+        return CopyTo(source.tree, (), options, _file_name(file))
 
     def copy_columns(self, names: tuple[str, ...]) -> tuple[Name, ...]:
         return tuple(map(Name, names))

@@ -1,75 +1,42 @@
-"""Build the trees of CREATE, ALTER, DROP, COMMENT and TRUNCATE."""
+"""Build the trees of CREATE and DROP, for schemas and relations, and of TRUNCATE."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
 import lark
+from msgspec.structs import replace
 
 from splicepy.errors import SqlState, unsupported
 from splicepy.sql.cursor import is_function_name, is_name
 from splicepy.sql.expressions.calls import KEYWORD_CALLS
-from splicepy.sql.expressions.operands import read_windowless_call
-from splicepy.sql.expressions.operators import read_collation
-from splicepy.sql.expressions.type_names import read_type, starts_type
-from splicepy.sql.identifiers import qualified_name
-from splicepy.sql.reader import StatementReader
+from splicepy.sql.expressions.operands import read_index_key
 from splicepy.sql.syntax import definitions as tree
-from splicepy.sql.syntax.queries import ColumnName, Expression, Name, OrderItem, Query
+from splicepy.sql.syntax.queries import Expression, Name, OrderItem
 from splicepy.sql.tokens import Token
-from splicepy.sql.utility.grammar import Grammar, Phrase, is_inside
-from splicepy.sql.utility.tables import TableParts, sequence_options
+from splicepy.sql.utility.grammar import Grammar, Phrase
+from splicepy.sql.utility.tables import TABLE_PHRASES, TableParts, sequence_options
 
-_QUERY_STARTS = ("select", "values", "table", "with", "(")
-
-
-class _SourceQuery(NamedTuple):
-    query: Query
-    text: str
-
-
-class _Owner(NamedTuple):
-    role: str
+# Under the C collation each of these orders as its type's default class does.
+_PLAIN_OPERATOR_CLASSES = frozenset(
+    {"text_pattern_ops", "varchar_pattern_ops", "bpchar_pattern_ops"}
+)
+_COPIED = frozenset(
+    {"comments", "compression", "constraints", "defaults", "generated", "identity", "indexes"}
+    | {"statistics", "storage"}
+)
 
 
-def read_definition(reader: StatementReader) -> tree.Definition:
-    definition: tree.Definition = _grammar().read(reader)
-    return definition
+class _Persistence(NamedTuple):
+    temporary: bool
+    unlogged: bool
 
 
 @cache
-def _grammar() -> Grammar:
-    phrases = {
-        "RELATION": Phrase(
-            lambda token: is_name(token) or token.key == "only", StatementReader.relation
-        ),
-        "TYPE_NAME": Phrase(starts_type, read_type),
-        "EXPRESSION": Phrase(
-            is_inside, _with_text(StatementReader.expression, tree.SourceExpression)
-        ),
-        "DEFAULT_VALUE": Phrase(
-            is_inside, _with_text(StatementReader.restricted_expression, tree.SourceExpression)
-        ),
-        "QUERY": Phrase(
-            lambda token: token.key in _QUERY_STARTS,
-            _with_text(StatementReader.query, _SourceQuery),
-        ),
-        "INDEX_KEY": Phrase(_starts_key, _read_key),
-        "_COLLATION": Phrase(is_name, read_collation),
-    }
-    return Grammar("definitions.lark", _Definitions(), phrases)
-
-
-def _with_text(
-    read: Callable[[StatementReader], Any], pair: Callable[[Any, str], object]
-) -> Callable[[StatementReader], object]:
-    def read_with_text(reader: StatementReader) -> object:
-        first = reader.token
-        return pair(read(reader), reader.text_since(first))
-
-    return read_with_text
+def grammar() -> Grammar:
+    phrases = TABLE_PHRASES | {"INDEX_KEY": Phrase(_starts_key, read_index_key)}
+    return Grammar(("definitions", "tables"), _Definitions(), phrases)
 
 
 def _starts_key(token: Token) -> bool:
@@ -78,65 +45,77 @@ def _starts_key(token: Token) -> bool:
     )
 
 
-def _read_key(reader: StatementReader) -> Expression:
-    if reader.key == "(":
-        return reader.enclosed(reader.expression)
-    key = read_windowless_call(reader)
-    if not isinstance(key, Name):
-        return key
-    if key.schema:  # Only a function's name may be qualified here.
-        raise reader.syntax_error()
-    return ColumnName(key.name, (), key.position)
-
-
-def _column_path(path: tuple[str, ...]) -> tuple[Name, str]:
-    if len(path) < 2:
-        raise SqlState.SYNTAX_ERROR.error("column name must be qualified")
-    return qualified_name(list(path[:-1])), path[-1]
-
-
-def _change_owner(
-    kind: tree.ObjectKind, if_exists: bool, name: Name, owner: _Owner
-) -> tree.ChangeOwner:
-    if if_exists:
-        raise unsupported(f"ALTER {kind.upper()} IF EXISTS ... OWNER TO")
-    return tree.ChangeOwner(kind, name, owner.role)
-
-
 @lark.v_args(inline=True)
 class _Definitions(TableParts):
-    def create_schema(self, if_not_exists: bool, name: str, _: object) -> tree.CreateSchema:
-        return tree.CreateSchema(name, if_not_exists)
+    def create_schema(
+        self, if_not_exists: bool, name: str, owner: str | None, _: object
+    ) -> tree.CreateSchema:
+        return tree.CreateSchema(name, if_not_exists, owner)
+
+    def create_own_schema(self, if_not_exists: bool, owner: str, _: object) -> tree.CreateSchema:
+        return tree.CreateSchema("", if_not_exists, owner)
+
+    def persistence(self, *words: str) -> _Persistence:
+        return _Persistence("temp" in words or "temporary" in words, "unlogged" in words)
+
+    def on_commit(self, *words: str) -> str | None:
+        return " ".join(words[2:]) or None
+
+    def storage(self, *parts: Any) -> Any:
+        """Only ON COMMIT matters."""
+        return parts[-2]
 
     def create_table(
-        self, if_not_exists: bool, name: Name, elements: tuple[Any, ...], *_: object
+        self, persistence: _Persistence, if_not_exists: bool, name: Name, *rest: Any
     ) -> tree.CreateTable:
-        return tree.CreateTable(name, elements, if_not_exists)
+        elements, _, on_commit = rest
+        temporary, unlogged = persistence
+        return tree.CreateTable(name, elements, if_not_exists, temporary, on_commit, unlogged)
 
     def create_table_as(
-        self, if_not_exists: bool, name: Name, columns: tuple[str, ...], *rest: Any
+        self, persistence: _Persistence, if_not_exists: bool, name: Name, *rest: Any
     ) -> tree.CreateTableAs:
-        *_storage, source, data = rest
+        columns, on_commit, source, with_data = rest
+        temporary, unlogged = persistence
         return tree.CreateTableAs(
-            name, columns, source.query, data != "with no data", if_not_exists
+            name, columns, source.tree, with_data, if_not_exists, temporary, on_commit, unlogged
         )
 
+    def like(self, table: Name, *options: tuple[str, str]) -> tree.LikeTable:
+        including: frozenset[str] = frozenset()
+        for verb, word in options:
+            words = _COPIED if word == "all" else {word}
+            including = including | words if verb == "including" else including - words
+        return tree.LikeTable(table, including)
+
     def create_index(
-        self,
-        unique: bool,
-        concurrently: bool,
-        naming: tuple[str | None, bool],
-        table: Name,
-        _method: None,
-        keys: tuple[OrderItem, ...],
-        include: tuple[str, ...],
-        *rest: Any,
+        self, unique: bool, concurrently: bool, naming: tuple[str | None, bool], *rest: Any
     ) -> tree.CreateIndex:
         name, if_not_exists = naming
-        *_storage, where = rest
+        table, _method, keys, include, nulls_distinct, _storage, where = rest
         return tree.CreateIndex(
-            name, table, keys, unique, include, where, concurrently, if_not_exists
+            name, table, keys, unique, include, where, concurrently, if_not_exists, nulls_distinct
         )
+
+    def table_method(self, name: str = "heap") -> None:
+        if name != "heap":
+            raise unsupported(f'the table access method "{name}"')
+
+    def index_method(self, name: str = "btree") -> None:
+        if name != "btree":
+            raise unsupported(f'the index method "{name}"')
+
+    def operator_class(self, name: Name | None = None) -> None:
+        if name and (
+            name.name not in _PLAIN_OPERATOR_CLASSES or name.schema not in (None, "pg_catalog")
+        ):
+            raise unsupported(f'the operator class "{name.name}"', name.position)
+
+    def key(
+        self, expression: Expression, _collation: object, _class: None, direction: str, nulls: str
+    ) -> OrderItem:
+        descending = direction == "desc"
+        return OrderItem(expression, descending, nulls == "nulls first" if nulls else descending)
 
     def index_name(self, name: str | None = None) -> tuple[str | None, bool]:
         return name, False
@@ -144,99 +123,71 @@ class _Definitions(TableParts):
     def optional_index_name(self, name: str) -> tuple[str, bool]:
         return name, True
 
-    def create_view(
-        self,
-        replace: bool,
-        name: Name,
-        columns: tuple[str, ...],
-        _: object,
-        source: _SourceQuery,
-        __: object,
+    def view_option(self, name: str, *value: str | None) -> str:
+        if name != "check_option":
+            raise unsupported(f'the view option "{name}"')
+        setting = (value[-1] or "").lower()
+        if setting not in ("local", "cascaded"):
+            raise SqlState.INVALID_PARAMETER_VALUE.error(
+                f'invalid value for enum option "check_option": {setting}'
+            )
+        return setting
+
+    def check_option(self, *words: str) -> tuple[str, ...]:
+        return ("local" if "local" in words else "cascaded",) if words else ()
+
+    def view(
+        self, persistence: _Persistence, name: Name, columns: tuple[str, ...], *rest: Any
     ) -> tree.CreateView:
-        return tree.CreateView(name, columns, source.query, source.text, replace)
+        options, source, clause = rest
+        if persistence.unlogged:
+            raise SqlState.SYNTAX_ERROR.error(
+                "views cannot be unlogged because they do not have storage"
+            )
+        check_option, *others = options + clause or (None,)
+        if others:
+            raise SqlState.INVALID_PARAMETER_VALUE.error(
+                'parameter "check_option" specified more than once'
+            )
+        return tree.CreateView(
+            name, columns, source.tree, source.text, False, persistence.temporary, check_option
+        )
+
+    def replace_view(self, view: tree.CreateView) -> tree.CreateView:
+        return replace(view, replace=True)
+
+    def create_materialized_view(
+        self, if_not_exists: bool, name: Name, columns: tuple[str, ...], *rest: Any
+    ) -> tree.CreateMaterializedView:
+        *_storage, source, with_data = rest
+        return tree.CreateMaterializedView(
+            name, columns, source.tree, source.text, with_data, if_not_exists
+        )
 
     def create_sequence(
-        self, if_not_exists: bool, name: Name, given: dict[str, Any]
+        self, persistence: _Persistence, if_not_exists: bool, name: Name, given: dict[str, Any]
     ) -> tree.CreateSequence:
-        if "sequence" in given:
-            raise SqlState.SYNTAX_ERROR.error("invalid sequence option SEQUENCE NAME")
-        if given.get("owned") == ("none",):
-            del given["owned"]
-        return tree.CreateSequence(name, sequence_options(given), if_not_exists)
-
-    def alter_table(
-        self, if_exists: bool, name: Name, actions: tuple[Any, ...]
-    ) -> tree.AlterTable | tree.ChangeOwner:
-        actions = tuple(action for action in actions if action is not None)  # Drops the hints.
-        if not any(isinstance(action, _Owner) for action in actions):
-            return tree.AlterTable(name, actions, if_exists)
-        if len(actions) > 1:
-            raise unsupported("OWNER TO together with other actions")
-        return _change_owner("table", if_exists, name, actions[0])
-
-    def alter_object(
-        self, kind: tree.ObjectKind, if_exists: bool, name: Name, owner: _Owner
-    ) -> tree.ChangeOwner:
-        return _change_owner(kind, if_exists, name, owner)
-
-    def alter_schema(self, name: str, owner: _Owner) -> tree.ChangeOwner:
-        return tree.ChangeOwner("schema", Name(name), owner.role)
-
-    def alter_sequence(
-        self, if_exists: bool, name: Name, change: _Owner | dict[str, Any]
-    ) -> tree.ChangeOwner | tree.OwnSequence:
-        if isinstance(change, _Owner):
-            return _change_owner("sequence", if_exists, name, change)
-        for word in change:
-            if word != "owned":
-                raise unsupported(f"ALTER SEQUENCE ... {word.upper()}")
-        if if_exists:
-            raise unsupported("ALTER SEQUENCE IF EXISTS")
-        if change["owned"] == ("none",):
-            raise unsupported("ALTER SEQUENCE ... OWNED BY NONE")
-        return tree.OwnSequence(name, *_column_path(change["owned"]))
-
-    def owner(self, role: str) -> _Owner:
-        return _Owner(role)
-
-    def add_column(self, if_not_exists: bool, column: tree.ColumnDefinition) -> tree.AddColumn:
-        return tree.AddColumn(column, if_not_exists)
-
-    def drop_column(self, if_exists: bool, name: str, cascade: bool) -> tree.DropColumn:
-        return tree.DropColumn(name, if_exists, cascade)
-
-    def drop_constraint(self, if_exists: bool, name: str, cascade: bool) -> tree.DropConstraint:
-        return tree.DropConstraint(name, if_exists, cascade)
-
-    def alter_column(
-        self, name: str, change: bool | tree.Identity | tree.SourceExpression | None
-    ) -> tree.TableAction:
-        if isinstance(change, bool):
-            return tree.SetNotNull(name, change)
-        if isinstance(change, tree.Identity):
-            return tree.AddIdentity(name, change)
-        return tree.SetDefault(name, change)
-
-    def cascade(self, word: str = "restrict") -> bool:
-        return word == "cascade"
+        options = sequence_options(given, forbidden=("name",))
+        return tree.CreateSequence(name, options, if_not_exists, *persistence)
 
     def drop(
         self, kind: tree.ObjectKind, if_exists: bool, names: tuple[Name, ...], cascade: bool
     ) -> tree.Drop:
         return tree.Drop(kind, names, if_exists, cascade)
 
-    def drop_schemas(self, if_exists: bool, names: tuple[str, ...], cascade: bool) -> tree.Drop:
-        return tree.Drop("schema", tuple(map(Name, names)), if_exists, cascade)
+    def drop_concurrently(
+        self, if_exists: bool, names: tuple[Name, ...], cascade: bool
+    ) -> tree.Drop:
+        if cascade or len(names) > 1:
+            raise unsupported(
+                f"DROP INDEX CONCURRENTLY with {'CASCADE' if cascade else 'several indexes'}"
+            )
+        return tree.Drop("index", names, if_exists, concurrently=True)
 
-    def comment(self, kind: tree.ObjectKind, name: Name, text: str | None) -> tree.Comment:
-        return tree.Comment(kind, name, text)
-
-    def comment_on_schema(self, name: str, text: str | None) -> tree.Comment:
-        return tree.Comment("schema", Name(name), text)
-
-    def comment_on_column(self, path: tuple[str, ...], text: str | None) -> tree.Comment:
-        table, column = _column_path(path)
-        return tree.Comment("table", table, text, column)
+    def drop_unqualified(
+        self, kind: tree.ObjectKind, if_exists: bool, names: tuple[str, ...], cascade: bool
+    ) -> tree.Drop:
+        return tree.Drop(kind, tuple(map(Name, names)), if_exists, cascade)
 
     def truncate(self, names: tuple[Name, ...], identity: str, cascade: bool) -> tree.Truncate:
         return tree.Truncate(names, identity == "restart identity", cascade)
@@ -246,15 +197,3 @@ class _Definitions(TableParts):
 
     def refuse_in_create_table(self, *parts: object) -> None:
         self.refuse(*parts, prefix="CREATE TABLE ... ")
-
-    def refuse_in_alter(self, *parts: object) -> None:
-        self.refuse(*parts, prefix="ALTER ... ")
-
-    def refuse_in_alter_column(self, *parts: object) -> None:
-        self.refuse(*parts, prefix="ALTER COLUMN ... ")
-
-    def refuse_view_options(self) -> None:
-        raise unsupported("CREATE VIEW ... WITH options")
-
-    def refuse_in_drop(self, *parts: object) -> None:
-        self.refuse(*parts, prefix="DROP ")

@@ -15,13 +15,16 @@ import lark
 from lark.exceptions import VisitError
 from lark.parsers.lalr_analysis import Shift
 
-from splicepy.errors import unsupported
 from splicepy.sql.cursor import integer_value, is_integer, is_label, is_name
+from splicepy.sql.expressions.type_names import read_type, starts_type
 from splicepy.sql.keywords import RESERVED
-from splicepy.sql.reader import StatementReader
+from splicepy.sql.reader import PLANNABLE_STARTS, StatementReader
+from splicepy.sql.syntax.definitions import SourceExpression
 from splicepy.sql.tokens import Token
+from splicepy.sql.utility.builder import Builder, Keyword
 
 _END = "$END"
+_QUERY_STARTS = ("select", "values", "table", "with", "(")
 
 
 class Phrase(NamedTuple):
@@ -29,6 +32,23 @@ class Phrase(NamedTuple):
 
     starts: Callable[[Token], bool]
     read: Callable[[StatementReader], object]
+
+
+class Source(NamedTuple):
+    """A query or a statement, with its text as written."""
+
+    tree: Any
+    text: str
+
+
+def with_text(
+    read: Callable[[StatementReader], Any], pair: Callable[[Any, str], object]
+) -> Callable[[StatementReader], object]:
+    def read_with_text(reader: StatementReader) -> object:
+        first = reader.token
+        return pair(read(reader), reader.text_since(first))
+
+    return read_with_text
 
 
 def _value(reader: StatementReader) -> str:
@@ -51,32 +71,20 @@ _COMMON_PHRASES = {
     "STRING": Phrase(lambda token: token.kind == "string", _value),
     "INTEGER": Phrase(is_integer, lambda reader: integer_value(reader.advance())),
     "NUMBER": Phrase(lambda token: token.kind == "number", _value),
+    "RELATION": Phrase(
+        lambda token: is_name(token) or token.key == "only", StatementReader.relation
+    ),
+    "TYPE_NAME": Phrase(starts_type, read_type),
+    "EXPRESSION": Phrase(is_inside, with_text(StatementReader.expression, SourceExpression)),
+    "QUERY": Phrase(
+        lambda token: token.key in _QUERY_STARTS, with_text(StatementReader.query, Source)
+    ),
+    "PLANNABLE": Phrase(
+        lambda token: token.key in PLANNABLE_STARTS, with_text(StatementReader.plannable, Source)
+    ),
     "_PARENTHESES": Phrase(lambda token: token.key == "(", StatementReader.skip_enclosed),
     "_REST": Phrase(is_inside, _rest),
 }
-
-
-@lark.v_args(inline=True)
-class Builder(lark.Transformer[Any, Any]):
-    """Has a method for each rule. A keyword arrives as its text; a phrase, as what it read."""
-
-    def __default_token__(self, token: lark.Token) -> Any:
-        return token.value
-
-    def __default__(self, data: str, children: list[Any], meta: object) -> tuple[Any, ...]:
-        return tuple(children)
-
-    def words(self, *words: str) -> str:
-        return " ".join(words)
-
-    def refuse(self, *parts: object, prefix: str = "") -> None:
-        """For a rule that keeps its keywords, which then name the feature."""
-        words = [part for part in parts if isinstance(part, Keyword) and part.isalpha()]
-        raise unsupported(prefix + " ".join(words).upper(), words[0].position)
-
-
-class Keyword(str):
-    position: int
 
 
 class _NoLexer(lark.lexer.Lexer):
@@ -88,8 +96,11 @@ class _NoLexer(lark.lexer.Lexer):
 
 
 class Grammar:
-    def __init__(self, file_name: str, builder: Builder, phrases: dict[str, Phrase]) -> None:
-        source = Path(__file__).with_name(file_name).read_text(encoding="utf-8")
+    def __init__(
+        self, files: tuple[str, ...], builder: Builder, phrases: dict[str, Phrase]
+    ) -> None:
+        paths = (Path(__file__).with_name(f"{name}.lark") for name in (*files, "common"))
+        source = "".join(path.read_text(encoding="utf-8") for path in paths)
         self._lark = lark.Lark(source, parser="lalr", lexer=_NoLexer)
         self._builder = builder
         self._phrases = _COMMON_PHRASES | phrases

@@ -1,15 +1,19 @@
-"""Build the parts of a definition: columns, constraints, index keys and sequence options."""
+"""Build the parts of a definition: columns, constraints and sequence options."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from decimal import Decimal
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import lark
 from msgspec.structs import replace
 
 from splicepy.errors import SqlState, unsupported
+from splicepy.sql.cursor import is_name
+from splicepy.sql.expressions.operators import read_collation
+from splicepy.sql.reader import StatementReader
 from splicepy.sql.syntax.definitions import (
     CheckConstraint,
     ColumnDefinition,
@@ -20,83 +24,130 @@ from splicepy.sql.syntax.definitions import (
     SequenceOptions,
     SourceExpression,
 )
-from splicepy.sql.syntax.queries import Expression, Name, OrderItem, TypeName
-from splicepy.sql.utility.grammar import Builder, Keyword
-
-# Under the C collation each of these orders as its type's default class does.
-_PLAIN_OPERATOR_CLASSES = frozenset(
-    {"text_pattern_ops", "varchar_pattern_ops", "bpchar_pattern_ops"}
+from splicepy.sql.syntax.queries import Name, TypeName
+from splicepy.sql.utility.builder import (
+    Attribute,
+    Builder,
+    Keyword,
+    Option,
+    by_name,
+    column_path,
+    deferral,
 )
+from splicepy.sql.utility.grammar import Phrase, is_inside, with_text
+
+TABLE_PHRASES = {
+    "DEFAULT_VALUE": Phrase(
+        is_inside, with_text(StatementReader.restricted_expression, SourceExpression)
+    ),
+    "COLLATION": Phrase(is_name, read_collation),
+}
 _STORAGE_HINTS = (
     *("fillfactor", "autovacuum_", "vacuum_", "log_autovacuum_", "toast"),
     *("parallel_workers", "deduplicate_items"),
 )
 _SEQUENCE_FIELDS = {
     "as": "type",
-    "start": "start",
-    "increment": "increment",
     "minvalue": "minimum",
     "maxvalue": "maximum",
-    "cycle": "cycle",
     "sequence": "name",
+    "owned": "owned_by",
 }
+_OPTION_WORDS = {"name": "SEQUENCE NAME", "owned_by": "OWNED BY"}
 
 
-def sequence_options(given: dict[str, Any]) -> SequenceOptions:
-    for word in given.keys() - _SEQUENCE_FIELDS.keys() - {"cache"}:
-        raise unsupported(f"{'OWNED BY' if word == 'owned' else word.upper()} in a new sequence")
+class Collation(NamedTuple):
+    name: str
+
+
+class _Generated(NamedTuple):
+    value: SourceExpression
+
+
+def sequence_options(given: dict[str, Any], *, forbidden: tuple[str, ...]) -> SequenceOptions:
+    for field in filter(given.__contains__, forbidden):
+        raise SqlState.SYNTAX_ERROR.error(f"invalid sequence option {_OPTION_WORDS[field]}")
     if given.get("cache", 1) < 1:
         raise SqlState.INVALID_PARAMETER_VALUE.error(
             f"CACHE ({given['cache']}) must be greater than zero"
         )
-    return SequenceOptions(
-        **{field: given[word] for word, field in _SEQUENCE_FIELDS.items() if word in given}
-    )
+    return SequenceOptions(**given, given=frozenset(given))
+
+
+def _with_attributes(constraint: Constraint, attributes: Sequence[Attribute]) -> Constraint:
+    deferrable, deferred = deferral(attributes)
+    not_valid = any(attribute.words == "not valid" for attribute in attributes)
+    if isinstance(constraint, CheckConstraint):
+        if deferrable:
+            raise _cannot_be_marked("CHECK", "DEFERRABLE")
+        return replace(constraint, not_valid=not_valid)
+    constraint = replace(constraint, deferrable=deferrable, initially_deferred=deferred)
+    if isinstance(constraint, ForeignKeyConstraint):
+        return replace(constraint, not_valid=not_valid)
+    if not_valid:
+        raise _cannot_be_marked("PRIMARY KEY" if constraint.primary else "UNIQUE", "NOT VALID")
+    return constraint
+
+
+def _cannot_be_marked(kind: str, mark: str) -> Exception:
+    return SqlState.FEATURE_NOT_SUPPORTED.error(f"{kind} constraints cannot be marked {mark}")
+
+
+def _column_constraints(column: str, parts: tuple[object, ...]) -> tuple[Constraint, ...]:
+    """Each constraint follows its name, or None, and comes before its attributes."""
+    found: list[tuple[Constraint, list[Attribute]]] = []
+    attributes: list[Attribute] | None = None  # Of the last part, if it may have any.
+    for label, part in pairwise((None, *parts)):
+        if isinstance(part, Attribute):
+            if attributes is None:
+                message = f"misplaced {part.words.upper()} clause"
+                raise SqlState.SYNTAX_ERROR.error(message, position=part.position)
+            attributes.append(part)
+        elif isinstance(part, KeyConstraint | ForeignKeyConstraint):
+            attributes = []
+            found.append((replace(part, name=label, columns=(column,)), attributes))
+        elif not isinstance(part, Collation):
+            attributes = None
+            if isinstance(part, CheckConstraint):
+                found.append((replace(part, name=label), []))
+    return tuple(_with_attributes(*each) for each in found)
 
 
 @lark.v_args(inline=True)
 class TableParts(Builder):
-    def present(self, *words: str) -> bool:
-        return bool(words)
-
-    def optional(self, part: object = None) -> object:
-        return part
-
-    def optional_names(self, names: tuple[str, ...] = ()) -> tuple[str, ...]:
-        return names
-
-    def nothing(self, *_: object) -> None:
-        return None
-
     def column(self, name: str, type_name: TypeName, _: object, *parts: object) -> ColumnDefinition:
         def fault(message: str) -> Exception:
             return SqlState.SYNTAX_ERROR.error(f'{message} for column "{name}"')
 
+        def single(kind: type, repeated: str) -> Any:
+            found = [part for part in parts if isinstance(part, kind)]
+            if len(found) > 1:
+                raise fault(repeated)
+            return found[0] if found else None
+
         nullness = {part for part in parts if isinstance(part, bool)}
-        defaults = [part for part in parts if isinstance(part, SourceExpression)]
-        identities = [part for part in parts if isinstance(part, Identity)]
-        if len(nullness) > 1 or (identities and False in nullness):
+        default = single(SourceExpression, "multiple default values specified")
+        identity = single(Identity, "multiple identity specifications")
+        generated = single(_Generated, "multiple generation clauses specified")
+        collation = single(Collation, "multiple COLLATE clauses specified")
+        if len(nullness) > 1 or (identity and False in nullness):
             raise fault("conflicting NULL/NOT NULL declarations")
-        if len(defaults) > 1:
-            raise fault("multiple default values specified")
-        if len(identities) > 1:
-            raise fault("multiple identity specifications")
-        if defaults and identities:
-            raise fault("both default and identity specified")
-        constraints: list[Constraint] = []
-        for label, part in pairwise(parts):  # Each follows its name, or None.
-            if isinstance(part, CheckConstraint):
-                constraints.append(replace(part, name=label))
-            elif isinstance(part, KeyConstraint | ForeignKeyConstraint):
-                constraints.append(replace(part, name=label, columns=(name,)))
+        sources = {"default": default, "identity": identity, "generation expression": generated}
+        if len(given := [words for words, source in sources.items() if source]) > 1:
+            raise fault(f"both {given[0]} and {given[1]} specified")
         return ColumnDefinition(
             name,
             type_name,
             True in nullness,
-            defaults[0] if defaults else None,
-            identities[0] if identities else None,
-            tuple(constraints),
+            default,
+            identity,
+            _column_constraints(name, parts),
+            generated and generated.value,
+            collation and collation.name,
         )
+
+    def collation(self, name: str) -> Collation:
+        return Collation(name)
 
     def not_null(self) -> bool:
         return True
@@ -108,22 +159,48 @@ class TableParts(Builder):
         return value
 
     def identity(self, generated: str, given: dict[str, Any] | None = None) -> Identity:
-        return Identity(generated == "always", sequence_options(given or {}))
+        return Identity(
+            generated == "always", sequence_options(given or {}, forbidden=("owned_by",))
+        )
 
-    def generated_column(self, _: str) -> None:
-        raise unsupported("a generated column")
+    def generated_column(self, generated: str, value: SourceExpression) -> _Generated:
+        if generated != "always":
+            raise SqlState.SYNTAX_ERROR.error(
+                "for a generated column, GENERATED ALWAYS must be specified"
+            )
+        return _Generated(value)
 
-    def table_constraint(self, name: str | None, body: Constraint, *_: None) -> Constraint:
-        return replace(body, name=name)
+    def table_constraint(self, name: str | None, body: Constraint, *marks: Attribute) -> Constraint:
+        return _with_attributes(replace(body, name=name), marks)
 
-    def check(self, condition: SourceExpression, *_: None) -> CheckConstraint:
+    def check(self, condition: SourceExpression, *_: Attribute) -> CheckConstraint:
         return CheckConstraint(None, condition)
 
-    def unique_key(self, columns: tuple[str, ...] | None = None, *_: object) -> KeyConstraint:
-        return KeyConstraint(None, columns or (), primary=False)
+    def nulls(self, *words: str) -> bool:
+        """Whether they are distinct."""
+        return "not" not in words
 
-    def primary_key(self, columns: tuple[str, ...] | None = None, *_: object) -> KeyConstraint:
-        return KeyConstraint(None, columns or (), primary=True)
+    def unique_column(self, nulls_distinct: bool, *_: None) -> KeyConstraint:
+        return KeyConstraint(None, (), False, nulls_distinct=nulls_distinct)
+
+    def primary_column(self, *_: None) -> KeyConstraint:
+        return KeyConstraint(None, (), True)
+
+    def unique_key(
+        self, nulls_distinct: bool, columns: tuple[str, ...], include: tuple[str, ...], *_: None
+    ) -> KeyConstraint:
+        return KeyConstraint(None, columns, False, nulls_distinct=nulls_distinct, include=include)
+
+    def primary_key(
+        self, columns: tuple[str, ...], include: tuple[str, ...], *_: None
+    ) -> KeyConstraint:
+        return KeyConstraint(None, columns, True, include=include)
+
+    def unique_by_index(self, index: str) -> KeyConstraint:
+        return KeyConstraint(None, (), False, index=index)
+
+    def primary_by_index(self, index: str) -> KeyConstraint:
+        return KeyConstraint(None, (), True, index=index)
 
     def foreign_key(self, columns: tuple[str, ...], key: ForeignKeyConstraint) -> Constraint:
         return replace(key, columns=columns)
@@ -144,17 +221,6 @@ class TableParts(Builder):
     def action_on_columns(self, first: Keyword, second: Keyword, *_: object) -> None:
         raise unsupported(f"SET {second.upper()} with a column list", first.position)
 
-    def refuse_in_constraint(self, *parts: object) -> None:
-        self.refuse(*parts, prefix="a constraint with ")
-
-    def table_method(self, name: str = "heap") -> None:
-        if name != "heap":
-            raise unsupported(f'the table access method "{name}"')
-
-    def index_method(self, name: str = "btree") -> None:
-        if name != "btree":
-            raise unsupported(f'the index method "{name}"')
-
     def tablespace_name(self, name: str) -> None:
         if name != "pg_default":
             raise unsupported(f'the tablespace "{name}"')
@@ -164,30 +230,21 @@ class TableParts(Builder):
         if not name.startswith(_STORAGE_HINTS) and not (name == "oids" and is_off):
             raise unsupported(f'the storage parameter "{name}"')
 
-    def operator_class(self, name: Name | None = None) -> None:
-        if name and (
-            name.name not in _PLAIN_OPERATOR_CLASSES or name.schema not in (None, "pg_catalog")
-        ):
-            raise unsupported(f'the operator class "{name.name}"', name.position)
+    def sequence_option(self, *parts: Any) -> Option:
+        """Named as the field of SequenceOptions that it sets."""
+        first, last = parts[0], parts[-1]
+        word = str(last if first == "no" else first)
+        value = None if isinstance(last, Keyword) else last
+        if word == "cycle":
+            value = first != "no"
+        elif word == "owned":
+            value = None if last == ("none",) else column_path(last)
+        return Option(_SEQUENCE_FIELDS.get(word, word), value, first.position)
 
-    def key(self, expression: Expression, _: None, direction: str, nulls: str) -> OrderItem:
-        descending = direction == "desc"
-        return OrderItem(expression, descending, nulls == "nulls first" if nulls else descending)
+    def sequence_options(self, *options: Option) -> dict[str, Any]:
+        return by_name(options)
 
-    def sequence_options(self, *options: tuple[Any, ...]) -> dict[str, Any]:
-        """Each option's value, by its first word after any NO."""
-        given: dict[str, Any] = {}
-        for option in options:
-            first, last = option[0], option[-1]
-            word = str(last if first == "no" else first)
-            if word in given:
-                raise SqlState.SYNTAX_ERROR.error(
-                    "conflicting or redundant options", position=first.position
-                )
-            given[word] = first != "no" if word == "cycle" else None if first == "no" else last
-        return given
-
-    def number(self, *parts: str) -> int:
+    def bigint(self, *parts: str) -> int:
         text = "".join(parts)
         if not parts[-1].isdigit():
             raise SqlState.INVALID_TEXT_REPRESENTATION.error(
