@@ -71,7 +71,9 @@ def test_postgres_gives_the_same_verdicts(oracle):
     for body in [EVERYTHING, *WRONG]:
         theirs = None
         try:
-            oracle.execute(f"CREATE FUNCTION f() RETURNS SETOF int LANGUAGE plpgsql AS $${body}$$")
+            oracle.execute(
+                f"CREATE OR REPLACE FUNCTION f() RETURNS SETOF int LANGUAGE plpgsql AS $${body}$$"
+            )
         except psycopg.Error as error:
             theirs = error.sqlstate
         assert (theirs is None) == (body is EVERYTHING), body

@@ -48,7 +48,8 @@ def _listed_constants(array: Expression) -> tuple[Expression, ...]:
     """The items of `ARRAY[a, b]` or `ARRAY[a, b]::type[]`, if all are scalar constants."""
     element = None
     if isinstance(array, Cast) and array.type.array:
-        array, element = array.operand, replace(array.type, array=False)
+        element = replace(array.type, array=False)
+        array = array.operand
     if not isinstance(array, ArrayConstructor) or not all(map(_is_scalar, array.items)):
         return ()
     if element is None:

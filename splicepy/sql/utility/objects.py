@@ -65,15 +65,19 @@ class _Objects(Changes):
             )
         return tree.RefreshMaterializedView(name, with_data, concurrently)
 
-    def reindex(self, _: None, kind: Any, concurrently: bool, name: Name) -> tree.Reindex:
+    def reindex(
+        self, options: tuple[str, ...], kind: Any, concurrently: bool, name: Name
+    ) -> tree.Reindex:
         if name.schema and kind not in ("index", "table"):
             raise SqlState.SYNTAX_ERROR.error(
                 f"the name in REINDEX {kind.upper()} cannot be qualified", position=name.position
             )
-        return tree.Reindex(kind, name, concurrently)
+        return tree.Reindex(kind, name, concurrently or "concurrently" in options)
 
-    def refuse_reindex_options(self, opening: Keyword, *_: object) -> None:
-        raise unsupported("REINDEX with options other than VERBOSE", opening.position)
+    def reindex_option(self, name: str, value: str | None) -> str:
+        if name not in ("verbose", "concurrently") or value is not None:
+            raise unsupported(f"REINDEX ({name.upper()}{' ...' if value else ''})")
+        return name
 
     def comment(self, kind: Any, name: Name, text: str | None) -> tree.Comment:
         return tree.Comment(kind, name, text)
