@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import signal
 import sys
+import time
 from contextlib import suppress
 
 from splicepy.extras import require_extra
@@ -53,5 +54,5 @@ def run(arguments: argparse.Namespace) -> int:
     with suppress(KeyboardInterrupt), cluster:
         print(f"ready {cluster.url()}", flush=True)
         while True:
-            signal.pause()
+            time.sleep(1)
     return 0

@@ -128,17 +128,21 @@ class DevCluster:
         self._running[name].resume()
 
     def kill(self, name: str) -> None:
-        """Send SIGKILL to the server and its descendants."""
+        """Send SIGKILL to the server and its descendants, unless it is dead already."""
+        if name not in self._servers:
+            raise SqlState.UNDEFINED_OBJECT.error(f'the cluster has no server "{name}"')
         with self._mutex:
-            self._remove(name)
-            self._announce_deaths([name])
+            if name in self._running:
+                self._remove(name)
+                self._announce_deaths([name])
 
     def restart(self, name: str) -> None:
         """Kill the server if it is running, start it again, and wait until it is ready."""
         with self._mutex:
-            if name in self._running:
-                self.kill(name)
+            self.kill(name)
             self._await_ready(self._launch([name]))
+            if name == "zookeeper":
+                self._announce_deaths(set(_HBASE) - set(self._running))
 
     def _start(self) -> None:
         if self._workers:

@@ -9,6 +9,7 @@ import fcntl
 import hashlib
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -32,6 +33,8 @@ _OPTIONS = (
     "-XX:+UseSerialGC",
     "-XX:-UsePerfData",  # A killed JVM would leave its file behind.
     "-XX:+ExitOnOutOfMemoryError",
+    # Without its native library, Hadoop runs chmod for each file that it makes.
+    *(["-Djdk.lang.Process.launchMechanism=vfork"] if sys.platform == "linux" else []),
     "-Djava.net.preferIPv4Stack=true",
     "-Dorg.apache.hbase.thirdparty.io.netty.tryReflectionSetAccessible=true",
     "--add-exports=java.security.jgss/sun.security.krb5=ALL-UNNAMED",
