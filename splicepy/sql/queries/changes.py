@@ -114,6 +114,8 @@ class ChangeParser(SelectParser):
             read_collation(reader)
         if is_name(reader.token) and reader.key != "nulls":
             reader.refuse("an operator class in ON CONFLICT", reader.object_name().position)
+            if reader.key == "(":
+                reader.skip_enclosed()
         position, direction = reader.token.position, reader.take_any("asc", "desc")
         if (reader.take("nulls") and reader.expect_any("first", "last")) or direction:
             clause = "ASC/DESC" if direction else "NULLS FIRST/LAST"

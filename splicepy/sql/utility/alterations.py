@@ -56,6 +56,9 @@ class _Alterations(TableParts, Changes):
             return change.of(kind, name, if_exists)
         return tree.RenamePart(change.kind, name, change.name, change.new_name, if_exists)
 
+    def alter_index(self, if_exists: bool, name: Name, change: Change) -> tree.Definition:
+        return change.of("index", name, if_exists)
+
     def alter_schema(self, name: str, change: Change) -> tree.Definition:
         return change.of("schema", Name(name))
 
