@@ -1,4 +1,4 @@
-"""SQL values and types as JSON, exactly and whatever the session's settings, for stored definitions."""
+"""SQL values and types as JSON for stored definitions, exact whatever the session's settings."""
 
 from __future__ import annotations
 

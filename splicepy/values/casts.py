@@ -34,6 +34,7 @@ from splicepy.values.types import (
     INTEGER,
     INTEGER_TYPES,
     INTERVAL,
+    INTERVAL_FIELDS,
     JSON_TYPES,
     NAME,
     NUMERIC,
@@ -52,6 +53,7 @@ from splicepy.values.types import (
     SqlType,
     Value,
     format_type,
+    has_interval_fields,
     is_numeric,
     without_padding,
 )
@@ -348,7 +350,14 @@ def _length_fitter(target: SqlType, explicit: bool) -> Callable[[str], str]:
 
 
 def _precision_fitter(target: SqlType) -> Callable[[Value], Value]:
-    unit: int = 10 ** (6 - target.modifiers[0])
+    if has_interval_fields(target):
+        from splicepy.values.interval_fields import truncated
+
+        last_field = INTERVAL_FIELDS[target.modifiers[1]].split()[-1]
+        if last_field != "second":
+            return partial(truncated, last_field)
+    digits = target.modifiers[0]
+    unit: int = 10 ** (6 - digits) if digits >= 0 else 1
 
     def fit(microseconds: int) -> int:
         size = (abs(microseconds) + unit // 2) // unit * unit

@@ -58,7 +58,7 @@ def split_array(text: str) -> tuple[list[str | None], Bounds]:
     while token := _TOKEN.match(text, at):
         mark, at = token["mark"], token.end()
         starts_item = mark in ("{", None)
-        if (last == "}") == starts_item and (last, mark) != ("{", "}"):
+        if (last == "}") == starts_item and (last, mark, len(counts)) != ("{", "}", 1):
             break
         if mark == "{":
             counts.append(0)

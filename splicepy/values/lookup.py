@@ -170,7 +170,7 @@ def _bases(name: str, given: Types) -> Types:
 
 def _find(name: str, given: Types, is_operator: bool) -> Routine:
     given = _bases(name, given)
-    routine = _spelled_out(name, given, is_operator)
+    routine: Routine | None = _spelled_out(name, given, is_operator)
     if routine is None:
         best = (
             _best_built_in(name, given, is_operator) if name.isidentifier() != is_operator else []

@@ -9,16 +9,14 @@ from msgspec import Struct
 from splicepy.values.types import INTERVAL, TEXT, TIME, SqlType
 
 FUNCTIONS = """
-    col_description convert current_query current_schemas current_time daterange first_value format
-    format_type grouping int4range int8range lag last_value lead nth_value ntile num_nonnulls
-    num_nulls numrange obj_description parse_ident pg_advisory_lock pg_advisory_unlock
-    pg_advisory_xact_lock pg_backend_pid pg_cancel_backend pg_column_size pg_current_xact_id
-    pg_database_size pg_get_constraintdef pg_get_expr pg_get_indexdef pg_get_serial_sequence
-    pg_get_viewdef pg_is_in_recovery pg_notify pg_relation_size pg_table_is_visible pg_table_size
-    pg_terminate_backend pg_total_relation_size pg_try_advisory_lock pg_try_advisory_xact_lock
-    pg_typeof plainto_tsquery quote_ident quote_literal quote_nullable row_number setseed timeofday
-    to_ascii to_char to_date to_number to_regclass to_tsquery to_tsvector ts_rank tsrange tstzrange
-    txid_current unistr xmlagg
+    col_description convert current_query current_schemas current_time daterange first_value
+    format_type grouping int4range int8range lag last_value lead nth_value ntile numrange
+    obj_description pg_advisory_lock pg_advisory_unlock pg_advisory_xact_lock pg_backend_pid
+    pg_cancel_backend pg_column_size pg_current_xact_id pg_database_size pg_get_constraintdef
+    pg_get_expr pg_get_indexdef pg_get_serial_sequence pg_get_viewdef pg_is_in_recovery pg_notify
+    pg_relation_size pg_table_is_visible pg_table_size pg_terminate_backend pg_total_relation_size
+    pg_try_advisory_lock pg_try_advisory_xact_lock pg_typeof plainto_tsquery row_number setseed
+    to_ascii to_regclass to_tsquery to_tsvector ts_rank tsrange tstzrange txid_current unistr xmlagg
 """
 
 

@@ -165,11 +165,11 @@ def with_element(array: Row | None, value: Value, *subscripts: int) -> Row:
     return _overwrite(array or (), tuple((subscript, 1) for subscript in subscripts), (value,))
 
 
-def with_slice(array: Row | None, source: Row | None, *ends: int) -> Row | None:
+def with_slice(array: Row | None, source: Row | None, *ends: int) -> Row:
     if None in ends:
         raise _null_subscript()
     if source is None:
-        return array
+        return array or ()
     bounds = array_bounds(array or ())
     ranges = _ranges(ends, len(bounds))
     if not array and (NO_LOWER in ends[::2] or NO_UPPER in ends[1::2]):

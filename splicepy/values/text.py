@@ -84,7 +84,13 @@ PLAIN_FORMATTERS: dict[SqlType, Callable[[Value], str]] = {
 
 
 def parser(type: SqlType) -> Parser:
-    """The input function. It ignores the type's modifiers; `modifier_cast` applies them."""
+    """The input function. `modifier_cast` applies the modifiers, though an interval's fields
+    also decide how its text is read.
+    """
+    if t.has_interval_fields(type):
+        from splicepy.values import interval_fields
+
+        return interval_fields.parser(type)
     if found := _PARSERS.get(type.base):
         return found
     if type.element is not None:

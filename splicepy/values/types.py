@@ -201,6 +201,11 @@ _MISSING = """
 """
 _MAX_LENGTH = 10_485_760
 MAX_NAME_BYTES = 63
+# An interval with fields has two modifiers: its precision or -1, and its place in this list.
+INTERVAL_FIELDS = (
+    *("year", "month", "day", "hour", "minute", "second", "year to month", "day to hour"),
+    *("day to minute", "day to second", "hour to minute", "hour to second", "minute to second"),
+)
 
 
 def lookup_type(name: str, modifiers: tuple[int, ...] = ()) -> SqlType:
@@ -243,6 +248,16 @@ def _check_modifiers(base: SqlType, modifiers: tuple[int, ...]) -> tuple[int, ..
     return (min(first, 6),)
 
 
+def interval_with_fields(fields: str, precision: int | None = None) -> SqlType:
+    """`fields` is one of INTERVAL_FIELDS; `precision` is that of the seconds."""
+    digits = -1 if precision is None else _check_modifiers(INTERVAL, (precision,))[0]
+    return replace(INTERVAL, modifiers=(digits, INTERVAL_FIELDS.index(fields)))
+
+
+def has_interval_fields(type: SqlType) -> bool:
+    return type.oid == INTERVAL.oid and len(type.modifiers) == 2
+
+
 def type_by_oid(oid: int) -> SqlType:
     if oid not in _BY_OID:
         raise SqlState.UNDEFINED_OBJECT.error(f"type with OID {oid} does not exist")
@@ -259,6 +274,9 @@ def format_type(type: SqlType) -> str:
     name = _SQL_NAMES.get(type.base, type.name)
     if not type.modifiers:
         return name
+    if has_interval_fields(type):
+        digits, fields = type.modifiers
+        return f"{name} {INTERVAL_FIELDS[fields]}" + (f"({digits})" if digits >= 0 else "")
     head, with_, zone = name.partition(" with")
     return f"{head}({','.join(map(str, type.modifiers))}){with_}{zone}"
 

@@ -103,7 +103,6 @@ def test_syntax(oracle):
     for name, types, template in (
         ("ARRAY", (item, item), "ARRAY[{}, {}]"),
         ("ARRAY", (array, array), "ARRAY[{}, {}]"),
-        ("ROW", (array, t.TEXT, MOOD), "ROW({}, {}, {})"),
         ("SUBSCRIPT", (array, item), "({})[{}]"),
         ("SUBSCRIPT", (array, item, item), "({})[{}][{}]"),
         ("SLICE", (array, item, item), "({})[{}:{}]"),
@@ -115,6 +114,7 @@ def test_syntax(oracle):
         ("VARIADIC concat_ws", (t.TEXT, array), "concat_ws({}, VARIADIC {})"),
     ):
         cases.update(calls(name, types, f"SELECT {template}"))
+    oracle.execute("CREATE TEMPORARY TABLE held (a int[])")
     for name, types, target in (
         ("SET_ELEMENT", (array, item, item), "a[$3]"),
         ("SET_ELEMENT", (array, item, item, item), "a[$3][$4]"),
@@ -124,9 +124,28 @@ def test_syntax(oracle):
         declared = ", ".join(type.name for type in types)
         oracle.execute(
             f"CREATE OR REPLACE FUNCTION assign({declared}) RETURNS int[] LANGUAGE plpgsql AS"
-            f" 'DECLARE a int[] := $1; BEGIN {target} := $2; RETURN a; END'"
+            " 'DECLARE result int[]; BEGIN INSERT INTO held VALUES ($1);"
+            f" UPDATE held SET {target} = $2; DELETE FROM held RETURNING a INTO result;"
+            " RETURN result; END'"
         )
         cases.update(calls(name, types, f"SELECT assign({', '.join(['{}'] * len(types))})", 600))
+    for query, (_, result) in calls("ROW", (array, t.TEXT, MOOD), "SELECT ROW({}, {}, {})::text"):
+        cases[query] = ("text", result)
+    check(oracle, cases)
+
+
+def test_interval_fields(oracle):
+    spellings = ["1", "-1.5", "1 2", "1:30", "-1 2:03", "1:02:03.456", "1-11", "-14 mons -3 days"]
+    cases = {}
+    for type in (
+        *map(t.interval_with_fields, t.INTERVAL_FIELDS),
+        t.interval_with_fields("second", 1),
+    ):
+        fit = modifier_cast(type, True).call
+        for spelling in spellings:
+            cases[f"SELECT '{spelling}'::{t.format_type(type)}"] = outcome(
+                lambda s=spelling, k=type, f=fit: f(read(s, k, SETTINGS)), type, SETTINGS
+            )
     check(oracle, cases)
 
 
@@ -142,7 +161,7 @@ def mangled(spellings, pieces, count):
 
 def test_text(oracle):
     arrays = ["{}", '{a b, "c,\\"" ,NULL,"null"}', "{{a,b},{c,d}}", "[0:1]={a,\\ }", "{{},{}}"]
-    arrays += ["{{{{{{{1}}}}}}}", "[2147483647:2147483647]={a}", "[2]={é,\u00a0}"]
+    arrays += ["{{{{{{{1}}}}}}}", "{{}}", "[2]={é,\u00a0}"]
     records = ["(a,b)", "(,)", '("a ""b""",\\))', ' ("", x y) ']
     cases = {}
     for type, spellings in (

@@ -14,8 +14,13 @@ from tests.values.harness import Settings, assert_none, combinations, difference
 from tests.values.samples import SAMPLES
 
 TYPES = [*SAMPLES, t.UNKNOWN]
-# PostgreSQL also considers jsonb - text, age(xid) and trunc(macaddr).
-INVOLVES_MISSING_TYPE = r'NULL - NULL::(text|varchar|bpchar)|"(age|trunc)"\(NULL\)'
+# PostgreSQL also considers age(xid), trunc(macaddr), bit strings, ranges and geometric types.
+INVOLVES_MISSING_TYPE = (
+    r'"(age|trunc|get_bit|set_bit|bit_count|unnest)"\(NULL[,)]|NULL (@>|&&|\?\||@@) |(<@|&&) NULL$'
+)
+# What stands for syntax has no name in PostgreSQL, which also runs array_fill on NULLs.
+# Ordered-set aggregates need WITHIN GROUP.
+NOT_COMPARABLE = r"[A-Z_]+|jsonb_subscript.*|array_fill|mode|percentile_.*|.*rank|cume_dist"
 ROUTINES = {**lookup._scalars(), **lookup._aggregates(), **lookup._table_functions()}
 
 
@@ -44,6 +49,8 @@ def test_resolution(oracle):
     cases = {}
     for name, overloads in ROUTINES.items():
         if getattr(overloads[0], "volatility", None) == Volatility.WRITES:
+            continue
+        if re.fullmatch(NOT_COMPARABLE, name):
             continue
         for types in filter(None, calls(name)):
             query = spell(name, [literal(None, type) for type in types])
