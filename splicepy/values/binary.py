@@ -6,6 +6,7 @@ import binascii
 import os
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from splicepy.errors import SqlState, unsupported
 from splicepy.values.failures import invalid_byte, invalid_input
@@ -132,6 +133,33 @@ def _convert_from(data: bytes, encoding: str) -> str:
         raise invalid_byte(f"0x{data[error.start]:02x}") from None
 
 
+def _checked_index(index: int, count: int) -> int:
+    if not 0 <= index < count:
+        raise SqlState.ARRAY_SUBSCRIPT_ERROR.error(
+            f"index {index} out of valid range, 0..{count - 1}"
+        )
+    return index
+
+
+def _get_byte(data: bytes, index: int) -> int:
+    return data[_checked_index(index, len(data))]
+
+
+def _set_byte(data: bytes, index: int, byte: int) -> bytes:
+    return data[: _checked_index(index, len(data))] + bytes([byte & 0xFF]) + data[index + 1 :]
+
+
+def _get_bit(data: bytes, index: int) -> int:
+    return data[_checked_index(index, 8 * len(data)) // 8] >> index % 8 & 1
+
+
+def _set_bit(data: bytes, index: int, bit: int) -> bytes:
+    change = (_get_bit(data, index) ^ bit) << index % 8
+    if bit not in (0, 1):
+        raise _invalid("new bit must be 0 or 1")
+    return _set_byte(data, index // 8, data[index // 8] ^ change)
+
+
 def routines() -> Iterator[Function]:
     yield Function("encode", (BYTEA, TEXT), TEXT, lambda data, name: _codec(name)[0](data))
     yield Function("decode", (TEXT, TEXT), BYTEA, lambda text, name: _codec(name)[1](text))
@@ -139,8 +167,13 @@ def routines() -> Iterator[Function]:
     yield Function("convert_from", (BYTEA, TEXT), TEXT, _convert_from)
     yield infallible("md5", (BYTEA,), TEXT, lambda data: _digest("md5", data).hex())
     yield infallible("md5", (TEXT,), TEXT, lambda text: _digest("md5", text.encode()).hex())
-    yield infallible("sha256", (BYTEA,), BYTEA, lambda data: _digest("sha256", data))
-    yield infallible("sha512", (BYTEA,), BYTEA, lambda data: _digest("sha512", data))
+    for name in ("sha224", "sha256", "sha384", "sha512"):
+        yield infallible(name, (BYTEA,), BYTEA, partial(_digest, name))
+    yield Function("get_byte", (BYTEA, INTEGER), INTEGER, _get_byte)
+    yield Function("set_byte", (BYTEA, INTEGER, INTEGER), BYTEA, _set_byte)
+    yield Function("get_bit", (BYTEA, BIGINT), INTEGER, _get_bit)
+    yield Function("set_bit", (BYTEA, BIGINT, INTEGER), BYTEA, _set_bit)
+    yield infallible("bit_count", (BYTEA,), BIGINT, lambda data: int.from_bytes(data).bit_count())
     yield infallible("to_hex", (INTEGER,), TEXT, lambda value: f"{value % 2**32:x}")
     yield infallible("to_hex", (BIGINT,), TEXT, lambda value: f"{value % 2**64:x}")
     yield Function(

@@ -158,7 +158,7 @@ def _make_time(hour: int, minute: int, second: float) -> int:
     raise _overflow(f"time field value out of range: {hour}:{minute:02d}:{spelled}")
 
 
-def _make_timestamp(year: int, month: int, day: int, hour: int, minute: int, second: float) -> int:
+def make_timestamp(year: int, month: int, day: int, hour: int, minute: int, second: float) -> int:
     moment = _make_date(year, month, day) * DAY + _make_time(hour, minute, second)
     if moment >= gregorian.END_TIMESTAMP:
         raise _overflow(
@@ -237,6 +237,10 @@ def _operators() -> Iterator[Function]:
         yield Function("-", (type, type), INTERVAL, _time_between)
 
 
+def clock_time() -> int:
+    return system_time.time_ns() // 1000 + gregorian.UNIX_EPOCH
+
+
 def _local_now(environment: Environment) -> int:
     return zones.to_local(environment.time_zone, environment.transaction_time())
 
@@ -255,7 +259,7 @@ def _clocks() -> Iterator[Function]:
         "clock_timestamp",
         (),
         TIMESTAMPTZ,
-        lambda: system_time.time_ns() // 1000 + gregorian.UNIX_EPOCH,
+        clock_time,
         can_fail=False,
         volatility=Volatility.VOLATILE,
     )
@@ -283,9 +287,12 @@ def routines() -> Iterator[Function]:
     yield from _ages()
     yield from _at_time_zone(TEXT, zones.named_zone)
     yield from _at_time_zone(INTERVAL, _offset_zone)
-    yield Function("make_date", (INTEGER,) * 3, DATE, _make_date)
-    yield Function("make_time", (INTEGER, INTEGER, DOUBLE), TIME, _make_time)
-    yield Function("make_timestamp", (*(INTEGER,) * 5, DOUBLE), TIMESTAMP, _make_timestamp)
+    clock, names = (INTEGER, INTEGER, DOUBLE), ("hour", "min", "sec")
+    day = (INTEGER,) * 3
+    yield Function("make_date", day, DATE, _make_date, parameters=("year", "month", "day"))
+    yield Function("make_time", clock, TIME, _make_time, parameters=names)
+    all_names = ("year", "month", "mday", *names)
+    yield Function("make_timestamp", day + clock, TIMESTAMP, make_timestamp, parameters=all_names)
     yield Function("to_timestamp", (DOUBLE,), TIMESTAMPTZ, _from_unix_time)
     yield infallible("isfinite", (DATE,), BOOLEAN, is_finite_date)
     yield infallible("isfinite", (INTERVAL,), BOOLEAN, lambda span: True)

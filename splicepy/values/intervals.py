@@ -30,7 +30,7 @@ def add(left: Interval, right: Interval) -> Interval:
     return checked_interval(left[0] + right[0], left[1] + right[1], left[2] + right[2])
 
 
-def _subtract(left: Interval, right: Interval) -> Interval:
+def subtract(left: Interval, right: Interval) -> Interval:
     return checked_interval(left[0] - right[0], left[1] - right[1], left[2] - right[2])
 
 
@@ -50,7 +50,7 @@ def _cascade(months: float, days: float, time: float) -> Interval:
     return checked_interval(int(months), whole_days, round(time + seconds * SECOND))
 
 
-def _multiply(value: Interval, factor: float) -> Interval:
+def multiply(value: Interval, factor: float) -> Interval:
     return _cascade(value[0] * factor, value[1] * factor, value[2] * factor)
 
 
@@ -78,10 +78,10 @@ def _justify(value: Interval) -> Interval:
 def routines() -> Iterator[Function]:
     one, two = (INTERVAL,), (INTERVAL, INTERVAL)
     yield Function("+", two, INTERVAL, add)
-    yield Function("-", two, INTERVAL, _subtract)
-    yield Function("-", one, INTERVAL, lambda value: _subtract((0, 0, 0), value))
-    yield Function("*", (INTERVAL, DOUBLE), INTERVAL, _multiply)
-    yield Function("*", (DOUBLE, INTERVAL), INTERVAL, lambda factor, span: _multiply(span, factor))
+    yield Function("-", two, INTERVAL, subtract)
+    yield Function("-", one, INTERVAL, lambda value: subtract((0, 0, 0), value))
+    yield Function("*", (INTERVAL, DOUBLE), INTERVAL, multiply)
+    yield Function("*", (DOUBLE, INTERVAL), INTERVAL, lambda factor, span: multiply(span, factor))
     yield Function("/", (INTERVAL, DOUBLE), INTERVAL, divide)
     yield Function("justify_hours", one, INTERVAL, _justify_hours)
     yield Function("justify_days", one, INTERVAL, _justify_days)

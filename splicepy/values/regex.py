@@ -7,10 +7,13 @@ Unicode case folding shows through. What needs backtracking is refused.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
+from typing import Any
 
 from splicepy.errors import DatabaseError, SqlState, unsupported
+
+Spans = list[tuple[int, int]]  # Of a match and its groups; (-1, -1) if a group took no part.
 
 _MAX_REPEAT = 255
 _CONTROLS = dict(zip("abBefnrtv", "\a\b\\\x1b\f\n\r\t\v", strict=True))
@@ -23,11 +26,28 @@ def _invalid(reason: str) -> DatabaseError:
     return SqlState.INVALID_REGULAR_EXPRESSION.error(f"invalid regular expression: {reason}")
 
 
+def _preferring(part: str, lazy: bool) -> str:
+    """The part of a translation; if it is a quantifier, with this preference."""
+    return part[0] + part[1:].removesuffix("?") + "?" * lazy if part[0] in "*+?{" else part
+
+
+class _Group:
+    def __init__(self, start: int) -> None:
+        self.start = start
+        self.laziness: list[bool | None] = []  # Of each atom; None if it has no preference.
+
+    def is_lazy(self) -> bool | None:
+        return next((lazy for lazy in self.laziness if lazy is not None), None)
+
+
 class _Translation:
-    def __init__(self, pattern: str, ignore_case: bool) -> None:
+    def __init__(self, pattern: str, options: str, captures: bool) -> None:
         self.pattern = pattern
         self.position = 0
-        self.ignore_case = ignore_case
+        self.captures = captures
+        self.ignore_case = self.literal = self.expanded = self.prefers_shortest = False
+        self.stops_at_newline = self.anchors_at_newline = False
+        self.set_options(options)
 
     def take(self, expression: str) -> re.Match[str] | None:
         match = re.compile(expression, re.ASCII | re.DOTALL).match(self.pattern, self.position)
@@ -40,64 +60,90 @@ class _Translation:
             raise _invalid(missing)
         return match[0]
 
+    def set_options(self, letters: str) -> None:
+        for option in letters:
+            if option in "be":
+                raise unsupported(f'regular expression option "{option}"')
+            if option in "ci":
+                self.ignore_case = option == "i"
+            elif option in "mnpsw":
+                self.stops_at_newline, self.anchors_at_newline = option in "mnp", option in "mnw"
+            elif option in "tx":
+                self.expanded = option == "x"
+            elif option == "q":
+                self.literal = True
+            else:
+                raise _invalid("invalid embedded option")
+
     def translate(self) -> str:
-        literal = self.take(r"\*\*\*=")
-        if not literal and (options := self.take(r"(?:\*\*\*:)?(?:\(\?([a-z]+)\))?")):
-            for option in options[1] or "":
-                if option in "bemnpqwx":
-                    raise unsupported(f'regular expression option "{option}"')
-                if option not in "cist":
-                    raise _invalid("invalid embedded option")
-                self.ignore_case = option == "i" or (self.ignore_case and option != "c")
-        if literal:
+        self.literal = self.literal or bool(self.take(r"\*\*\*="))
+        if not self.literal and (options := self.take(r"(?:\*\*\*:)?(?:\(\?([a-z]+)\))?")):
+            self.set_options(options[1] or "")
+        if self.literal:
             return "".join(f"[{self.span(c, c)}]" for c in self.pattern[self.position :])
-        parts = []
-        depth = 0
+        parts: list[str] = []
+        groups = [_Group(0)]
+        atom_start = 0
         repeatable = False
         while self.position < len(self.pattern):
-            if self.take(r"\(\?#[^)]*\)?"):
+            if self.take(r"\(\?#[^)]*\)?") or (self.expanded and self.take(r"\s+|#[^\n]*")):
                 continue
             if not repeatable and self.take(r"[*+?]|\{\d"):
                 raise _invalid("quantifier operand invalid")
-            if quantifier := self.quantifier():
-                part, repeatable = quantifier, False
+            if part := self.quantifier():
+                repeatable = False
+                if not part[1:-1].isdigit():  # An exact count has no preference of its own.
+                    groups[-1].laziness[-1] = lazy = part[1:].endswith("?")
+                    if part.startswith("{1,1}"):  # It only imposes its preference on the atom.
+                        parts[atom_start:] = [_preferring(p, lazy) for p in parts[atom_start:]]
             else:
-                part = self.atom()
-                repeatable = part not in ("(?:", "|", "^", "$", *_ANCHORS.values())
-            depth += (part == "(?:") - (part == ")")
-            if depth < 0:
-                break
+                part, atom_start = self.atom(), len(parts)
+                repeatable = part not in ("(", "(?:", "|", "^", "$", *_ANCHORS.values())
+                if part in ("(", "(?:"):
+                    groups.append(_Group(len(parts)))
+                elif part == "|":
+                    groups[-1].laziness[:] = [False]
+                elif part == ")":
+                    closed = groups.pop()
+                    if not groups:
+                        break
+                    atom_start = closed.start
+                    groups[-1].laziness.append(closed.is_lazy())
+                else:
+                    groups[-1].laziness.append(None)
             parts.append(part)
-        if depth:
+        if len(groups) != 1:
             raise _invalid("parentheses () not balanced")
-        return "(?s)" + "".join(parts)
+        self.prefers_shortest = bool(groups[0].is_lazy())
+        modes = "m" * self.anchors_at_newline + ("-s" if self.stops_at_newline else "s")
+        return f"(?{modes}:{''.join(parts)})"
 
     def quantifier(self) -> str | None:
-        """Without its laziness, which cannot change whether there is a match."""
-        if match := self.take(r"([*+?])\??"):
-            return match[1]
+        if match := self.take(r"[*+?]\??"):
+            return match[0]
         if not (match := self.take(r"\{(\d{1,9})(,?)(\d{0,9})")):
             return None
         if self.position == len(self.pattern):
             raise _invalid("braces {} not balanced")
         least, most = int(match[1]), int(match[3] or match[1])
-        if not self.take(r"\}\??") or not least <= most <= _MAX_REPEAT:
+        if not (end := self.take(r"\}\??")) or not least <= most <= _MAX_REPEAT:
             raise _invalid("invalid repetition count(s)")
-        return f"{{{least},{most if match[3] or not match[2] else ''}}}"
+        return f"{{{least},{most if match[3] else ''}{end[0]}" if match[2] else f"{{{least}}}"
 
     def atom(self) -> str:
         if self.take(r"\(\?<?[=!]"):
             raise unsupported("lookahead or lookbehind in a regular expression")
         if self.take(r"\\[mM]|\[\[:[<>]:\]\]"):
             raise unsupported("a start-of-word or end-of-word constraint in a regular expression")
-        if self.take(r"\((?:\?:)?"):
-            return "(?:"
+        if match := self.take(r"\((?:\?:)?"):
+            return match[0] if self.captures else "(?:"
         if match := self.take(r"[)|^$.]"):
             return match[0]
         if match := self.take(r"\\([AZyY])"):
             return _ANCHORS[match[1]]
         if match := self.take(r"\[(\^?)"):
-            return f"[{match[1]}{self.bracket()}]"
+            newline = r"\n" if match[1] and self.stops_at_newline else ""
+            return f"[{match[1]}{newline}{self.bracket()}]"
         member = self.member(inside=False)
         return f"[{self.span(member, member) if len(member) == 1 else member}]"
 
@@ -161,17 +207,53 @@ class _Translation:
         return "".join(rf"\x{{{ord(low):x}}}-\x{{{ord(high):x}}}" for low, high in spans)
 
 
-@lru_cache(maxsize=128)
-def regex_matcher(pattern: str, ignore_case: bool) -> Callable[[str], bool]:
-    """What tells whether the expression matches anywhere in a text."""
+def _compile(translation: str, longest: bool = False) -> Any:
     import re2  # type: ignore[import-untyped]
 
     options = re2.Options()
     options.log_errors = False
-    # Skipping whole characters keeps \B from matching between the bytes of one.
-    translation = f"(?s).*?(?:{_Translation(pattern, ignore_case).translate()})"
+    options.longest_match = longest
     try:
-        match = re2.compile(translation.encode(), options).match
+        return re2.compile(translation.encode(), options)
     except re2.error:
         raise _invalid("regular expression is too complex") from None
+
+
+@lru_cache(maxsize=128)
+def regex_matcher(pattern: str, ignore_case: bool) -> Callable[[str], bool]:
+    """What tells whether the expression matches anywhere in a text."""
+    translation = _Translation(pattern, "i" * ignore_case, captures=False).translate()
+    # Skipping whole characters keeps \B from matching between the bytes of one.
+    match = _compile(f"(?s:.*?){translation}").match
     return lambda text: match(text.encode()) is not None
+
+
+class Regex:
+    """Finds the leftmost match, and there the longest or shortest, as the expression prefers."""
+
+    def __init__(self, pattern: str, options: str) -> None:
+        translation = _Translation(pattern, options, captures=True)
+        source = translation.translate()
+        self._shortest = translation.prefers_shortest
+        self._program = _compile(source, longest=not self._shortest)
+        self.groups: int = self._program.groups
+
+    def matches(self, data: bytes, position: int = 0) -> Iterator[Spans]:
+        """The matches in UTF-8 text that do not overlap, from a byte position."""
+        while position <= len(data) and (match := self._program.search(data, position)):
+            start, end = match.span()
+            if start < len(data) and data[start] & 0xC0 == 0x80:  # Within a character.
+                position = start + 1
+                continue
+            least = start if self._shortest else end
+            while least < end:
+                middle = (least + end) // 2
+                if shorter := self._program.match(data, start, middle):
+                    match, end = shorter, shorter.end()
+                else:
+                    least = middle + 1
+            yield [match.span(group) for group in range(self.groups + 1)]
+            position = end + (start == end)
+
+
+compile_regex = lru_cache(maxsize=128)(Regex)

@@ -10,18 +10,23 @@ from typing import AnyStr
 from splicepy.errors import SqlState
 from splicepy.values.integers import range_check
 from splicepy.values.routines import Function, infallible
-from splicepy.values.types import BOOLEAN, BYTEA, CHAR, INTEGER, TEXT, SqlType
+from splicepy.values.types import BOOLEAN, BYTEA, CHAR, INTEGER, TEXT, Row, SqlType, array_of
 
 _MAX_BYTES = 2**30 - 5  # The longest value that PostgreSQL will make.
 _too_large = SqlState.PROGRAM_LIMIT_EXCEEDED.error
 _check_integer = range_check(INTEGER)
 
 
+def check_size(size: int) -> None:
+    if size > _MAX_BYTES:
+        raise _too_large("requested length too large")
+
+
 def lower(text: str) -> str:
     return text.lower() if text.isascii() else text.encode().lower().decode()
 
 
-def _upper(text: str) -> str:
+def upper(text: str) -> str:
     return text.upper() if text.isascii() else text.encode().upper().decode()
 
 
@@ -60,8 +65,7 @@ def _right(text: str, count: int) -> str:
 def _padding(text: str, length: int, fill: str) -> str:
     if not fill or length <= len(text):
         return ""
-    if 4 * length > _MAX_BYTES:
-        raise _too_large("requested length too large")
+    check_size(4 * length)
     missing = length - len(text)
     return (fill * (missing // len(fill) + 1))[:missing]
 
@@ -75,16 +79,15 @@ def _rpad(text: str, length: int, fill: str = " ") -> str:
 
 
 def _repeat(text: str, count: int) -> str:
-    if _octet_length(text) * count > _MAX_BYTES:
-        raise _too_large("requested length too large")
+    check_size(_octet_length(text) * count)
     return text * count
 
 
 def _replace(text: str, old: str, new: str) -> str:
     if not old:
         return text
-    if len(text) * len(new) > _MAX_BYTES and text.count(old) * len(new) > _MAX_BYTES:
-        raise _too_large("requested length too large")
+    if len(text) * len(new) > _MAX_BYTES:
+        check_size(text.count(old) * len(new))
     return text.replace(old, new)
 
 
@@ -100,6 +103,43 @@ def _split_part(text: str, separator: str, number: int) -> str:
         raise SqlState.INVALID_PARAMETER_VALUE.error("field position must not be zero")
     parts = text.split(separator) if separator else [text]
     return parts[number - (number > 0)] if abs(number) <= len(parts) else ""
+
+
+def split_fields(text: str | None, separator: str | None, null: str | None = None) -> Row | None:
+    if not text:
+        return None if text is None else ()
+    fields = text if separator is None else text.split(separator) if separator else [text]
+    return tuple(None if field == null else field for field in fields)
+
+
+def _normalize(text: str, form: str) -> str:
+    import unicodedata
+
+    for known in ("NFC", "NFD", "NFKC", "NFKD"):
+        if upper(form) == known:
+            return unicodedata.normalize(known, text)
+    raise SqlState.INVALID_PARAMETER_VALUE.error(f"invalid normalization form: {form}")
+
+
+def _is_normalized(text: str, form: str) -> bool:
+    return _normalize(text, form) == text
+
+
+def _unistr(text: str) -> str:
+    def unescape(match: re.Match[str]) -> str:
+        if not match[1]:
+            raise SqlState.SYNTAX_ERROR.error("invalid Unicode escape")
+        if match[1] == "\\":
+            return "\\"
+        if not 0 < (code := int(match[1].lstrip("+uU"), 16)) <= 0x10FFFF:
+            raise SqlState.INVALID_PARAMETER_VALUE.error(f"invalid Unicode code point: {code:04X}")
+        return chr(code)
+
+    escape = r"\\(\\|u?H{4}|\+H{6}|UH{8})?".replace("H", "[0-9a-fA-F]")
+    try:
+        return re.sub(escape, unescape, text).encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeDecodeError:
+        raise SqlState.SYNTAX_ERROR.error("invalid Unicode surrogate pair") from None
 
 
 def _chr(code: int) -> str:
@@ -146,7 +186,7 @@ def routines() -> Iterator[Function]:
     yield Function("bit_length", one, INTEGER, lambda text: _check_integer(8 * _octet_length(text)))
     yield Function("bit_length", (BYTEA,), INTEGER, lambda data: _check_integer(8 * len(data)))
     yield infallible("lower", one, TEXT, lower)
-    yield infallible("upper", one, TEXT, _upper)
+    yield infallible("upper", one, TEXT, upper)
     yield infallible("initcap", one, TEXT, _initcap)
     yield infallible("reverse", one, TEXT, lambda text: text[::-1], "{0}[::-1]")
     yield infallible("strpos", two, INTEGER, _position, "{0}.find({1}) + 1")
@@ -163,3 +203,8 @@ def routines() -> Iterator[Function]:
     yield Function("split_part", (*two, INTEGER), TEXT, _split_part)
     yield infallible("ascii", one, INTEGER, lambda text: ord(text[0]) if text else 0)
     yield Function("chr", (INTEGER,), TEXT, _chr)
+    yield Function("unistr", one, TEXT, _unistr)
+    yield Function("normalize", two, TEXT, _normalize, defaults=("NFC",))
+    yield Function("is_normalized", two, BOOLEAN, _is_normalized, defaults=("NFC",))
+    for types in (two, (*two, TEXT)):
+        yield Function("string_to_array", types, array_of(TEXT), split_fields, strict=False)

@@ -119,6 +119,15 @@ def offset_at(zone: tzinfo, moment: int) -> int:
     return _microseconds(zone.fromutc(_clock(moment).replace(tzinfo=zone)).utcoffset())
 
 
+def abbreviation_at(zone: tzinfo, moment: int) -> str:
+    name = zone.fromutc(_clock(moment).replace(tzinfo=zone)).tzname() or ""
+    if isinstance(zone, timezone) and name != "UTC":
+        if name == timezone(zone.utcoffset(None)).tzname(None):  # Given as a number of hours.
+            return name.removeprefix("UTC").removesuffix(":00")
+        return re.sub(r"^<([^>]*)>.*|[-+0-9].*", r"\1", name)
+    return name
+
+
 def to_local(zone: tzinfo, moment: int) -> int:
     return moment + offset_at(zone, moment)
 

@@ -18,7 +18,8 @@ AGGREGATES = [
         aggregate
         for overloads in lookup._aggregates().values()
         for aggregate in overloads
-        if isinstance(aggregate, AggregateFunction) and aggregate.arguments
+        if isinstance(aggregate, AggregateFunction) and aggregate.direct is None
+        if aggregate.arguments and SAMPLES.keys() >= set(aggregate.arguments)
     ),
 ]
 
@@ -71,7 +72,9 @@ def merged(aggregate, first, second):
 def test_merging_equals_folding():
     for aggregate in AGGREGATES:
         rounds = aggregate.result in (t.REAL, t.DOUBLE)
-        for rows in [[["1"], ["2.5"], ["-4"], ["8.5"]]] if rounds else groups(aggregate):
+        pairs = [["1", "3"], ["2.5", "0"], ["-4", "7"], ["8.5", "1"]]
+        tame = [pair[: len(aggregate.arguments)] for pair in pairs]
+        for rows in [tame] if rounds else groups(aggregate):
             _, whole = result(aggregate, lambda a=aggregate, rows=rows: fold(a, rows))
             for cut in range(len(rows) + 1):
                 parts = (aggregate, rows[:cut], rows[cut:])

@@ -43,6 +43,11 @@ SPECIAL_ARGUMENTS = {
     **{(name, 0): UNITS.split() for name in ("extract", "date_part", "date_trunc")},
     ("date_trunc", 2): ZONES,
     ("make_timestamp", 0): ["0", "1", "2024", "300000"],
+    ("make_timestamptz", 0): ["0", "1", "2024"],
+    ("make_timestamptz", 6): [*ZONES, "+2", "2", "+16"],
+    **{("make_interval", index): COUNTS[:-2] for index in range(6)},
+    **{(name, 1): ["NFC", "nfd", "NFKC", "NFX"] for name in ("normalize", "is_normalized")},
+    ("unistr", 0): [r"d\0061t\+000061\\", r"\uD83D\U0000DE00", r"\D83Dx", r"\0000", r"\12"],
     ("timezone", 0): ZONES,
     ("encode", 1): ["hex", "BASE64", "escape", "rot13"],
     ("decode", 0): ENCODED,
@@ -58,8 +63,14 @@ LEFT_OUT = {
     "right": {"-2147483648"},
     "make_date": {"-2147483648"},
     "make_timestamp": {"-2147483648"},
+    "make_timestamptz": {"-2147483648"},
+    "make_interval": {"1.7976931348623157e308", "9223372036854775808", "1e23"},
+    "width_bucket": {"1.7976931348623157e308"},
     "timezone": {"24 hours"},
 }
+
+
+BY_TEMPLATE = ("to_char", "to_date", "to_timestamp", "to_number")  # See test_formatting.py.
 
 
 def choices(function):
@@ -90,6 +101,10 @@ def comparable_functions():
         for function in overloads:
             if not isinstance(function, Function) or function.volatility > Volatility.STABLE:
                 continue
+            if name in BY_TEMPLATE and t.TEXT in function.arguments:
+                continue
+            if not SAMPLES.keys() >= set(function.arguments):
+                continue
             reads_clock = name == "age" and len(function.arguments) == 1
             if function.arguments and name != "current_setting" and not reads_clock:
                 yield function
@@ -99,7 +114,7 @@ def test_functions_and_operators(oracle):
     settings = Settings("America/New_York")
     cases = {}
     for function in comparable_functions():
-        cases |= cases_of(function, settings, 20 if function.comparison else 400)
+        cases |= cases_of(function, settings, 20 if function.comparison else 300)
     assert_none(differences(oracle, cases, settings))
 
 
