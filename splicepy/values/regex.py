@@ -6,9 +6,11 @@ Unicode case folding shows through. What needs backtracking is refused.
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 from splicepy.errors import DatabaseError, SqlState, unsupported
@@ -16,6 +18,7 @@ from splicepy.errors import DatabaseError, SqlState, unsupported
 Spans = list[tuple[int, int]]  # Of a match and its groups; (-1, -1) if a group took no part.
 
 _MAX_REPEAT = 255
+_MAX_DEPTH = 1000
 _CONTROLS = dict(zip("abBefnrtv", "\a\b\\\x1b\f\n\r\t\v", strict=True))
 _CLASS_ESCAPES = {"d": "digit", "s": "space", "w": "word"}
 _ANCHORS = {"A": r"\A", "Z": r"\z", "y": r"\b", "Y": r"\B"}
@@ -31,10 +34,25 @@ def _preferring(part: str, lazy: bool) -> str:
     return part[0] + part[1:].removesuffix("?") + "?" * lazy if part[0] in "*+?{" else part
 
 
+def _width(parts: list[str]) -> float:
+    """About how many characters the parts of a translation can match."""
+    if any(part[0] in "*+{" for part in parts):
+        return math.inf
+    return sum(part[0] in "[." for part in parts)
+
+
 class _Group:
     def __init__(self, start: int) -> None:
         self.start = start
+        self.bars: list[int] = []  # Where its | signs are.
         self.laziness: list[bool | None] = []  # Of each atom; None if it has no preference.
+
+    def put_longest_first(self, parts: list[str]) -> None:
+        """RE2 gives a group its first alternative that fits, and PostgreSQL its longest."""
+        if self.bars and "(" not in parts[self.start + 1 :]:  # Groups must keep their numbers.
+            edges = pairwise([self.start, *self.bars, len(parts)])
+            branches = sorted((parts[a + 1 : b] for a, b in edges), key=_width, reverse=True)
+            parts[self.start + 1 :] = [part for each in branches for part in (*each, "|")][:-1]
 
     def is_lazy(self) -> bool | None:
         return next((lazy for lazy in self.laziness if lazy is not None), None)
@@ -100,13 +118,18 @@ class _Translation:
                 part, atom_start = self.atom(), len(parts)
                 repeatable = part not in ("(", "(?:", "|", "^", "$", *_ANCHORS.values())
                 if part in ("(", "(?:"):
+                    if len(groups) > _MAX_DEPTH:
+                        raise _invalid("regular expression is too complex")
                     groups.append(_Group(len(parts)))
                 elif part == "|":
                     groups[-1].laziness[:] = [False]
+                    groups[-1].bars.append(len(parts))
                 elif part == ")":
                     closed = groups.pop()
                     if not groups:
                         break
+                    if self.captures:
+                        closed.put_longest_first(parts)
                     atom_start = closed.start
                     groups[-1].laziness.append(closed.is_lazy())
                 else:

@@ -1,5 +1,7 @@
 """Functions that search by regular expressions, split and quote agree with PostgreSQL."""
 
+import random
+
 from splicepy.sql import keywords
 from splicepy.values import types as t
 from splicepy.values.reserved_words import NEED_QUOTES
@@ -8,7 +10,8 @@ from tests.values.harness import assert_none
 
 TEXTS = ["", "abc", "foobarbequebaz", "Ab  ab\nabé1", "a,b,,c", "é😀é 12.50", "aaa", "xabcdx"]
 PATTERNS = r"""a a* a+? a|ab|abc (bar)(beque) (a)|(b) (b[^b]+)(b[^b]+)? \s+ \s* , ^a b$ . .*? \y \Y
-    (\d+)\.(\d*) (.*?)(\d+) a.*?(b.*) (?i)AB [^a]+ é (a{2})(a*?) (\w)(\w)? ( (?:a|b)+c (.)\s#x"""
+    (\d+)\.(\d*) (.*?)(\d+) a.*?(b.*) (?i)AB [^a]+ é (a{2})(a*?) (\w)(\w)? ( (?:a|b)+c (.)\s#x
+    (a|ab)(b|bc|c)?.*"""
 FLAGS = ["", "", "i", "n", "p", "w", "x", "q", "g", "gi", "z"]
 STARTS = (t.INTEGER, ["1", "1", "1", "2", "2", "4", "20", "0"])
 GROUPS = (t.INTEGER, ["0", "0", "1", "1", "2"])
@@ -59,3 +62,11 @@ def test_names(oracle):
 def test_overlaps_with_unknown_ends(oracle):
     ends = (t.TIME, [None, "1:00", "2:00", "3:00"])
     assert_none(compare(oracle, "overlaps", ends, ends, ends, ends))
+
+
+def test_groups_share_out_a_match(oracle):
+    generator = random.Random(1)
+    pieces = r"a b . a* b+ .* .*? a+? a? (a) (a*) (.*) (.+?) (a|ab) (b|bc|c) (ab)* (a|b)+ (a*)* ^ $"
+    patterns = ["".join(generator.choices(pieces.split(), k=1 + n % 3)) for n in range(600)]
+    texts = ["".join(generator.choices("aabbc", k=n % 8)) for n in range(40)]
+    assert_none(compare(oracle, "regexp_match", texts, patterns, limit=1500))
