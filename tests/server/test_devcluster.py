@@ -194,7 +194,7 @@ def test_acknowledged_writes_survive_killing_everything(tmp_path, hbase_jars):
 
 
 @pytest.mark.slow
-def test_the_largest_key_and_row_fit(hbase_cluster):
+def test_a_long_key_and_the_largest_row_fit(hbase_cluster):
     key, row = b"k" * 32_000, {b"f:q": b"v" * (10 << 20)}
     with gateway(hbase_cluster.url()) as connection:
         table = new_table(connection)
