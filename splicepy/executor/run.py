@@ -12,6 +12,7 @@ from splicepy.txn import Control, Transaction, TransactionManager, View
 from splicepy.values.types import Row
 
 if TYPE_CHECKING:
+    from splicepy.cluster.pool import Pool
     from splicepy.executor.write.foreign_keys import ReferenceChecks
 
 
@@ -28,6 +29,8 @@ class Host(Surroundings, Protocol):
         """Count rows written, so that statistics are gathered again in time."""
 
     def notice(self, message: str) -> None: ...
+    def workers(self) -> Pool | None:
+        """The cluster's workers, if there are any to be had."""
 
 
 class Run:

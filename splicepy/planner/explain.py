@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from msgspec import Struct
 
 from splicepy.planner import plans as p
 from splicepy.planner.expression_text import ExpressionPrinter
 from splicepy.planner.expressions import Expr
+from splicepy.planner.fragments import nodes as f
 from splicepy.planner.physical.operators import HashJoin, KeyedJoin, MergeJoin, TableAccess
 from splicepy.planner.physical.optimizer import Optimized
 from splicepy.planner.plans import Plan
 from splicepy.values.routines import Environment
+
+
+class Traffic(Struct):
+    """What one fragment did in one place."""
+
+    scanned_bytes: int = 0
+    sent_bytes: int = 0
 
 
 class Actuals(Struct):
@@ -21,6 +29,7 @@ class Actuals(Struct):
     loops: int = 0
     rows: int = 0
     seconds: float = 0.0  # Including its inputs.
+    fragments: dict[tuple[str, str], Traffic] = {}  # By fragment, and where it ran.
 
 
 class Explainer:
@@ -31,9 +40,10 @@ class Explainer:
         actuals: Mapping[Plan, Actuals] | None = None,
         costs: bool = True,
         timing: bool = True,
+        count_regions: Callable[[int], int] = lambda storage_id: 1,
     ) -> None:
         self._optimized, self._actuals = optimized, actuals
-        self._costs, self._timing = costs, timing
+        self._costs, self._timing, self._count_regions = costs, timing, count_regions
         definitions = {
             column: value
             for node in optimized.plan.walk()
@@ -76,13 +86,26 @@ class Explainer:
         match plan:
             case TableAccess():
                 conditions, guards = self._all(plan.conditions), self._all(plan.guards)
-                return _access_title(plan), {"One-Time Filter": guards, "Key Cond": conditions}
+                details = {"One-Time Filter": guards, "Key Cond": conditions}
+                if isinstance(plan, f.RegionScan):
+                    details["Regions"] = str(self._count_regions(plan.storage_id))
+                return _access_title(plan), details
+            case f.Gather():
+                return "Gather Fragments", self._traffic(plan, "sent")
+            case f.Repartition():
+                details = {"Hash Key": self._printer.listed(plan.keys)}
+                title = f"Repartition into {plan.partitions}"
+                return title, details | self._traffic(plan, "shuffled")
+            case f.FirstRows():
+                return "Partial Limit", {}
             case p.Join():
                 return self._join(plan)
             case p.Filter():
                 return "Filter", {"Cond": self._all(plan.conditions)}
             case p.Aggregate():
                 title = "Hash Aggregate" if plan.keys else "Aggregate"
+                step = {f.PartialAggregate: "Partial ", f.FinalAggregate: "Finalize "}
+                title = step.get(type(plan), "") + title
                 return title, {"Group Key": self._printer.listed(plan.keys)}
             case p.Distinct():
                 title = "Unique" if plan.presorted else "Hash Distinct"
@@ -110,6 +133,17 @@ class Explainer:
             case p.Modify():
                 return f"{plan.verb.title()} on {plan.table.name}", {}
         return type(plan).__name__, {}
+
+    def _traffic(self, plan: Plan, verb: str) -> dict[str, str]:
+        actual = (self._actuals or {}).get(plan, Actuals())
+        parts = {f"{name} {place}": each for (name, place), each in actual.fragments.items()}
+        if parts:
+            scanned = sum(each.scanned_bytes for each in parts.values())
+            parts["Total"] = Traffic(scanned, sum(each.sent_bytes for each in parts.values()))
+        return {
+            label: f"scanned={each.scanned_bytes} {verb}={each.sent_bytes} bytes"
+            for label, each in parts.items()
+        }
 
     def _join(self, join: p.Join) -> tuple[str, dict[str, str]]:
         kind = "" if join.kind == "inner" else f" {join.kind.title()}"

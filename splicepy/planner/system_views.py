@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from splicepy.values.types import BIGINT, BOOLEAN, TEXT, TIMESTAMPTZ, SqlType
+from splicepy.values.types import BIGINT, BOOLEAN, BYTEA, INTEGER, TEXT, TIMESTAMPTZ, SqlType
 
 SYSTEM_VIEWS: dict[str, dict[str, SqlType]] = {
     "transactions": {
@@ -14,6 +14,14 @@ SYSTEM_VIEWS: dict[str, dict[str, SqlType]] = {
         "waiting_for": BIGINT,
     },
     "log_followers": {"name": TEXT, "held_since": TIMESTAMPTZ, "held_until": TIMESTAMPTZ},
+    "regions": {
+        "relation": TEXT,
+        "hbase_table": TEXT,
+        "start_key": BYTEA,
+        "stop_key": BYTEA,
+        "server": TEXT,
+    },
+    "workers": {"address": TEXT, "region_server": TEXT, "threads": INTEGER, "scheduler": BOOLEAN},
     "locks": {
         "transaction_id": BIGINT,
         "relation": TEXT,

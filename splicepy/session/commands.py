@@ -114,7 +114,14 @@ def _explain(
             f"Execution Time: {(perf_counter() - planned) * 1000:.3f} ms",
         ]
     with deep_recursion():
-        lines = Explainer(planning.optimized, host, actuals, node.costs, node.timing).lines()
+        lines = Explainer(
+            planning.optimized,
+            host,
+            actuals,
+            node.costs,
+            node.timing,
+            lambda storage_id: len(host.manager.regions(storage_id)),
+        ).lines()
     rows = [(line,) for line in lines + (summary if node.timing else [])]
     return Result("EXPLAIN", -1, Columns(("QUERY PLAN",), (TEXT,)), list(rows))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections import deque
 from datetime import tzinfo
+from typing import TYPE_CHECKING
 
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.objects import Sequence, kind_of
@@ -24,9 +25,13 @@ from splicepy.session.settings import (
 )
 from splicepy.session.statistics import SessionStatistics
 from splicepy.session.system_rows import system_rows
+from splicepy.session.workers import roster_of
 from splicepy.sql.identifiers import parse_name
 from splicepy.txn import Control
 from splicepy.values.types import Row
+
+if TYPE_CHECKING:
+    from splicepy.cluster.pool import Pool
 
 RETENTION = "version_retention"  # The one setting that belongs to the database, not the session.
 _MOST_NOTICES = 100
@@ -133,7 +138,14 @@ class SessionHost:
         return read_catalog(self.manager.view_at(self.control, unix_microseconds))
 
     def system_rows(self, view: str) -> list[Row]:
-        return system_rows(view, self.manager, self.catalog)
+        if view != "workers":
+            return system_rows(view, self.manager, self.catalog)
+        roster = roster_of(self._database)
+        return [] if roster is None else roster.rows()
+
+    def workers(self) -> Pool | None:
+        roster = roster_of(self._database)
+        return roster and roster.pool(int(self.settings.values["fragment_priority"]))
 
     def require_writable(self, action: str) -> None:
         if self.read_only:

@@ -170,10 +170,16 @@ class Planning:
 
     @cached
     def optimized(self) -> Optimized:
+        settings = self._host.settings
         try:
             with deep_recursion():
-                return optimize(
-                    self._bound, self.binding, self._host.settings.methods, self._statistics
+                optimized = optimize(self._bound, self.binding, settings.methods, self._statistics)
+                if settings.fragment_cost and self._host.manager.address is None:
+                    return optimized
+                from splicepy.planner.fragments.cutting import cut_into_fragments
+
+                return cut_into_fragments(
+                    optimized, settings.fragment_cost, settings.broadcast_rows
                 )
         finally:
             # The optimizer's cycles keep us until a collection, and a view holds up reclaiming.

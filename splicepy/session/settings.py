@@ -48,6 +48,15 @@ def _quantity(units: Mapping[str, int], least: int = 0) -> Reader:
     return read
 
 
+def _integer(least: int, most: int = 2**31 - 1) -> Reader:
+    def read(text: str) -> str:
+        if not re.fullmatch(r"\s*[+-]?[0-9]{1,15}\s*", text) or not least <= int(text) <= most:
+            raise ValueError(f"Give a whole number from {least} to {most}.")
+        return str(int(text))
+
+    return read
+
+
 def _boolean(text: str) -> str:
     if text.lower() in ("on", "true", "yes", "1", "t", "y"):
         return "on"
@@ -117,11 +126,14 @@ def _synchronous_commit(text: str) -> str:
 _DURATION = "0", _quantity(MILLISECONDS)
 _DEFINITIONS: dict[str, tuple[str, Reader]] = {
     "application_name": ("", str),
+    "broadcast_rows": ("50000", _integer(0)),
     "client_min_messages": ("notice", _one_of(*MESSAGE_LEVELS)),
     "conflict_mode": ("wait", _one_of(*ConflictMode)),
     "datestyle": ("ISO, MDY", _date_style),
     "default_transaction_isolation": ("repeatable read", _one_of("read uncommitted", *Isolation)),
     "default_transaction_read_only": ("off", _boolean),
+    "fragment_cost": ("20000", _integer(0)),
+    "fragment_priority": ("0", _integer(-1000, 1000)),
     "idle_in_transaction_session_timeout": _DURATION,
     "lock_timeout": _DURATION,
     "search_path": ('"$user", public', _search_path),
@@ -195,8 +207,11 @@ class Settings:
         self.statement_timeout_seconds = self._seconds("statement_timeout")
         self.lock_timeout_seconds = self._seconds("lock_timeout")
         self.idle_timeout_seconds = self._seconds("idle_in_transaction_session_timeout")
+        self.fragment_cost = int(values["fragment_cost"])
+        self.broadcast_rows = int(values["broadcast_rows"])
         # Everything here that a plan depends on.
-        self.plan_key = repr((self.search_path, values["timezone"], self.date_order, self.methods))
+        choices = self.methods, self.fragment_cost, self.broadcast_rows
+        self.plan_key = repr((self.search_path, values["timezone"], self.date_order, choices))
 
     def _seconds(self, name: str) -> float:
         return amount(self.values[name], MILLISECONDS) / 1000

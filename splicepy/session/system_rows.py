@@ -27,6 +27,18 @@ def system_rows(view: str, manager: TransactionManager, catalog: Catalog) -> lis
         ]
     storages = {index.storage_id: index.name for t in catalog.tables() for index in t.indexes}
     storages.update((table.storage_id, table.name) for table in catalog.tables())
+    if view == "regions":
+        return [
+            (
+                name,
+                manager.storage_name(storage),
+                each.start or None,
+                each.stop or None,
+                each.server,
+            )
+            for storage, name in sorted(storages.items())
+            for each in manager.regions(storage)
+        ]
     definitions = {object_key(item.id): item.name for item in catalog.objects.values()}
 
     def subject(lock: LockStatus) -> tuple[str | None, str]:

@@ -37,12 +37,12 @@ class Pipelines:
         self.source = Source()
         self.scalars = ScalarWriter(self.source, self._subquery)
         self.common_tables: dict[Var, str] = {}  # An expression for the rows of each.
-        self._operators, self._actuals = operators, actuals
+        self._operators, self.actuals = operators, actuals
 
     def produce(self, plan: Plan, needed: Needed, consume: Consume) -> None:
         """Write code that runs `consume` for each row, with the `needed` columns set."""
         operator = self._operators[type(plan)]
-        if self._actuals is None:
+        if self.actuals is None:
             operator(self, plan, needed, consume)
             return
         row = pack_columns(in_order(needed & plan.output_set))
@@ -50,7 +50,7 @@ class Pipelines:
             plan.free,
             lambda: operator(self, plan, needed, lambda: self.source.line(f"yield {row}")),
         )
-        actuals = self.source.bind(self._actuals.setdefault(plan, Actuals()))
+        actuals = self.source.bind(self.actuals.setdefault(plan, Actuals()))
         self.loop(row, self.call(_measured, actuals, rows), consume)
 
     def stream(self, plan: Plan, needed: Needed, item: Callable[[], str]) -> str:

@@ -8,16 +8,24 @@ from msgspec import Struct
 
 from splicepy.catalog.catalog import Catalog
 from splicepy.executor.codegen import aggregation, changes, joins, sources, transforms
-from splicepy.executor.codegen.pipelines import Operator, Pipelines
+from splicepy.executor.codegen.pipelines import Consume, Needed, Operator, Pipelines
 from splicepy.executor.run import Run
 from splicepy.executor.write.writer import TableWriter, table_writer
 from splicepy.planner import plans as p
 from splicepy.planner.explain import Actuals
 from splicepy.planner.expressions import free_in
+from splicepy.planner.fragments.nodes import FinalAggregate, Gather
 from splicepy.planner.physical.operators import HashJoin, MergeJoin, NestedLoop, TableAccess
 from splicepy.values.types import Row, Value
 
-_OPERATORS: dict[type[p.Plan], Operator] = {
+
+def _gather(out: Pipelines, plan: Gather, needed: Needed, consume: Consume) -> None:
+    from splicepy.executor.fragments.gathering import gather
+
+    gather(out, plan, needed, consume)
+
+
+OPERATORS: dict[type[p.Plan], Operator] = {
     TableAccess: sources.table_access,
     p.Values: sources.values,
     p.FunctionScan: sources.function_scan,
@@ -37,6 +45,8 @@ _OPERATORS: dict[type[p.Plan], Operator] = {
     MergeJoin: joins.merge_join,
     p.Modify: changes.modify,
     p.LockRows: changes.lock_rows,
+    Gather: _gather,
+    FinalAggregate: aggregation.aggregate,
 }
 
 
@@ -51,7 +61,7 @@ def compile_plan(
 ) -> Program:
     """With `actuals`, the program counts and times each node there."""
     assert isinstance(plan, p.Output)
-    out = Pipelines(catalog, _OPERATORS, actuals)
+    out = Pipelines(catalog, OPERATORS, actuals)
     change = next((node for node in plan.walk() if isinstance(node, p.Modify)), None)
     if change is None or plan.values:
         needed = free_in(plan.values)

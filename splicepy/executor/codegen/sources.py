@@ -22,29 +22,35 @@ from splicepy.planner.plans import (
 
 
 def table_access(out: Pipelines, plan: TableAccess, needed: Needed, consume: Consume) -> None:
-    scalars, table = out.scalars, plan.table
-    reader = TableReader(table, plan.column_ids, plan.index, plan.reverse)
+    scalars = out.scalars
+    reader = TableReader(plan.table, plan.column_ids, plan.index, plan.reverse)
     view = out.source.hoist("run.view")
     if plan.as_of is not None:
         view = out.source.hoist(
             f"host.manager.view_at(host.control, {out.source.bind(plan.as_of)})"
         )
-
-    def bound(side: KeyBound | None) -> str:
-        return "None" if side is None else f"({scalars.text(side.value)}, {side.inclusive})"
-
     if plan.is_point and all(len(values) == 1 for values in plan.equal):
         rows = out.call(reader.one, view, scalars.row([values[0] for values in plan.equal]))
     elif plan.is_point:
         rows = out.call(reader.points, view, pack(map(scalars.row, plan.equal)))
     else:
-        equal = pack(map(scalars.row, plan.equal))
-        rows = out.call(reader.ranges, view, equal, bound(plan.lower), bound(plan.upper))
+        rows = out.call(reader.ranges, view, *range_arguments(out, plan))
     if plan.guards:
         rows = f"({rows} if {scalars.test(all_of(plan.guards))} else ())"
-    required = {each.id for each in table.stored_columns if each.not_null}
+    loop_over_table(out, plan, rows, consume)
+
+
+def range_arguments(out: Pipelines, plan: TableAccess) -> tuple[str, str, str]:
+    def bound(side: KeyBound | None) -> str:
+        return "None" if side is None else f"({out.scalars.text(side.value)}, {side.inclusive})"
+
+    return pack(map(out.scalars.row, plan.equal)), bound(plan.lower), bound(plan.upper)
+
+
+def loop_over_table(out: Pipelines, plan: TableAccess, rows: str, consume: Consume) -> None:
+    required = {each.id for each in plan.table.stored_columns if each.not_null}
     pairs = zip(plan.columns, plan.column_ids, strict=True)
-    scalars.never_null.update(var for var, column_id in pairs if column_id in required)
+    out.scalars.never_null.update(var for var, column_id in pairs if column_id in required)
     out.loop(pack_columns(plan.columns), rows, consume)
 
 

@@ -14,6 +14,7 @@ from splicepy.txn import View
 from splicepy.values.types import Row, Value
 
 Bound: TypeAlias = tuple[Value, bool] | None  # A value, and whether it is included.
+KeyRange: TypeAlias = tuple[bytes, bytes]  # An empty stop is no stop.
 Batch: TypeAlias = tuple[list[bytes], list[bytes]]
 
 
@@ -66,6 +67,15 @@ class TableReader:
     def batches(
         self, view: View, equal: Sequence[Row] = (), lower: Bound = None, upper: Bound = None
     ) -> Iterator[list[Row]]:
+        for start, stop in self.key_ranges(equal, lower, upper):
+            for keys, packed in view.scan(self._storage, start, stop, self._reverse):
+                yield self.decode(view, keys, packed)
+
+    def decode(self, view: View, keys: list[bytes], packed: list[bytes]) -> list[Row]:
+        rows = self._reader.read_many(keys, packed)
+        return self._fetch(view, rows) if self._fetches else rows
+
+    def key_ranges(self, equal: Sequence[Row], lower: Bound, upper: Bound) -> Iterator[KeyRange]:
         """`equal` has the values that each leading key may take; none means IS NULL."""
         if (lower and lower[0] is None) or (upper and upper[0] is None):
             return
@@ -75,9 +85,7 @@ class TableReader:
                 start, stop = self._narrow(start, stop, values, lower, upper)
                 if stop and start >= stop:
                     continue
-            for keys, packed in view.scan(self._storage, start, stop, self._reverse):
-                rows = self._reader.read_many(keys, packed)
-                yield self._fetch(view, rows) if self._fetches else rows
+            yield start, stop
 
     def _prefixes(self, equal: Sequence[Row]) -> dict[bytes, Row]:
         options = [[v for v in values if v is not None] if values else [None] for values in equal]

@@ -27,6 +27,10 @@ class TableAccess(Scan, frozen=True):
     conditions: tuple[Expr, ...] = ()  # What the ranges stand for; only EXPLAIN reads this.
 
     @property
+    def storage_id(self) -> int:
+        return (self.index or self.table).storage_id
+
+    @property
     def is_point(self) -> bool:
         """Whether each range is one whole key."""
         if self.index is None:
