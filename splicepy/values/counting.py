@@ -49,7 +49,7 @@ def _width_bucket(value: _Number, start: _Number, end: _Number, count: int) -> i
         raise _bad_bucket("count must be greater than zero")
     if any(each is FLOAT_NAN or each is NUMERIC_NAN for each in (value, start, end)):
         raise _bad_bucket("operand, lower bound, and upper bound cannot be NaN")
-    if Decimal(start).is_infinite() or Decimal(end).is_infinite():
+    if not all(EXACT.create_decimal(bound).is_finite() for bound in (start, end)):
         raise _bad_bucket("lower and upper bounds must be finite")
     if start == end:
         raise _bad_bucket("lower bound cannot equal upper bound")

@@ -241,6 +241,13 @@ def clock_time() -> int:
     return system_time.time_ns() // 1000 + gregorian.UNIX_EPOCH
 
 
+def to_precision(moment: int, digits: int) -> int:
+    """Rounded to so many digits of a second, halves away from the epoch."""
+    unit: int = 10 ** (6 - min(max(digits, 0), 6))
+    rounded = (abs(moment) + unit // 2) // unit * unit
+    return -rounded if moment < 0 else rounded
+
+
 def _local_now(environment: Environment) -> int:
     return zones.to_local(environment.time_zone, environment.transaction_time())
 
@@ -249,11 +256,17 @@ def _clocks() -> Iterator[Function]:
     def clock(name: str, result: SqlType, read: Callable[[Environment], int]) -> Function:
         return contextual(name, (), result, read, can_fail=False)
 
+    def rounded(name: str, result: SqlType, read: Callable[[Environment], int]) -> Function:
+        return contextual(name, (INTEGER,), result, lambda env, n: to_precision(read(env), n))
+
     for name in ("now", "current_timestamp", "transaction_timestamp"):
         yield clock(name, TIMESTAMPTZ, lambda environment: environment.transaction_time())
     yield clock("statement_timestamp", TIMESTAMPTZ, lambda env: env.statement_time())
     yield clock("localtimestamp", TIMESTAMP, _local_now)
     yield clock("localtime", TIME, lambda environment: _local_now(environment) % DAY)
+    yield rounded("current_timestamp", TIMESTAMPTZ, lambda env: env.transaction_time())
+    yield rounded("localtimestamp", TIMESTAMP, _local_now)
+    yield rounded("localtime", TIME, lambda environment: _local_now(environment) % DAY)
     yield clock("current_date", DATE, lambda environment: _local_now(environment) // DAY)
     yield Function(
         "clock_timestamp",

@@ -70,6 +70,7 @@ LEFT_OUT = {
 }
 
 
+CLOCKS = ("age", "current_timestamp", "localtimestamp", "localtime")
 BY_TEMPLATE = ("to_char", "to_date", "to_timestamp", "to_number")  # See test_formatting.py.
 
 
@@ -105,7 +106,7 @@ def comparable_functions():
                 continue
             if not SAMPLES.keys() >= set(function.arguments):
                 continue
-            reads_clock = name == "age" and len(function.arguments) == 1
+            reads_clock = name in CLOCKS and len(function.arguments) == 1
             if function.arguments and name != "current_setting" and not reads_clock:
                 yield function
 
@@ -116,6 +117,13 @@ def test_functions_and_operators(oracle):
     for function in comparable_functions():
         cases |= cases_of(function, settings, 20 if function.comparison else 300)
     assert_none(differences(oracle, cases, settings))
+
+
+@pytest.mark.parametrize("name", CLOCKS[1:])
+def test_clocks_round_to_a_precision(name):
+    clock = lookup.resolve_function(name, (t.INTEGER,))
+    readings = [clock.call(Settings(now=1_555_555), digits) for digits in (0, 2, 9)]
+    assert readings == [2_000_000, 1_560_000, 1_555_555]
 
 
 def test_numeric_results_have_the_same_digits_and_scale(oracle):

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from splicepy.errors import SqlState
 from splicepy.values import gregorian, zones
+from splicepy.values.datetimes import to_precision
 from splicepy.values.formatting.templates import (
     BLANKS,
     JULIAN_EPOCH,
@@ -283,6 +284,4 @@ def read_timestamp(environment: Environment, text: str, template: str) -> int:
     reader = _Reader(text, template)
     local, offset = reader.time() + reader.days() * DAY, reader.offset()
     moment = zones.from_local(environment.time_zone, local) if offset is None else local - offset
-    unit: int = 10 ** (6 - (reader.fields["precision"] or 6))
-    rounded = (abs(moment) + unit // 2) // unit * unit
-    return gregorian.checked_timestamp(-rounded if moment < 0 else rounded)
+    return gregorian.checked_timestamp(to_precision(moment, reader.fields["precision"] or 6))

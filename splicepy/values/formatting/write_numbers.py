@@ -19,7 +19,7 @@ _ROMAN_WIDTH = 15
 
 
 def _scientific(type: SqlType, value: Value, layout: Layout) -> str:
-    exact = Decimal(value)
+    exact = EXACT.create_decimal(value)
     if not exact.is_finite():
         return f" {'#' * layout.whole}.{'#' * (layout.fraction + 4)}"
     if type in (INTEGER, REAL, DOUBLE):
@@ -43,9 +43,10 @@ def _decimal(type: SqlType, value: Value, layout: Layout) -> tuple[str, int]:
     if type not in _FLOAT_DIGITS:
         return f"{numerics.rounded(EXACT.scaleb(value, layout.shift), places):f}", places
     value *= float(f"1e{layout.shift}")
-    whole = f"{abs(value):.0f}" if math.isfinite(value) else f"{Decimal(abs(value))}"
+    special = "" if math.isfinite(value) else str(Decimal.from_float(value))
+    whole = (special or f"{value:.0f}").removeprefix("-")
     places = max(min(places, _FLOAT_DIGITS[type] - len(whole)), 0)
-    return f"{Decimal(value):.{places}f}", places
+    return special or f"{value:.{places}f}", places
 
 
 class _Writer:
