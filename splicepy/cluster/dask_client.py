@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from uuid import uuid4
 
 from splicepy.cluster.address import Address
@@ -34,14 +34,14 @@ class DaskClient:
         patience_seconds: float,
     ) -> None:
         self.address, self.members, self._scheduler = address, members, scheduler
-        self.client: Any = distributed.Client(
+        self.client: Any = distributed.Client(  # type: ignore[no-untyped-call]
             scheduler,
             security=SecretSecurity(),
             timeout=patience_seconds,
             set_as_default=False,
             direct_to_workers=True,
         )
-        self.loop: asyncio.AbstractEventLoop = self.client.loop.asyncio_loop
+        self.loop: asyncio.AbstractEventLoop = cast(Any, self.client.loop).asyncio_loop
 
     def pool(self, priority: int) -> DaskPool:
         return DaskPool(self, priority)
@@ -93,7 +93,7 @@ class DaskPool:
     def submit(
         self, function: Callable[..., T], *arguments: object, near: str | None = None
     ) -> Future[T]:
-        task = self.keep(function, *arguments, near=near)
+        task = None if self._is_lost else self.keep(function, *arguments, near=near)
         if task is not None:
             with suppress(RuntimeError):  # Another statement has closed the lost client's loop.
                 return asyncio.run_coroutine_threadsafe(

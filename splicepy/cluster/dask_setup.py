@@ -40,7 +40,7 @@ __all__ = ["SecretSecurity", "distributed"]
 
 class SecretSecurity(distributed.Security):
     def __init__(self) -> None:
-        super().__init__(require_encryption=True)
+        super().__init__(require_encryption=True)  # type: ignore[no-untyped-call]
         self._secret = read_secret()
 
     def get_connection_args(self, role: str) -> dict[str, Any]:

@@ -76,7 +76,7 @@ class Roster:
                 self._client = None
             if members and self._client is None:
                 self._client = self._connect(members[0].scheduler)
-            return self._client and self._client.pool(priority)
+            return None if self._client is None else self._client.pool(priority)
 
     def close(self) -> None:
         with self._lock:

@@ -130,3 +130,8 @@ class BatchMaker:
                     batch.stop_at(number, error, self._layout.label, what)
                     return number
         return len(rows)
+
+
+def make_batch(site: object, recipe: Recipe, chunk: Chunk, first_row_id: int) -> Batch:
+    """A task for a cluster's workers."""
+    return BatchMaker(recipe).make(chunk, first_row_id)

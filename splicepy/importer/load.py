@@ -11,15 +11,17 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import closing
+from functools import partial
 
 from msgspec import Struct
 
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.objects import Table
+from splicepy.cluster.pool import Pool, outcome, wait_for_any
 from splicepy.errors import Error, IntegrityError
 from splicepy.executor.run import Run
 from splicepy.executor.write.writer import table_writer
-from splicepy.importer.batches import Batch, BatchMaker, Recipe
+from splicepy.importer.batches import Batch, BatchMaker, Recipe, make_batch
 from splicepy.importer.cells import Clock
 from splicepy.importer.header import Layout
 from splicepy.importer.reading import Chunk, ChunkReader, Source
@@ -63,8 +65,11 @@ class Load:
         self._writer.open(run)
         try:
             with closing(self._tasks()) as tasks:
-                if jobs > 1 and self._size > _CHUNKS_WORTH_WORKERS * job.chunk_size:
-                    self._write_in_parallel(tasks, jobs)
+                is_large = self._size > _CHUNKS_WORTH_WORKERS * job.chunk_size
+                if is_large and job.jobs is None and (pool := run.host.workers()):
+                    self._write_from_cluster(tasks, pool)
+                elif is_large and jobs > 1:
+                    self._write_from_children(tasks, jobs)
                 else:
                     for task in tasks:
                         if isinstance(task, Error):
@@ -95,25 +100,47 @@ class Load:
         except Error as error:
             yield error
 
-    def _write_in_parallel(self, tasks: Iterator[_Task | Error], jobs: int) -> None:
+    def _write_from_children(self, tasks: Iterator[_Task | Error], jobs: int) -> None:
+        def result(task: _Task, future: Future[Batch]) -> Batch:
+            while wait([future], _POLL_SECONDS).not_done:
+                self._run.host.control.check()
+            return future.result()
+
+        with closing(Workers(jobs)) as workers:
+            self._write_in_parallel(tasks, jobs, workers.submit, result)
+
+    def _write_from_cluster(self, tasks: Iterator[_Task | Error], pool: Pool) -> None:
+        def result(task: _Task, future: Future[Batch]) -> Batch:
+            wait_for_any(pool, [future], self._run.host.control.check)
+            return outcome(future) or task.maker.make(task.chunk, task.first_row_id)
+
+        self._write_in_parallel(tasks, pool.threads, partial(pool.submit, make_batch), result)
+
+    def _write_in_parallel(
+        self,
+        tasks: Iterator[_Task | Error],
+        jobs: int,
+        submit: Callable[[Recipe, Chunk, int], Future[Batch]],
+        result: Callable[[_Task, Future[Batch]], Batch],
+    ) -> None:
         waiting: deque[tuple[_Task, Future[Batch]]] = deque()
 
         def write_until(left: int) -> None:
             while len(waiting) > left:
                 task, future = waiting.popleft()
-                while wait([future], _POLL_SECONDS).not_done:
-                    self._run.host.control.check()
-                self._write(task, future.result())
+                self._write(task, result(task, future))
 
-        with closing(Workers(jobs)) as workers:
+        try:
             for task in tasks:
                 if isinstance(task, Error):
                     write_until(0)
                     raise task
-                future = workers.submit(task.maker.recipe, task.chunk, task.first_row_id)
-                waiting.append((task, future))
+                waiting.append((task, submit(task.maker.recipe, task.chunk, task.first_row_id)))
                 write_until(jobs * _CHUNKS_AHEAD_PER_JOB)
             write_until(0)
+        finally:
+            for _, future in waiting:
+                future.cancel()
 
     def _write(self, task: _Task, batch: Batch) -> None:
         run, label = self._run, task.maker.recipe.layout.label

@@ -145,7 +145,8 @@ class SessionHost:
 
     def workers(self) -> Pool | None:
         roster = roster_of(self._database)
-        return roster and roster.pool(int(self.settings.values["fragment_priority"]))
+        priority = int(self.settings.values["fragment_priority"])
+        return None if roster is None else roster.pool(priority)
 
     def require_writable(self, action: str) -> None:
         if self.read_only:

@@ -8,6 +8,9 @@ from contextlib import closing
 import pytest
 
 import splicepy
+from splicepy.executor import analyze
+from splicepy.executor.fragments import sampling
+from splicepy.session.loading import import_files
 from tests.support.fragment_queries import QUERIES, SCHEMA, answer, explained
 from tests.support.fragments import use_inline_workers, use_regions
 
@@ -77,7 +80,7 @@ def test_what_needs_the_session_stays_above_the_gather(condition, cut):
 def test_settings_and_arguments_travel(cut, monkeypatch):
     tasks = use_inline_workers(monkeypatch)
     cut.execute("SET timezone = 'Asia/Tokyo'")
-    query = "SELECT min(extract(hour FROM at)), bool_and(at < now()) FROM sale WHERE id % 9999 = ?"
+    query = "SELECT min(extract(hour FROM at)), bool_and(at < now()) FROM sale WHERE id + 0 = %s"
     assert cut.execute(query, [1]).fetchall() == [(10, True)]
     assert "scan_page" in tasks
 
@@ -102,9 +105,7 @@ def test_an_unread_result_is_not_computed(cut, monkeypatch):
 def test_a_join_that_multiplies_rows_is_streamed_by_the_caller(cut, monkeypatch):
     use_inline_workers(monkeypatch)
     cut.execute("SET work_mem = '64kB'")
-    query = (
-        "SELECT sale.id, name FROM sale LEFT JOIN shop ON shop.id <> shop_id WHERE sale.id < 500"
-    )
+    query = "SELECT repeat(name, 99) FROM sale LEFT JOIN shop ON shop.id <> shop_id"
     assert "in the caller" in explained(cut, query)
 
 
@@ -127,3 +128,33 @@ print([partition_of(key, 499) for key in ("a", b"b", None, FLOAT_NAN, (1, "c", (
         for seed in "12"
     }
     assert len(outputs) == 1
+
+
+@pytest.mark.parametrize("period", [10**9, 2], ids=["sound", "failing"])
+def test_workers_count_and_sample(period, cut, monkeypatch):
+    tasks = use_inline_workers(monkeypatch, fail_every(period))
+    monkeypatch.setattr(analyze, "_ROWS_BEFORE_WORKERS", 100)
+    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 0)
+    monkeypatch.setattr(sampling, "_FEWEST_SAMPLED", 300)
+    session = cut._session
+    table = session.catalog().resolve(None, "sale", ("public",))
+    view = session.host.manager.read_view(session.host.control)
+    statistics = analyze.analyze_table(view, table, session.host)
+    assert statistics.rows == 3000
+    assert 1300 < statistics.columns[1].bounds[32] < 1700
+    assert tasks == ["sample_page"] * 4
+
+
+@pytest.mark.parametrize("period", [10**9, 3], ids=["sound", "failing"])
+def test_workers_parse_an_import(period, tmp_path, monkeypatch):
+    tasks = use_inline_workers(monkeypatch, fail_every(period))
+    path = tmp_path / "numbers.csv"
+    path.write_text("n\n" + "".join(f"{n}\n" for n in range(5000)))
+    with closing(splicepy.connect(tmp_path / "database", autocommit=True)) as connection:
+        connection.execute("CREATE TABLE t (n int)")
+        assert import_files(connection._session, "t", [path], chunk_size=256) == 5000
+        assert answer(connection, "SELECT n FROM t ORDER BY n") == [(n,) for n in range(5000)]
+        path.write_text(path.read_text() + "x\n")
+        with pytest.raises(splicepy.DataError, match="line 5002"):
+            import_files(connection._session, "t", [path], chunk_size=256)
+    assert len(tasks) > 32

@@ -1,5 +1,11 @@
 """A query for each kind of fragment, with the node that its plan must show."""
 
+import time
+
+from splicepy.storage.codec import RowCodec
+from splicepy.storage.layout import Field, KeyField, Layout
+from splicepy.values.types import INTEGER
+
 SCHEMA = """
 CREATE TABLE shop (id int PRIMARY KEY, name text, city char(6));
 CREATE TABLE sale (id int PRIMARY KEY, shop_id int, amount numeric, note text, at timestamptz);
@@ -61,3 +67,18 @@ def answer(connection, query):
 
 def explained(connection, query):
     return "\n".join(line for (line,) in connection.execute(f"EXPLAIN ANALYZE {query}"))
+
+
+def spread_out(admin, connection, table, ids):
+    """Split a table whose key is one integer at those values, and deal its regions out."""
+    regions = "SELECT hbase_table FROM splicepy.regions WHERE relation = %s"
+    (name,) = connection.execute(regions, [table]).fetchone()
+    admin.split(name, [key_of(each) for each in ids])
+    admin.spread(name)
+    while len(connection.execute(regions, [table]).fetchall()) <= len(ids):
+        time.sleep(0.2)  # The list of regions is cached for a moment.
+    return name
+
+
+def key_of(number):
+    return RowCodec(Layout((KeyField(Field(1, INTEGER, 0)),), ())).prefix((number,))

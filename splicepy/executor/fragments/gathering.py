@@ -69,7 +69,7 @@ class _Stage:
         keys = top.keys if isinstance(top, Repartition) else ()
         plan = self._detach(out, top.source, needed | free_in(keys), inputs)
         self.fragment = Fragment(plan, in_order(needed & top.output_set), keys)
-        self.program = compile_fragment(self.fragment, self.report and self.actuals)
+        self.program = compile_fragment(self.fragment, self.actuals if self.report else None)
         self.accesses: list[TableAccess] = [
             *(node for node in plan.walk() if type(node) is TableAccess),
             *([self.scan[1]] if self.scan else []),

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from splicepy.catalog.catalog import Catalog
 from splicepy.executor.codegen import aggregation
-from splicepy.executor.codegen.pipelines import Consume, Needed, Pipelines
+from splicepy.executor.codegen.pipelines import Consume, Needed, Operator, Pipelines
 from splicepy.executor.codegen.program import OPERATORS
 from splicepy.executor.codegen.source import pack, pack_columns
 from splicepy.executor.codegen.sources import loop_over_table
@@ -92,7 +92,7 @@ Program: TypeAlias = Callable[[Run, Sequence[Value], Feed], Iterator[Row]]
 
 
 def compile_fragment(fragment: Fragment, actuals: dict[Plan, Actuals] | None) -> Program:
-    operators = {
+    operators: dict[type[Plan], Operator] = {
         **OPERATORS,
         RegionScan: _region_scan,
         Received: _received,

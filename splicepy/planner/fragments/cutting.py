@@ -55,7 +55,7 @@ class _Cutter:
         if whole := self._fragment(plan, share, ordered):
             return self._like(plan, Gather(whole))
         share, ordered = self._demand(plan, share, ordered)
-        if isinstance(plan, p.Unary) and _can_run_twice(plan):
+        if isinstance(plan, p.Unary) and _can_start_on_workers(plan):
             source = self._fragment(plan.source, share, ordered)
             if source is not None:
                 return self._like(plan, self._in_two_steps(plan, source))
@@ -79,7 +79,7 @@ class _Cutter:
             case p.Sort():
                 return 1.0, False
             case p.Output() | p.Filter() | p.Project() | p.Join() | p.With() | p.LockRows():
-                return share, True if isinstance(plan, p.Join | p.With) else ordered
+                return share, ordered or isinstance(plan, p.Join | p.With)
             case p.SetOperation(operator="union"):
                 return share, ordered
         return 1.0, True
@@ -116,7 +116,9 @@ class _Cutter:
             keeps_order = ordered or (isinstance(join, KeyedJoin) and type(join) is not HashJoin)
             left = None if right.is_volatile else self._pipeline(join.left, keeps_order)
             return left and replace(join, left=left, right=right)
-        if not isinstance(join, KeyedJoin) or (ordered and type(join) is not HashJoin):
+        if not isinstance(join, KeyedJoin) or not join.left_keys:
+            return None
+        if ordered and type(join) is not HashJoin:
             return None
         one, other = self._pipeline(join.left, False), self._pipeline(join.right, False)
         if one is None or other is None:
@@ -137,6 +139,9 @@ class _Cutter:
         return self._like(plan, plan.map_inputs(change))
 
     def _in_two_steps(self, plan: p.Unary, source: Plan) -> Plan:
+        if isinstance(plan, p.Output):
+            projected, columns = p.as_columns(source, plan.values)
+            return p.Output(self._like(plan, Gather(self._like(plan, projected))), columns)
         if isinstance(plan, p.Aggregate):
             states = tuple(Var(column.name, type=column.type) for column in plan.columns)
             partial = PartialAggregate(source, plan.keys, states, plan.calls, plan.carried)
@@ -163,11 +168,11 @@ class _Cutter:
         return self.estimates[plan][1] % DISABLED
 
 
-def _can_run_twice(plan: p.Unary) -> bool:
+def _can_start_on_workers(plan: p.Unary) -> bool:
     match plan:
         case p.Sort(keep=()) | p.Limit(take=None):
             return False
-        case p.Aggregate() | p.Distinct() | p.Sort() | p.Limit():
+        case p.Aggregate() | p.Distinct() | p.Sort() | p.Limit() | p.Output():
             return can_ship(plan)
     return False
 

@@ -39,6 +39,7 @@ _FIELDS: dict[type, str] = {
     p.Distinct: "source keys presorted",
     p.Sort: "source keys keep",
     p.Limit: "source take skip",
+    p.Output: "source values",
 }
 _PLAIN = (
     e.Const,
