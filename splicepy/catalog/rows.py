@@ -60,13 +60,12 @@ def initialize_catalog(manager: TransactionManager) -> None:
     """Give a new database its public schema; leave any other alone."""
     transaction = manager.begin(Control(0), Isolation.REPEATABLE_READ)
     try:
-        if transaction.start_statement().get(CATALOG_STORAGE, _INITIALIZED) is None:
-            for key, row in (
-                (_INITIALIZED, _FORMAT),
-                (name_key(0, PUBLIC_SCHEMA.name), object_key(PUBLIC_SCHEMA.id)),
-                (object_key(PUBLIC_SCHEMA.id), encode_object(PUBLIC_SCHEMA)),
-            ):
-                transaction.insert(CATALOG_STORAGE, key, row)
+        is_new = transaction.start_statement().get(CATALOG_STORAGE, _INITIALIZED) is None
+        # On a cluster, another process may be doing the same.
+        if is_new and transaction.insert(CATALOG_STORAGE, _INITIALIZED, _FORMAT):
+            public = object_key(PUBLIC_SCHEMA.id)
+            transaction.insert(CATALOG_STORAGE, name_key(0, PUBLIC_SCHEMA.name), public)
+            transaction.insert(CATALOG_STORAGE, public, encode_object(PUBLIC_SCHEMA))
             transaction.commit()
     finally:
         transaction.rollback()

@@ -22,6 +22,7 @@ from splicepy.maintenance.manifest import Piece, restorable_chains, span
 from splicepy.maintenance.pieces import check_piece, read_state, read_writes
 from splicepy.storage.directory import move_database
 from splicepy.txn import Control, Isolation, TransactionManager
+from splicepy.txn.embedded import EmbeddedManager
 from splicepy.txn.feed import Writes
 from splicepy.txn.records import ID_COUNTER, RESERVED_TABLES
 
@@ -43,7 +44,7 @@ def restore(directory: Path, target: Path, unix_microseconds: int | None = None)
             if workplace.exists():
                 shutil.rmtree(workplace)
             try:
-                with closing(TransactionManager.open(workplace)) as manager:
+                with closing(EmbeddedManager.open(workplace)) as manager:
                     _load(manager, source, catalog)
                 move_database(workplace, target)
             except BaseException:

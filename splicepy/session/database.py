@@ -1,4 +1,4 @@
-"""An open directory, shared by all the sessions of this process that use it."""
+"""An open database, shared by all the sessions of this process that use it."""
 
 from __future__ import annotations
 
@@ -7,47 +7,66 @@ import os
 import shutil
 import tempfile
 import threading
-from contextlib import suppress
-from itertools import count
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from splicepy.catalog.rows import CatalogCache, initialize_catalog
+from splicepy.cluster.address import Address, is_cluster_url, parse_address
 from splicepy.errors import Error, SqlState, unsupported
+from splicepy.extras import require_extra
 from splicepy.session.listener import Listener
 from splicepy.session.statement_cache import StatementCache
 from splicepy.session.statistics import StatisticsKeeper
 from splicepy.storage.directory import holds_database
 from splicepy.txn import Control, TransactionManager
+from splicepy.txn.embedded import EmbeddedManager
 
 MEMORY = ":memory:"
 
-_open: dict[tuple[int, Path], Database] = {}  # By process id too, so a forked child opens anew.
+# By process id too, so a forked child opens anew.
+_open: dict[tuple[int, Path | Address], Database] = {}
 _registry_lock = threading.RLock()
 
 
+def open_cluster(address: Address) -> TransactionManager:
+    require_extra("hbase", "a database on HBase")
+    from splicepy.txn.cluster.opening import connect_to_cluster
+
+    return connect_to_cluster(address)
+
+
 class Database:
-    def __init__(self, directory: Path, temporary: bool) -> None:
-        self.directory, self._temporary = directory, temporary
-        self._key = os.getpid(), directory
+    def __init__(self, place: Path | Address, temporary: bool = False) -> None:
+        self._key = os.getpid(), place
         self._users = 0
-        self.manager = TransactionManager.open(directory)
-        try:
+        with ExitStack() as closing:
+            self.manager: TransactionManager
+            if isinstance(place, Address):
+                self.directory = Path(tempfile.gettempdir())  # Only for spilling.
+                self.manager = open_cluster(place)
+            else:
+                if temporary:
+                    closing.callback(shutil.rmtree, place, ignore_errors=True)
+                self.directory, self.manager = place, EmbeddedManager.open(place)
+            closing.callback(self._close_manager)
             initialize_catalog(self.manager)
-        except BaseException:
-            self.manager.close()
-            raise
-        self.catalogs = CatalogCache(self.manager)
-        self.statistics = StatisticsKeeper(self.manager)
-        self.statements = StatementCache()
-        self.session_ids = count(1)
-        self.sequence_lock = threading.Lock()
-        self._listener = Listener(directory, self._answer)
+            self.catalogs = CatalogCache(self.manager)
+            self.statistics = StatisticsKeeper(self.manager)
+            self.statements = StatementCache()
+            self.session_ids = iter(self.manager.new_session_id, None)
+            closing.callback(self._save_statistics)
+            if isinstance(place, Path):
+                closing.callback(Listener(place, self._answer).stop)
+            self._closing = closing.pop_all()
         atexit.register(self._close)
 
     @classmethod
     def acquire(cls, target: str | os.PathLike[str]) -> Database:
         """Open the target, or share it if it is open. Each call needs a `release`."""
         name = os.fspath(target)
+        if is_cluster_url(name):
+            return cls._acquire_on_cluster(parse_address(name))
         if "://" in name:
             raise unsupported(f"a target of the form {name.partition('://')[0]}://")
         if not name or "\0" in name:
@@ -63,15 +82,38 @@ class Database:
                     f'database "{directory}" was removed while this process had it open',
                     hint="Close its other connections, then connect again.",
                 )
-            _open[database._key] = database
-            database._users += 1
-            return database
+            return database._use()
+
+    @classmethod
+    def _acquire_on_cluster(cls, address: Address) -> Database:
+        with _registry_lock:
+            if database := _open.get((os.getpid(), address)):
+                return database._use()
+        opened = cls(address)  # This may take a time-out, which must not hold up other databases.
+        with _registry_lock:
+            database = _open.get(opened._key, opened)._use()
+        if database is not opened:
+            opened._close()
+        return database
 
     def release(self) -> None:
         with _registry_lock:
             self._users -= 1
-            if self._users == 0:
-                self._close()
+            if self._users:
+                return
+            if self.manager.address is None:
+                self._close()  # Under the lock, since nobody can open the directory until then.
+                return
+            _open.pop(self._key, None)
+        self._close()
+
+    def on_close(self, callback: Callable[[], object]) -> None:
+        self._closing.callback(callback)
+
+    def _use(self) -> Database:
+        _open[self._key] = self
+        self._users += 1
+        return self
 
     def _answer(self, request: bytes, control: Control) -> bytes:
         from splicepy.session import upkeep
@@ -80,16 +122,18 @@ class Database:
 
     def _close(self) -> None:
         atexit.unregister(self._close)
-        if _open.pop(self._key, None) is None or self._key[0] != os.getpid():
-            return
+        if _open.get(self._key) is self:
+            del _open[self._key]
+        if self._key[0] == os.getpid():
+            self._closing.close()
+
+    def _save_statistics(self) -> None:
+        with suppress(Error):  # Statistics are advice, and the store may have failed.
+            self.statistics.save_changes()
+
+    def _close_manager(self) -> None:
         try:
-            self._listener.stop()
-            with suppress(Error):  # Statistics are advice, and the store may have failed.
-                self.statistics.save_changes()
             self.manager.close()
         except Error:
             if holds_database(self.directory):  # Else it was removed, and nothing is left to save.
                 raise
-        finally:
-            if self._temporary:
-                shutil.rmtree(self.directory, ignore_errors=True)

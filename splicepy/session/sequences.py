@@ -9,19 +9,15 @@ from splicepy.session.database import Database
 
 def draw(database: Database, sequence: Sequence) -> int:
     counters, step = database.manager.counters, sequence.increment
-    with database.sequence_lock:
-        value = counters.take(sequence.counter_id, 1, sequence.start, step)
-        if sequence.minimum <= value <= sequence.maximum:
-            return value
-        if not sequence.cycle:
-            end, limit = (
-                ("maximum", sequence.maximum) if step > 0 else ("minimum", sequence.minimum)
-            )
-            message = f'nextval: reached {end} value of sequence "{sequence.name}" ({limit})'
-            raise SqlState.SEQUENCE_LIMIT_EXCEEDED.error(message)
-        value = sequence.minimum if step > 0 else sequence.maximum
-        counters.set(sequence.counter_id, value + step)
+    low, high = sequence.minimum, sequence.maximum
+    if sequence.cycle:
+        return counters.take_cycling(sequence.counter_id, sequence.start, step, low, high)
+    value = counters.take(sequence.counter_id, 1, sequence.start, step)
+    if low <= value <= high:
         return value
+    end, limit = ("maximum", high) if step > 0 else ("minimum", low)
+    message = f'nextval: reached {end} value of sequence "{sequence.name}" ({limit})'
+    raise SqlState.SEQUENCE_LIMIT_EXCEEDED.error(message)
 
 
 def restart(database: Database, sequence: Sequence, value: int, is_called: bool) -> None:
@@ -30,5 +26,4 @@ def restart(database: Database, sequence: Sequence, value: int, is_called: bool)
             f'setval: value {value} is out of bounds for sequence "{sequence.name}"'
             f" ({sequence.minimum}..{sequence.maximum})"
         )
-    with database.sequence_lock:
-        database.manager.counters.set(sequence.counter_id, value + sequence.increment * is_called)
+    database.manager.counters.set(sequence.counter_id, value + sequence.increment * is_called)

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.rows import CATALOG_STORAGE, object_key
-from splicepy.errors import Error, InterfaceError, SqlState
+from splicepy.errors import DataError, Error, IntegrityError, InterfaceError, SqlState
 from splicepy.executor.run import Run
 from splicepy.executor.runtime.spool import materialize
 from splicepy.session.commands import run_command
@@ -217,7 +217,14 @@ class Session:
             view = transaction.start_statement()
             catalog = host.catalog = block.catalog_for(view)
             try:
-                return work(Run(host, view, transaction), catalog)
+                try:
+                    outcome = work(Run(host, view, transaction), catalog)
+                except (DataError, IntegrityError):
+                    # The row that is blamed may have been computed from one that has changed.
+                    transaction.await_locks()
+                    raise
+                transaction.await_locks()
+                return outcome
             except RestartStatement as restart:
                 transaction.undo_statement()
                 host.control.check()

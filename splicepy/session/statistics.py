@@ -34,9 +34,16 @@ class StatisticsKeeper:
         self._manager = manager
         self._known: dict[int, TableStatistics | None] = {}
         self._room: dict[int, int] = {}  # Rows that may yet be written before they are stale.
+        self._outdated: set[int] = set()  # By other processes, which may have gathered anew.
+        manager.on_foreign_writes = self._note_foreign_changes
+        self.share_changes = manager.note_writes
 
     def fresh(self, storage_id: int) -> TableStatistics | None:
         known = self.latest(storage_id)
+        if self._room[storage_id] <= 0 and storage_id in self._outdated:
+            self._outdated.discard(storage_id)
+            if (stored := self._stored(storage_id)) and stored.rows != (known and known.rows):
+                self._remember(storage_id, known := stored)
         return known if self._room[storage_id] > 0 else None
 
     def are_current(self, used: dict[int, TableStatistics]) -> bool:
@@ -72,11 +79,18 @@ class StatisticsKeeper:
 
     def latest(self, storage_id: int) -> TableStatistics | None:
         if storage_id not in self._known:
-            row = self._manager.read_view(Control(0)).get(
-                STATISTICS_STORAGE, statistics_key(storage_id)
-            )
-            self._remember(storage_id, None if row is None else decode_statistics(row))
+            self._remember(storage_id, self._stored(storage_id))
         return self._known[storage_id]
+
+    def _stored(self, storage_id: int) -> TableStatistics | None:
+        view = self._manager.read_view(Control(0))
+        row = view.get(STATISTICS_STORAGE, statistics_key(storage_id))
+        return None if row is None else decode_statistics(row)
+
+    def _note_foreign_changes(self, storage_id: int, rows: int) -> None:
+        if storage_id in self._known:
+            self._room[storage_id] -= rows
+            self._outdated.add(storage_id)
 
     def _remember(self, storage_id: int, statistics: TableStatistics | None) -> None:
         self._room[storage_id] = _allowance(statistics) - statistics.changes if statistics else 0
@@ -139,6 +153,8 @@ class SessionStatistics:
                 shows_writes = latest is self._gathered.get(storage_id)
                 if shows_writes != committed:
                     self._keeper.note_changes(storage_id, rows)
+        if committed:
+            self._keeper.share_changes(self._written)
         self._written.clear()
 
 

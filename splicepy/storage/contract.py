@@ -3,8 +3,8 @@
 The model is HBase's: a table maps sorted row keys to columns, and a column maps timestamps to
 values. A row has a data column and a transaction column, whose cells are called stamps.
 
-Invariant: `Store` holds nothing that HBase cannot do through Thrift1. What only a local store
-can do is in `EmbeddedStore`.
+Invariant: `Store` holds nothing that HBase cannot do through Thrift1. What only the oracle
+asks is in `OwnedStore`.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from msgspec import Struct
 MAX_KEY_BYTES = 32_767
 MAX_VALUE_BYTES = 10 * 1024 * 1024
 END_OF_TIME = 1 << 62  # Above every timestamp.
+FIRST_LARGE_TABLE = 16384  # Tables below this are small, and a store may keep them together.
 
 # A data cell's timestamp and value, and the stamp that has the same timestamp, if any.
 Cell = tuple[int, bytes, bytes | None]
@@ -56,6 +57,8 @@ class Store(Protocol):
     only, and may be lost in a crash until `sync` returns.
     """
 
+    first_batch_rows: int  # A scan of this many rows costs little more than a scan of one.
+
     def create_table(self, table: int) -> None:
         """Make an empty table, unless it exists."""
 
@@ -63,7 +66,7 @@ class Store(Protocol):
         """Remove a table and its cells, if it exists. Its id must not be used again."""
 
     def tables(self) -> list[int]:
-        """Return the ids of all tables, in order."""
+        """Return the ids of all tables, in order. Small ones may be left out."""
 
     def regions(self, table: int) -> list[Region]:
         """Return adjoining key ranges, in order, that together cover every key."""
@@ -86,8 +89,11 @@ class Store(Protocol):
     def put(self, cells: Put) -> None:
         """Write data cells, replacing any with the same key and timestamp."""
 
-    def stamp(self, cells: Put) -> None:
-        """Write cells of the transaction column."""
+    def ingest(self, *batches: Put) -> None:
+        """Do a `put` of each batch, whose keys are distinct and sorted, in less time."""
+
+    def stamp(self, *batches: Put) -> None:
+        """Write cells of the transaction column. A table that is gone is passed over."""
 
     def delete(self, table: int, keys: Sequence[bytes], timestamps: Sequence[int]) -> None:
         """Remove each key's cells, in both columns, at or below its timestamp.
@@ -117,17 +123,14 @@ class Store(Protocol):
         """Sync and let go of the store. Closing again does nothing."""
 
 
-class EmbeddedStore(Store, Protocol):
-    """A store with one owner, whose writes survive a crash in the order they were made."""
+class OwnedStore(Store, Protocol):
+    """A store as its oracle has it: writes survive a crash in the order they were made."""
 
     def commit(self, slot: int, record: bytes, puts: Sequence[Put], sync: bool) -> None:
         """Fill a log slot and write cells, all or none. Repeating the call is harmless."""
 
-    def ingest(self, cells: Put) -> None:
-        """Do a `put` of many cells, whose keys are distinct and sorted, in less time."""
-
     def erase(self, table: int, keys: Sequence[bytes], timestamp: int) -> None:
-        """Remove the data cells at exactly this timestamp."""
+        """Remove the data cells at exactly this timestamp, as far as the store is able."""
 
     def tidy(self) -> None:
         """Start giving back the space of what is deleted, if that is worth the work."""

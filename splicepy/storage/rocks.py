@@ -34,7 +34,9 @@ _GARBAGE_SHARE = 0.25  # Of all cells. Compacting only then keeps it in proporti
 
 
 class RocksStore:
-    """An `EmbeddedStore` in a directory, which is made if missing."""
+    """An `OwnedStore` in a directory, which is made if missing."""
+
+    first_batch_rows = 8
 
     def __init__(self, path: Path) -> None:
         self._writing = threading.RLock()
@@ -90,9 +92,10 @@ class RocksStore:
         write_cells(batch, cells)
         self._write(batch)
 
-    def stamp(self, cells: Put) -> None:
+    def stamp(self, *batches: Put) -> None:
         batch = WriteBatch(True)
-        write_cells(batch, cells, stamp=True)
+        for cells in batches:
+            write_cells(batch, cells, stamp=True)
         self._write(batch)
 
     def delete(self, table: int, keys: Sequence[bytes], timestamps: Sequence[int]) -> None:
@@ -108,7 +111,11 @@ class RocksStore:
         self._write(batch)
         self._count_deletions(len(keys))
 
-    def ingest(self, cells: Put) -> None:
+    def ingest(self, *batches: Put) -> None:
+        for cells in batches:
+            self._ingest(cells)
+
+    def _ingest(self, cells: Put) -> None:
         if sum(map(len, cells.keys)) + sum(map(len, cells.values)) < _SMALLEST_FILE_BYTES:
             self.put(cells)
             return

@@ -1,10 +1,11 @@
 """Snapshots, locks, the commit log and the reclaiming of old versions, over byte keys and values.
 
-`manager` opens a database. A `transaction` keeps its writes in a `buffer` until `publishing`,
-its locks in `claims` and its `reads`; it hands out `view`s, which pick versions by `visibility`.
-The `oracle` owns what transactions share: `locks`, the commit `log`, the `ledger` of writes made
+A `manager` is an open database: `embedded`, or on a `cluster`. A `transaction` keeps its writes in
+a `buffer` until `publishing`, its locks in `claims` and its `reads`; it hands out `view`s, which
+pick versions by `visibility`. Both call an `authority`, which is the `oracle` or a stand-in for
+it. The oracle owns what transactions share: `locks`, the commit `log`, the `ledger` of writes made
 before commit, and `counters`. The `reclaimer` follows the log, and removes `garbage`. `records`
-defines everything that this package stores. The `feed` lets the layers above follow the log.
+defines what this package stores. The `feed` lets the layers above read the log, as `followers`.
 """
 
 from splicepy.txn.control import (
@@ -15,8 +16,8 @@ from splicepy.txn.control import (
     LockWait,
     RestartStatement,
 )
-from splicepy.txn.counters import Counters
-from splicepy.txn.manager import Activity, LockStatus, TransactionManager
+from splicepy.txn.locks import Lock as LockStatus
+from splicepy.txn.manager import Activity, TransactionManager
 from splicepy.txn.transaction import Transaction
 from splicepy.txn.view import View
 
@@ -24,7 +25,6 @@ __all__ = [
     "Activity",
     "ConflictMode",
     "Control",
-    "Counters",
     "Isolation",
     "LockMode",
     "LockStatus",

@@ -7,21 +7,20 @@ has been committed by another transaction since the caller read it.
 from __future__ import annotations
 
 import weakref
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from splicepy.errors import DatabaseError, SqlState
 from splicepy.txn import log
+from splicepy.txn.authority import Authority
 from splicepy.txn.control import ConflictMode, Control, LockMode, LockWait, serialization_failure
-from splicepy.txn.locks import LockMark
+from splicepy.txn.locks import Claim, LockMark
 from splicepy.txn.log import Snapshot
-from splicepy.txn.oracle import Oracle
-from splicepy.txn.visibility import Sight
 
 _OPTIMISTIC = ConflictMode.OPTIMISTIC
 _BUFFER_BYTES_PER_LOCK = 512  # So the default buffer allows 131,072 locks before they widen.
 _FEWEST_TO_WIDEN = 256
-
-_Claim = tuple[int, bytes, LockMode]  # With its table and key.
+_KEYS_PER_READ = 512
 
 
 class ClaimsMark:
@@ -35,11 +34,11 @@ class ClaimsMark:
 class Claims:
     __slots__ = ("_control", "_marks", "_oracle", "_owner", "_until_review", "noted", "verified")
 
-    def __init__(self, oracle: Oracle, control: Control, owner: int) -> None:
+    def __init__(self, oracle: Authority, control: Control, owner: int) -> None:
         self._oracle = oracle
         self._control = control
         self._owner = owner
-        self.noted: dict[_Claim, int] = {}  # The timestamp as of which each key was read.
+        self.noted: dict[Claim, int] = {}  # The timestamp as of which each key was read.
         # No commit up to this one changed a noted key. It also keeps later ones from reclaiming.
         self.verified: Snapshot | None = None
         self._marks: list[weakref.ref[ClaimsMark]] = []
@@ -75,16 +74,15 @@ class Claims:
         if not optimistic and locks.try_acquire_all(self._owner, table, keys):
             self._until_review -= len(keys)
             return
-        for key in sorted(keys):  # In one order, so that two such calls do not deadlock.
-            self.take(table, key, LockMode.UPDATE, LockWait.BLOCK)
+        # In one order, so that two such calls do not deadlock.
+        self._take_each([(table, key, LockMode.UPDATE) for key in sorted(keys)])
 
     def settle(self) -> None:
         """Take the noted locks without waiting, and check that their rows are unchanged."""
         oracle = self._oracle
-        for (table, key, mode), read_at in self.noted.items():
-            if not oracle.locks.try_acquire(self._owner, table, key, mode):
-                raise _locked()
-            self._require_unchanged(table, key, read_at)
+        if oracle.locks.try_each(self._owner, list(self.noted)) < len(self.noted):
+            raise _locked()
+        self._require_unchanged(self.noted)
         # Some of these locks were asked for before a savepoint, and must outlast it.
         held = oracle.locks.mark(self._owner)
         for reference in self._marks:
@@ -99,8 +97,7 @@ class Claims:
         """
         since = self.verified
         if since is not None and since.slot < newest.slot:
-            for claim in self._suspects(since.slot, newest.slot):
-                self._require_unchanged(claim[0], claim[1], self.noted[claim])
+            self._require_unchanged(self._suspects(since.slot, newest.slot))
             self.verified = newest
 
     def mark(self) -> ClaimsMark:
@@ -119,11 +116,15 @@ class Claims:
     def has(self, mark: ClaimsMark) -> bool:
         return any(reference() is mark for reference in reversed(self._marks))
 
-    def _suspects(self, after_slot: int, last_slot: int) -> Iterable[_Claim]:
+    def _take_each(self, claims: Sequence[Claim]) -> None:
+        for claim in claims:
+            self.take(*claim, LockWait.BLOCK)
+
+    def _suspects(self, after_slot: int, last_slot: int) -> Iterable[Claim]:
         """Return the claims that these commits may have broken: all, unless the log is shorter."""
         if len(self.noted) <= last_slot - after_slot:
             return self.noted
-        suspects: list[_Claim] = []
+        suspects: list[Claim] = []
         for record in log.read_records(self._oracle.store, after_slot, last_slot):
             for change in record.changes:
                 if change.ranges:
@@ -132,13 +133,25 @@ class Claims:
                 suspects += filter(self.noted.__contains__, named)
         return suspects
 
-    def _require_unchanged(self, table: int, key: bytes, read_at: int) -> None:
+    def _require_unchanged(self, claims: Iterable[Claim]) -> None:
+        if self._first_changed((claim, self.noted[claim]) for claim in claims) is not None:
+            raise concurrent_update()
+
+    def _first_changed(self, reads: Iterable[tuple[Claim, int]]) -> int | None:
+        """Return the table of a key that has been committed since it was read, if there is one."""
         oracle = self._oracle
-        if oracle.last_change(table) > read_at:
-            sight = Sight(oracle, table, oracle.snapshot.timestamp)
-            cell = sight.get(key)
-            if cell is not None and sight.commit_timestamp(cell[0]) > read_at:
-                raise concurrent_update()
+        doubtful: defaultdict[int, list[tuple[bytes, int]]] = defaultdict(list)
+        for (table, key, _), read_at in reads:
+            if oracle.last_change(table) > read_at:
+                doubtful[table].append((key, read_at))
+        for table, pairs in doubtful.items():
+            for offset in range(0, len(pairs), _KEYS_PER_READ):
+                keys, times = zip(*pairs[offset : offset + _KEYS_PER_READ], strict=True)
+                sight = oracle.sight(table, oracle.snapshot.timestamp)
+                for cell, read_at in zip(sight.get_many(keys), times, strict=True):
+                    if cell is not None and sight.commit_timestamp(cell[0]) > read_at:
+                        return table
+        return None
 
     def _last_mark(self) -> ClaimsMark | None:
         while self._marks:

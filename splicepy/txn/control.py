@@ -79,3 +79,11 @@ def serialization_failure(cause: str, detail: str) -> DatabaseError:
         detail=detail,
         hint="Roll back, then run the whole transaction again.",
     )
+
+
+def snapshot_too_old() -> DatabaseError:
+    return SqlState.SNAPSHOT_TOO_OLD.error(
+        "snapshot too old",
+        detail="The row versions of that time have been reclaimed.",
+        hint="Ask for a later time, or keep history for longer.",
+    )

@@ -52,6 +52,15 @@ class Counters:
             block.next_value = value + count * step
             return value
 
+    def take_cycling(self, counter_id: int, first: int, step: int, low: int, high: int) -> int:
+        """Take one value, starting over at one of the bounds once past the other."""
+        with self._mutex:
+            value = self.take(counter_id, 1, first, step)
+            if not low <= value <= high:
+                value = low if step > 0 else high
+                self.set(counter_id, value + step)
+            return value
+
     def set(self, counter_id: int, next_value: int) -> None:
         with self._mutex:
             if (former := self.peek(counter_id)) is not None:

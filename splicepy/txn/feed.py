@@ -1,28 +1,19 @@
-"""Follow the commit log from outside: what each commit wrote, and who has yet to read it.
-
-Invariant: until its time runs out, a follower is a live snapshot, in this process and the next,
-so neither the records after its slot nor the versions that they wrote are reclaimed.
-"""
+"""Read the commit log from outside: what each commit wrote, and who has yet to read it."""
 
 from __future__ import annotations
 
-import os
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from msgspec import Struct
 
-from splicepy.storage.contract import END_OF_TIME, Put
-from splicepy.txn import log, records
+from splicepy.txn import log
+from splicepy.txn.authority import Authority
 from splicepy.txn.control import Control
+from splicepy.txn.followers import Following
 from splicepy.txn.log import Snapshot
-from splicepy.txn.oracle import Oracle
-from splicepy.txn.records import STATE_TABLE, TOMBSTONE, Change, Follower, Followers, Identity
+from splicepy.txn.records import TOMBSTONE, Change
 from splicepy.txn.view import View
-from splicepy.txn.visibility import Sight
 
-_FOLLOWERS = b"followers"
-_IDENTITY = b"identity"
 _KEYS_PER_READ = 256
 _RANGE_ROWS_PER_READ = 2048
 
@@ -37,52 +28,15 @@ class Writes(Struct, array_like=True, gc=False):
 
 
 class Feed:
-    def __init__(self, oracle: Oracle, clock: Callable[[], int]) -> None:
-        self._oracle, self._store, self._clock = oracle, oracle.store, clock
-        self._mutex = threading.Lock()
+    def __init__(self, oracle: Authority, register: Following) -> None:
+        self._oracle, self._store, self._register = oracle, oracle.store, register
+        self.persist, self.followers = register.persist, register.listing
+        self.follow, self.release = register.follow, register.release
         self.now, self.snapshot_of = oracle.now, oracle.snapshot_of
-        cell = self._store.get(STATE_TABLE, _IDENTITY, END_OF_TIME)
-        self._identity = records.decode(cell[1], Identity) if cell else Identity(os.urandom(16))
-        cell = self._store.get(STATE_TABLE, _FOLLOWERS, END_OF_TIME)
-        self._followers: dict[str, tuple[Follower, Snapshot]] = {
-            follower.name: (follower, snapshot)
-            for follower in (records.decode(cell[1], Followers).all if cell else ())
-            if (snapshot := oracle.snapshot_of(follower.slot))
-        }
 
     @property
     def identity(self) -> bytes:
-        """What tells this log from other databases'. It lasts only once `persist` is called."""
-        return self._identity.random
-
-    def persist(self) -> None:
-        """Make the identity durable, and every commit so far."""
-        self._save(_IDENTITY, self._identity)
-
-    def followers(self) -> list[Follower]:
-        self.expire()
-        return [follower for follower, _ in self._followers.copy().values()]
-
-    def follow(self, name: str, snapshot: Snapshot, seconds: float) -> None:
-        """Keep what comes after the snapshot for so long, in place of what the name kept."""
-        now = self._clock()
-        follower = Follower(name, snapshot.slot, now, now + round(seconds * 1e6))
-        with self._mutex:
-            self._replace({**self._followers, name: (follower, snapshot)})
-
-    def release(self, name: str) -> bool:
-        """Return whether there was such a follower."""
-        with self._mutex:
-            others = self._followers.copy()
-            if found := others.pop(name, None):
-                self._replace(others)
-            return found is not None
-
-    def expire(self) -> None:
-        now = self._clock()
-        with self._mutex:
-            followers = self._followers.items()
-            self._followers = {name: held for name, held in followers if held[0].until > now}
+        return self._register.identity()
 
     def view(self, control: Control, snapshot: Snapshot) -> View:
         return View(self._oracle, control, snapshot)
@@ -97,7 +51,7 @@ class Feed:
     def verify(self, control: Control) -> None:
         """Read every record that is still kept, and raise if one is missing or damaged."""
         oldest = self._oracle.oldest_snapshot()
-        for _ in log.read_records(self._store, oldest.slot, self._oracle.snapshot.slot):
+        for _ in log.read_records(self._store, oldest.slot, self._oracle.newest().slot):
             control.check()
 
     def writes(self, control: Control, after: Snapshot, last: Snapshot) -> Iterator[Writes]:
@@ -112,7 +66,7 @@ class Feed:
                             yield Writes(record.unix_microseconds, change.table, keys, values)
 
     def _written(self, change: Change, timestamp: int) -> Iterator[tuple[list[bytes], list[bytes]]]:
-        sight = Sight(self._oracle, change.table, timestamp)
+        sight = self._oracle.sight(change.table, timestamp)
         for offset in range(0, len(change.keys), _KEYS_PER_READ):
             keys = list(change.keys[offset : offset + _KEYS_PER_READ])
             yield keys, [cell[1] if cell else TOMBSTONE for cell in sight.get_many(keys)]
@@ -125,11 +79,3 @@ class Feed:
                 places = [place for place, t in enumerate(cells.timestamps) if t in ours]
                 yield [cells.keys[p] for p in places], [cells.values[p] for p in places]
                 start = cells.resume
-
-    def _replace(self, followers: dict[str, tuple[Follower, Snapshot]]) -> None:
-        self._save(_FOLLOWERS, Followers([follower for follower, _ in followers.values()]))
-        self._followers = followers
-
-    def _save(self, key: bytes, record: Struct) -> None:
-        self._store.put(Put(STATE_TABLE, 0, [key], [records.encode(record)]))
-        self._store.sync()

@@ -10,7 +10,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from splicepy.storage.contract import EmbeddedStore
+from splicepy.storage.contract import OwnedStore
 from splicepy.txn.oracle import Oracle
 from splicepy.txn.ranges import Ranges
 from splicepy.txn.records import Flush
@@ -21,6 +21,8 @@ _BATCH_ROWS = 512
 def remove_garbage(oracle: Oracle, pause: Callable[[], None]) -> None:
     ledger = oracle.ledger
     ended = tuple(ledger.ended)
+    if ended:
+        oracle.finish_commits()
     flushes: defaultdict[int, list[Flush]] = defaultdict(list)
     for entry in filter(ledger.is_garbage, ended):
         if isinstance(entry, Flush):
@@ -44,7 +46,7 @@ def remove_garbage(oracle: Oracle, pause: Callable[[], None]) -> None:
 
 
 def _erase(
-    store: EmbeddedStore, table: int, versions: Iterable[tuple[bytes, int]], doomed: list[int]
+    store: OwnedStore, table: int, versions: Iterable[tuple[bytes, int]], doomed: list[int]
 ) -> None:
     """Erase those of these versions, and of the ones beneath them, at a doomed timestamp."""
     while versions:

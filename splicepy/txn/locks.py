@@ -13,7 +13,8 @@ import threading
 import time
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice, pairwise
 
 from msgspec import Struct
@@ -26,6 +27,7 @@ from splicepy.txn.records import RESERVED_TABLES
 _CONFLICTS = ((3,), (2, 3), (1, 2, 3), (0, 1, 2, 3))  # By `LockMode`.
 _POLL_SECONDS = 0.02  # Cancelling is a plain assignment, so a waiter has to look.
 
+Claim = tuple[int, bytes, LockMode]  # With its table and key.
 # How many keys and ranges a transaction held at some moment, by table and mode.
 LockMark = dict[tuple[int, int], tuple[int, int]]
 
@@ -111,33 +113,35 @@ class LockTable:
             grant.keys.update(dict.fromkeys(keys))
             return True
 
+    def try_each(self, owner: int, claims: Sequence[Claim]) -> int:
+        """Take locks in order until one would have to wait, and return how many were taken."""
+        for taken, claim in enumerate(claims):
+            if not self.try_acquire(owner, *claim):
+                return taken
+        return len(claims)
+
     def acquire(self, owner: int, table: int, key: bytes, mode: LockMode, control: Control) -> None:
         """Wait for a lock, until `control` says to stop or waiting would be a deadlock."""
-        timeout = control.lock_timeout_seconds
-        deadline = time.monotonic() + timeout
-        try:
-            with self._mutex:
+        poll = partial(self.queue_for, owner, (table, key, mode), _POLL_SECONDS)
+        wait_for_lock(poll, partial(self.leave_queue, owner), control)
+
+    def queue_for(self, owner: int, claim: Claim, seconds: float) -> bool:
+        """Wait a while for a lock. Without it, the owner keeps its place in the queue."""
+        table, key, mode = claim
+        with self._mutex:
+            waiter = self._waiters.get(owner)
+            if waiter is None or (waiter.table, waiter.key, waiter.mode) != claim:
+                self._waiters.pop(owner, None)
                 waiter = self._waiters[owner] = self._waiter(owner, table, key, mode)
                 self._refuse_deadlock(waiter)
-            while True:
-                with self._mutex:
-                    waiter.bell.acquire(blocking=False)
-                    if not self._is_blocked(waiter):
-                        grant = self._holders[table][mode].get(owner)
-                        (grant or self._new_grant(owner, table, mode)).keys[key] = None
-                        del self._waiters[owner]
-                        return
-                control.check()
-                if timeout and time.monotonic() >= deadline:
-                    raise SqlState.LOCK_NOT_AVAILABLE.error(
-                        "canceling statement due to lock timeout"
-                    )
-                waiter.bell.acquire(timeout=_POLL_SECONDS)
-        except BaseException:
-            with self._mutex:
-                self._waiters.pop(owner, None)
-                self._wake()
-            raise
+        if self._admit(waiter):
+            return True
+        return waiter.bell.acquire(timeout=seconds) and self._admit(waiter)
+
+    def leave_queue(self, owner: int) -> None:
+        with self._mutex:
+            self._waiters.pop(owner, None)
+            self._wake()
 
     def mark(self, owner: int) -> LockMark:
         grants = self._grants.get(owner, {})
@@ -216,6 +220,17 @@ class LockTable:
             for waiter in tuple(self._waiters.values()):
                 locks.append(Lock(waiter.owner, waiter.table, waiter.key, None, waiter.mode, False))
             return locks
+
+    def _admit(self, waiter: _Waiter) -> bool:
+        owner, table, mode = waiter.owner, waiter.table, waiter.mode
+        with self._mutex:
+            waiter.bell.acquire(blocking=False)
+            if self._is_blocked(waiter):
+                return False
+            grant = self._holders[table][mode].get(owner)
+            (grant or self._new_grant(owner, table, mode)).keys[waiter.key] = None
+            del self._waiters[owner]
+            return True
 
     def _new_grant(self, owner: int, table: int, mode: int) -> _Grant:
         grant = _Grant({})
@@ -298,6 +313,19 @@ class LockTable:
                 if waiter := self._waiters.get(owner):
                     paths.append([*path, waiter])
         return []
+
+
+def wait_for_lock(poll: Callable[[], bool], leave: Callable[[], None], control: Control) -> None:
+    timeout = control.lock_timeout_seconds
+    deadline = time.monotonic() + timeout
+    try:
+        while not poll():
+            control.check()
+            if timeout and time.monotonic() >= deadline:
+                raise SqlState.LOCK_NOT_AVAILABLE.error("canceling statement due to lock timeout")
+    except BaseException:
+        leave()
+        raise
 
 
 def _holds(grant: _Grant | None, key: bytes) -> bool:

@@ -26,13 +26,16 @@ class Snapshot(Struct, weakref=True, eq=False):
 
 
 def read_records(store: Store, after_slot: int, last_slot: int) -> Iterator[LogRecord]:
+    return (records.decode(each, LogRecord) for each in read_slots(store, after_slot, last_slot))
+
+
+def read_slots(store: Store, after_slot: int, last_slot: int) -> Iterator[bytes]:
     slot = after_slot + 1
     while slot <= last_slot:
         found = store.read_log(slot, min(_RECORDS_PER_READ, last_slot - slot + 1))
         if not found or found[-1][0] != slot + len(found) - 1:
             raise damaged(f"The commit log has a gap at or after record {slot}.")
-        for _, stored in found:
-            yield records.decode(stored, LogRecord)
+        yield from (stored for _, stored in found)
         slot += len(found)
 
 

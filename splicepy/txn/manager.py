@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import atexit
-import itertools
-import time
 import weakref
-from collections.abc import Callable
-from pathlib import Path
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from splicepy.errors import Error
-from splicepy.storage.contract import EmbeddedStore
-from splicepy.storage.rocks import RocksStore
+from splicepy.cluster.address import Address
+from splicepy.storage.contract import Region
 from splicepy.txn import records
-from splicepy.txn.control import Control, Isolation, LockMode
+from splicepy.txn.authority import Authority, Counting
+from splicepy.txn.control import Control, Isolation, snapshot_too_old
 from splicepy.txn.feed import Feed
-from splicepy.txn.oracle import Oracle
-from splicepy.txn.reclaimer import Reclaimer, stored_progress
+from splicepy.txn.followers import Following
+from splicepy.txn.locks import Lock
 from splicepy.txn.transaction import Transaction
 from splicepy.txn.view import View
 
@@ -29,122 +28,111 @@ class Activity(Struct, frozen=True):
     isolation: Isolation
     started_unix_microseconds: int
     statement: str
-    waits_for: tuple[int, ...]  # Transaction ids.
+    waits_for: tuple[int, ...] = ()  # Transaction ids.
 
 
-class LockStatus(Struct, frozen=True):
-    session_id: int
-    transaction_id: int
-    table: int
-    key: bytes
-    stop: bytes | None  # If set, the lock is on the range from `key` to this.
-    mode: LockMode
-    granted: bool
+class TransactionManager(ABC):
+    address: Address | None = None  # Of the cluster, unless the database is embedded.
+    # Told a table and a number of rows, some time after other processes have written them.
+    on_foreign_writes: Callable[[int, int], None] | None = None
+    _transaction_type = Transaction
 
-
-def _wall_clock() -> int:
-    return time.time_ns() // 1000
-
-
-class TransactionManager:
-    def __init__(self, store: EmbeddedStore, clock: Callable[[], int] = _wall_clock) -> None:
-        """Take over a store. `clock` gives microseconds since 1970."""
-        self._store = store
-        try:
-            if records.STORAGES_TABLE not in store.tables():
-                for table in range(1, records.STORAGES_TABLE + 1):
-                    store.create_table(table)
-            self._oracle = Oracle(store, clock, stored_progress(store).horizon_slot)
-            self.feed = Feed(self._oracle, clock)
-            self._reclaimer = Reclaimer(self._oracle, clock, self.feed)
-        except BaseException:
-            store.close()
-            raise
-        self.counters = self._oracle.counters
-        self.last_change = self._oracle.last_change
-        self.new_id = self._oracle.new_id
-        self._numbers = itertools.count(1)
+    def __init__(
+        self, oracle: Authority, counters: Counting, followers: Following, numbers: Iterator[int]
+    ) -> None:
+        self._oracle, self._store = oracle, oracle.store
+        self.counters, self.feed = counters, Feed(oracle, followers)
+        self.last_change = oracle.last_change
+        self._numbers = numbers
         self._transactions: set[weakref.ref[Transaction]] = set()
-        # RocksDB's threads, and the reclaimer, must stop before the interpreter does.
+        # Background threads must stop before the interpreter does.
         atexit.register(self.close)
-
-    @classmethod
-    def open(cls, directory: Path) -> TransactionManager:
-        return cls(RocksStore(Path(directory)))
 
     def close(self) -> None:
         """Close the database. Transactions that are still open are lost."""
         atexit.unregister(self.close)
-        try:
-            self._store.check()
-        except Error:
-            return  # It is closed already, or is a parent process's to close.
-        try:
-            self._reclaimer.stop()
-        finally:
-            self._oracle.close()
+        self._shut_down()
 
     def begin(self, control: Control, isolation: Isolation) -> Transaction:
-        transaction = Transaction(self._oracle, control, isolation, next(self._numbers))
+        transaction = self._transaction_type(self._oracle, control, isolation, next(self._numbers))
         self._transactions.add(weakref.ref(transaction, self._transactions.discard))
         return transaction
 
     def read_view(self, control: Control) -> View:
         """Return the newest commit."""
-        return View(self._oracle, control, self._oracle.snapshot)
+        return View(self._oracle, control, self._oracle.newest())
 
     def view_at(self, control: Control, unix_microseconds: int) -> View:
         """Return the last commit at or before a time."""
         self._store.check()
         return View(self._oracle, control, self._oracle.snapshot_at(unix_microseconds))
 
-    @property
-    def retention_seconds(self) -> float:
-        """How long replaced versions are kept for `view_at`."""
-        return self._reclaimer.retention_seconds
+    def view_from(self, control: Control, token: bytes) -> View:
+        """Return the view that `View.portable` named, perhaps in another process."""
+        snapshot = self._oracle.snapshot_of(int.from_bytes(token))
+        if snapshot is None:
+            raise snapshot_too_old()
+        return View(self._oracle, control, snapshot)
 
-    @retention_seconds.setter
-    def retention_seconds(self, seconds: float) -> None:
-        self._reclaimer.retain(seconds)
+    def new_id(self) -> int:
+        return self.counters.take(records.ID_COUNTER, first=records.FIRST_OBJECT_ID)
 
     def storages(self) -> list[int]:
         """Return the ids of the store's tables, whichever snapshots can see them."""
         return self._store.tables()
 
-    def vacuum(self, control: Control | None = None) -> None:
-        """Reclaim and compact now. `control` may cancel the reclaiming."""
-        self._reclaimer.vacuum((control or Control(0)).check)
+    def regions(self, storage_id: int) -> list[Region]:
+        return self._store.regions(storage_id)
+
+    def storage_name(self, storage_id: int) -> str | None:
+        """Return what HBase calls the table."""
+        return None
+
+    def note_writes(self, rows: Mapping[int, int]) -> None:  # noqa: B027
+        """Let other processes know how many rows of each table a commit here has written."""
 
     def activity(self) -> list[Activity]:
         waits = self._oracle.locks.waits()
         return [
-            Activity(
-                transaction.control.session_id,
-                number,
-                transaction.isolation,
-                round(transaction.started * 1e6),
-                transaction.control.statement,
-                tuple(waits.get(number, ())),
-            )
-            for number, transaction in sorted(self._active().items())
+            replace(each, waits_for=tuple(waits.get(each.transaction_id, ())))
+            for each in self._all_activity()
         ]
 
-    def locks(self) -> list[LockStatus]:
-        locks, active = self._oracle.locks.listing(), self._active()
+    def locks(self) -> list[Lock]:
+        return self._oracle.locks.listing()
+
+    @abstractmethod
+    def new_session_id(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def retention_seconds(self) -> float:
+        """How long replaced versions are kept for `view_at`."""
+
+    @retention_seconds.setter
+    @abstractmethod
+    def retention_seconds(self, seconds: float) -> None: ...
+
+    @abstractmethod
+    def vacuum(self, control: Control | None = None) -> None:
+        """Reclaim and compact now. `control` may cancel the reclaiming."""
+
+    @abstractmethod
+    def _shut_down(self) -> None: ...
+
+    def _all_activity(self) -> list[Activity]:
+        return self._own_activity()
+
+    def _own_activity(self) -> list[Activity]:
+        transactions = filter(None, (reference() for reference in self._transactions.copy()))
         return [
-            LockStatus(
-                active[lock.transaction_id].control.session_id,
-                lock.transaction_id,
-                lock.table,
-                lock.key,
-                lock.stop,
-                lock.mode,
-                lock.granted,
+            Activity(
+                each.control.session_id,
+                each.id,
+                each.isolation,
+                round(each.started * 1e6),
+                each.control.statement,
             )
-            for lock in locks
-            if lock.transaction_id in active
+            for each in sorted(transactions, key=lambda each: each.id)
+            if each.active
         ]
-
-    def _active(self) -> dict[int, Transaction]:
-        transactions = (reference() for reference in self._transactions.copy())
-        return {each.id: each for each in transactions if each is not None and each.active}

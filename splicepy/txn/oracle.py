@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import copy
 import threading
+import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -20,31 +21,28 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from splicepy.errors import DatabaseError, SqlState
-from splicepy.storage.contract import END_OF_TIME, EmbeddedStore, Put
+from splicepy.storage.contract import END_OF_TIME, Cell, OwnedStore, Put
 from splicepy.txn import log, records
-from splicepy.txn.control import serialization_failure
+from splicepy.txn.authority import CommitRequest
+from splicepy.txn.buffer import OwnFlush
+from splicepy.txn.control import serialization_failure, snapshot_too_old
 from splicepy.txn.counters import Counters
-from splicepy.txn.ledger import Ledger
+from splicepy.txn.ledger import Ledger, ledger_row
 from splicepy.txn.locks import LockTable
 from splicepy.txn.log import Snapshot
 from splicepy.txn.reads import ReadSet
-from splicepy.txn.records import Change, Flush, LogRecord, Storage
+from splicepy.txn.records import TOMBSTONE, Change, Flush, LogRecord, Storage
+from splicepy.txn.visibility import Sight
 
 _GROUP_BYTES = 6 << 20  # With one more transaction's keys, a record still fits in a cell.
 
 
-class CommitRequest(Struct):
-    puts: list[Put]  # Their timestamp is the oracle's to set.
-    changes: list[Change]
-    key_bytes: int  # No less than the keys in `changes` come to.
-    sync: bool
-    flushes: Sequence[int] = ()
-    dropped: Sequence[int] = ()
-    reads: Sequence[ReadSet] = ()
-    outcome: int | DatabaseError | None = None  # The commit timestamp, or why there is none.
+def wall_clock() -> int:
+    """Microseconds since 1970."""
+    return time.time_ns() // 1000
 
 
-class _Group(Struct):
+class Group(Struct):
     slot: int
     record: LogRecord
     requests: list[CommitRequest]
@@ -53,7 +51,9 @@ class _Group(Struct):
 
 
 class Oracle:
-    def __init__(self, store: EmbeddedStore, clock: Callable[[], int], horizon_slot: int) -> None:
+    largest_commit_bytes = 16 << 20  # So that other commits need not wait long.
+
+    def __init__(self, store: OwnedStore, clock: Callable[[], int], horizon_slot: int) -> None:
         self.store = store
         self.counters = Counters(store)
         self.locks = LockTable()
@@ -61,7 +61,7 @@ class Oracle:
         self._clock = clock  # In microseconds since 1970.
         self._committing = threading.RLock()
         self._queue: deque[CommitRequest] = deque()
-        self._group: _Group | None = None
+        self._group: Group | None = None
         self._pinning = threading.RLock()
         self._pins: set[weakref.ref[Snapshot]] = set()
         self._horizon_slot = horizon_slot
@@ -73,18 +73,37 @@ class Oracle:
         self._opened = last.timestamp  # Drawing none lets a run that only reads write nothing.
         self.snapshot = self._pin(slot, self._opened)  # The newest.
 
+    def newest(self) -> Snapshot:
+        return self.snapshot
+
     def last_change(self, table: int) -> int:
         """Return the timestamp of the table's last commit, or the first snapshot's if later."""
         return self._last_changes.get(table, self._opened)
 
-    def is_above_all(self, table: int, key: bytes) -> bool:
-        """Return whether the key sorts after all that were ever committed, as rising keys do."""
-        ceiling = self._ceilings.get(table)
+    def sight(self, table: int, snapshot: int, own: Sequence[OwnFlush] = ()) -> Sight:
+        return Sight(self.store, self.ledger.commit_timestamps, table, snapshot, own)
+
+    def get(self, table: int, key: bytes, snapshot: int) -> Cell | None:
+        """Return the version that a snapshot sees, sooner than a `sight` would."""
+        cell = self.store.get(table, key, snapshot + 1)
+        if cell is None or not cell[0] & 1:
+            return cell
+        if self.ledger.commit_timestamps.get(cell[0], END_OF_TIME) <= snapshot:
+            return cell
+        return self.sight(table, snapshot).get(key)
+
+    def committed(self, table: int, key: bytes) -> tuple[int, bytes]:
+        """Return when the key was last committed, or 0, and its value."""
+        snapshot, ceiling = self.snapshot, self._ceilings.get(table)
         if ceiling is None:
             with self._committing:
                 last = self.store.scan(table, b"", b"", END_OF_TIME, 1, True)
                 ceiling = self._ceilings[table] = max(last.keys, default=last.resume or b"")
-        return key > ceiling
+        # Rising keys need no read.
+        cell = None if key > ceiling else self.get(table, key, snapshot.timestamp)
+        if cell is None:
+            return 0, TOMBSTONE
+        return self.ledger.commit_timestamps[cell[0]] if cell[0] & 1 else cell[0], cell[1]
 
     def snapshot_at(self, unix_microseconds: int) -> Snapshot:
         with self._committing:  # A record with an earlier time may be on its way.
@@ -98,11 +117,7 @@ class Oracle:
             first = max(self._horizon_slot, 1)
             slot = log.slot_at(self.store, unix_microseconds, first, newest.slot)
             if slot < self._horizon_slot:
-                raise SqlState.SNAPSHOT_TOO_OLD.error(
-                    "snapshot too old",
-                    detail="The row versions of that time have been reclaimed.",
-                    hint="Ask for a later time, or keep history for longer.",
-                )
+                raise snapshot_too_old()
             if slot == newest.slot:
                 return newest
             return self._pin(slot, log.read_record(self.store, slot).timestamp if slot else 0)
@@ -117,6 +132,8 @@ class Oracle:
         with self._pinning:
             if slot < self._horizon_slot:
                 return None
+            if slot == (newest := self.snapshot).slot:
+                return newest
             return self._pin(slot, log.read_record(self.store, slot).timestamp if slot else 0)
 
     def oldest_snapshot(self) -> Snapshot:
@@ -138,11 +155,11 @@ class Oracle:
             self._horizon_slot = max(self._horizon_slot, min(slot, self.oldest_slot()))
             return self._horizon_slot
 
-    def new_id(self) -> int:
-        return self.counters.take(records.ID_COUNTER, first=records.FIRST_OBJECT_ID)
+    def finish_commits(self) -> None:
+        """Write what the commits so far have left for later. Here they leave nothing."""
 
     def create_storage(self, transaction: int, table: int | None = None) -> int:
-        table = table or self.new_id()
+        table = table or self.counters.take(records.ID_COUNTER, first=records.FIRST_OBJECT_ID)
         self.ledger.announce(transaction, Storage(table))
         self.store.create_table(table)
         return table
@@ -181,7 +198,7 @@ class Oracle:
         with self._committing:
             while request.outcome is None:
                 if self._group is None:
-                    self._gather()
+                    self._group = self._gather()
                 self._append()
         if isinstance(request.outcome, DatabaseError):
             raise request.outcome
@@ -214,12 +231,12 @@ class Oracle:
         self._pins.add(weakref.ref(snapshot, self._pins.discard))
         return snapshot
 
-    def _gather(self) -> None:
+    def _gather(self) -> Group | None:
         queue = self._queue
         while queue and queue[0].outcome is not None:
             queue.popleft()
         record = LogRecord(0, max(self._clock(), self._last_time), [], [], [])
-        group = _Group(self.snapshot.slot + 1, record, [], [], False)
+        group = Group(self.snapshot.slot + 1, record, [], [], False)
         key_bytes = 0
         for request in tuple(queue):
             if request.outcome is not None or key_bytes > _GROUP_BYTES:
@@ -235,11 +252,13 @@ class Oracle:
             group.puts += request.puts
             group.sync |= request.sync
             record.changes += request.changes
-            record.flushes += request.flushes
             record.dropped += request.dropped
+            for entry in request.entries:
+                group.puts.append(ledger_row(entry))
+                if isinstance(entry, Flush):
+                    record.flushes.append(entry.timestamp)
             key_bytes += request.key_bytes
-        if group.requests:
-            self._group = group
+        return group if group.requests else None
 
     def _append(self) -> None:
         group = self._group

@@ -6,18 +6,17 @@ Invariant: a commit request's changes cover every key that the transaction leave
 from __future__ import annotations
 
 from splicepy.storage.contract import Put
+from splicepy.txn.authority import Authority, CommitRequest
 from splicepy.txn.buffer import OwnFlush, WriteBuffer
-from splicepy.txn.ledger import ledger_row
-from splicepy.txn.oracle import CommitRequest, Oracle
+from splicepy.txn.ledger import Entry
 from splicepy.txn.ranges import Ranges, after
 from splicepy.txn.records import Change, Storage
 
-_MAX_LISTED_KEY_BYTES = 1 << 20  # Beyond this, the log names a transaction's ranges instead.
+MAX_LISTED_KEY_BYTES = 1 << 20  # Beyond this, the log names a transaction's ranges instead.
 _MAX_LISTED_RANGES = 16  # For each table.
-_MAX_BATCH_BYTES = 16 << 20  # A larger buffer is flushed, so that other commits need not wait.
 
 
-def flush(oracle: Oracle, transaction: int, buffer: WriteBuffer) -> None:
+def flush(oracle: Authority, transaction: int, buffer: WriteBuffer) -> None:
     """Write the buffer out as pending versions. If that fails, the buffer is unchanged."""
     flushes = []
     for epoch, table, keys, values in buffer.segments():
@@ -28,30 +27,27 @@ def flush(oracle: Oracle, transaction: int, buffer: WriteBuffer) -> None:
 
 
 def commit_request(
-    oracle: Oracle, transaction: int, buffer: WriteBuffer, sync: bool
+    oracle: Authority, transaction: int, buffer: WriteBuffer, sync: bool
 ) -> CommitRequest:
-    request = CommitRequest([], [], buffer.size, sync)
+    request = CommitRequest(transaction, [], [], buffer.size, sync)
     for table, writes in buffer.tables.items():
         if keys := list(writes.versions):
             request.changes.append(Change(table, keys))
             request.puts.append(Put(table, 0, keys, writes.newest_values()))
-    if buffer.size > _MAX_LISTED_KEY_BYTES:
+    if buffer.size > MAX_LISTED_KEY_BYTES:
         _shorten(request)
     if buffer.flushes:
         _list_flushed_ranges(request, buffer)
-    if buffer.size > _MAX_BATCH_BYTES:
+    if buffer.size > oracle.largest_commit_bytes:
         flush(oracle, transaction, buffer)
         request.puts = []
-    if buffer.flushes:
-        flushes = [own.flush for owned in buffer.flushes.values() for own in owned]
-        request.flushes = [each.timestamp for each in flushes]
-        request.puts += map(ledger_row, flushes)
-    if buffer.storages:
+    if buffer.flushes or buffer.storages:
+        entries: list[Entry] = [own.flush for owned in buffer.flushes.values() for own in owned]
+        request.entries = entries + [
+            Storage(each.table) for each in buffer.storages if each.created
+        ]
         request.dropped = [change.table for change in buffer.storages if not change.created]
         request.changes += [Change(table, (), [(b"", b"")]) for table in request.dropped]
-        request.puts += [
-            ledger_row(Storage(change.table)) for change in buffer.storages if change.created
-        ]
     return request
 
 
@@ -62,7 +58,7 @@ def _shorten(request: CommitRequest) -> None:
     ]
     request.key_bytes = 0
     for size, change in sorted(sized, key=lambda pair: pair[0]):
-        if request.key_bytes + size > _MAX_LISTED_KEY_BYTES:
+        if request.key_bytes + size > MAX_LISTED_KEY_BYTES:
             change.keys, change.ranges = (), [(min(change.keys), after(max(change.keys)))]
         else:
             request.key_bytes += size

@@ -13,19 +13,18 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from splicepy.errors import DatabaseError, SqlState
-from splicepy.storage.contract import END_OF_TIME, Put, Store
+from splicepy.storage.contract import Store
 from splicepy.storage.failures import damaged
-from splicepy.txn import log, records
-from splicepy.txn.feed import Feed
+from splicepy.txn import log
+from splicepy.txn.followers import FollowerRegister
 from splicepy.txn.garbage import remove_garbage
 from splicepy.txn.oracle import Oracle
 from splicepy.txn.ranges import Ranges
-from splicepy.txn.records import STATE_TABLE, Progress, Record, Retention
-from splicepy.txn.visibility import Sight
+from splicepy.txn.records import Progress, Retention
+from splicepy.txn.state import load_state, save_state
 
 DEFAULT_RETENTION_SECONDS = 3600
 
@@ -45,17 +44,19 @@ class _Stopped(Exception):
 
 
 def stored_progress(store: Store) -> Progress:
-    return _load(store, _PROGRESS, Progress())
+    return load_state(store, _PROGRESS, Progress())
 
 
 class Reclaimer:
-    def __init__(self, oracle: Oracle, clock: Callable[[], int], feed: Feed) -> None:
-        self._feed = feed
+    def __init__(
+        self, oracle: Oracle, clock: Callable[[], int], followers: FollowerRegister
+    ) -> None:
+        self._followers = followers
         self._oracle = oracle
         self._store = oracle.store
         self._clock = clock
         self._progress = stored_progress(self._store)
-        self._retention = _load(self._store, _RETENTION, Retention(DEFAULT_RETENTION_SECONDS))
+        self._retention = load_state(self._store, _RETENTION, Retention(DEFAULT_RETENTION_SECONDS))
         # Not the reclaimed slot, since a crash may have come between recording it and truncating.
         self._first_slot = next((slot for slot, _ in self._store.read_log(1, 1)), 1)
         if self._first_slot > max(self._progress.reclaimed_slot, 1):
@@ -64,6 +65,8 @@ class Reclaimer:
         self._stopping = threading.Event()
         self._next_sync = 0.0
         self._thread = threading.Thread(target=self._run, name="splicepy-reclaimer", daemon=True)
+
+    def start(self) -> None:
         self._thread.start()
 
     @property
@@ -77,7 +80,7 @@ class Reclaimer:
                 f"retention must be from 0 to 1e12 seconds, not {seconds}"
             )
         retention = Retention(float(seconds))
-        self._save(_RETENTION, retention)
+        save_state(self._store, _RETENTION, retention)
         self._store.sync()
         self._retention = retention
 
@@ -92,7 +95,8 @@ class Reclaimer:
         self._stopping.set()
         # Garbage collection may close a database from any thread, this one included.
         if threading.current_thread() is not self._thread:
-            self._thread.join()
+            if self._thread.is_alive():
+                self._thread.join()
             with self._sweeping:  # Wait for a vacuum.
                 pass
 
@@ -128,7 +132,7 @@ class Reclaimer:
 
     def _sweep(self, pause: Callable[[], None]) -> None:
         remove_garbage(self._oracle, pause)
-        self._feed.expire()
+        self._followers.expire()
         cutoff = self._clock() - round(self._retention.seconds * 1e6)
         while True:
             done = self._progress.reclaimed_slot
@@ -136,6 +140,7 @@ class Reclaimer:
                 horizon = self._oracle.raise_horizon(self._round_end(done, cutoff))
                 if horizon == done:
                     return
+                self._oracle.finish_commits()
                 self._record(Progress(horizon, done))
             horizon = self._progress.horizon_slot
             self._sweep_round(done, horizon, pause)
@@ -173,31 +178,29 @@ class Reclaimer:
             self._oracle.drop_storage(table)
         for table in sorted(keys.keys() - dropped):
             if table >= self._progress.table:
-                sight = Sight(self._oracle, table, horizon)
-                self._sweep_keys(sight, table, sorted(keys[table]), pause)
+                self._sweep_keys(horizon, table, sorted(keys[table]), pause)
                 for start, stop in ranges[table]:
-                    self._sweep_range(sight, table, start, stop, pause)
+                    self._sweep_range(horizon, table, start, stop, pause)
 
     def _sweep_keys(
-        self, sight: Sight, table: int, keys: list[bytes], pause: Callable[[], None]
+        self, horizon: int, table: int, keys: list[bytes], pause: Callable[[], None]
     ) -> None:
         for offset in range(0, len(keys), _BATCH_ROWS):
             batch = keys[offset : offset + _BATCH_ROWS]
-            kept = {
-                key: cell for key, cell in zip(batch, sight.get_many(batch), strict=True) if cell
-            }
+            found = self._oracle.sight(table, horizon).get_many(batch)
+            kept = {key: cell for key, cell in zip(batch, found, strict=True) if cell}
             cells = kept.values()
             self._delete_older(table, list(kept), [c[0] for c in cells], [c[1] for c in cells])
             pause()
 
     def _sweep_range(
-        self, sight: Sight, table: int, first: bytes, stop: bytes, pause: Callable[[], None]
+        self, horizon: int, table: int, first: bytes, stop: bytes, pause: Callable[[], None]
     ) -> None:
         start: bytes | None = first
         if table == self._progress.table:
             start = max(first, self._progress.key)
         while start is not None:
-            cells = sight.scan(start, stop, _BATCH_ROWS, False)
+            cells = self._oracle.sight(table, horizon).scan(start, stop, _BATCH_ROWS, False)
             self._delete_older(table, cells.keys, cells.timestamps, cells.values)
             start = cells.resume
             if start is not None:
@@ -213,13 +216,5 @@ class Reclaimer:
         self._store.delete(table, keys, [kept - 1 if value else kept for kept, value in pairs])
 
     def _record(self, progress: Progress) -> None:
-        self._save(_PROGRESS, progress)
+        save_state(self._store, _PROGRESS, progress)
         self._progress = progress
-
-    def _save(self, key: bytes, record: Struct) -> None:
-        self._store.put(Put(STATE_TABLE, 0, [key], [records.encode(record)]))
-
-
-def _load(store: Store, key: bytes, default: Record) -> Record:
-    cell = store.get(STATE_TABLE, key, END_OF_TIME)
-    return default if cell is None else records.decode(cell[1], type(default))

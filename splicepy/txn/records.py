@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from splicepy.errors import SqlState
+from splicepy.storage.contract import FIRST_LARGE_TABLE
 from splicepy.storage.failures import damaged
 
 RESERVED_TABLES = range(1, 16)  # For the layers above, which need not create them.
@@ -20,7 +21,8 @@ STATE_TABLE = 16
 COUNTERS_TABLE = 17
 FLUSHES_TABLE = 18
 STORAGES_TABLE = 19
-FIRST_OBJECT_ID = 16384
+GRAVES_TABLE = 20  # Only on a cluster.
+FIRST_OBJECT_ID = FIRST_LARGE_TABLE
 
 CLOCK_COUNTER = 16
 ID_COUNTER = 17

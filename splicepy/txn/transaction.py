@@ -14,6 +14,7 @@ from msgspec import Struct
 from splicepy.errors import DatabaseError, Error, SqlState
 from splicepy.storage.contract import END_OF_TIME, MAX_KEY_BYTES, MAX_VALUE_BYTES
 from splicepy.txn import publishing
+from splicepy.txn.authority import Authority, CommitRequest
 from splicepy.txn.buffer import Mark, WriteBuffer
 from splicepy.txn.claims import Claims, ClaimsMark, concurrent_update
 from splicepy.txn.control import (
@@ -25,12 +26,10 @@ from splicepy.txn.control import (
     RestartStatement,
 )
 from splicepy.txn.log import Snapshot
-from splicepy.txn.oracle import CommitRequest, Oracle
 from splicepy.txn.ranges import after
 from splicepy.txn.reads import ReadSet
 from splicepy.txn.records import TOMBSTONE, Change
 from splicepy.txn.view import View
-from splicepy.txn.visibility import Sight
 
 # Looking up an enum's member is slow enough to show in every statement.
 _READ_COMMITTED = Isolation.READ_COMMITTED
@@ -65,7 +64,9 @@ class Transaction:
         "started",
     )
 
-    def __init__(self, oracle: Oracle, control: Control, isolation: Isolation, number: int) -> None:
+    def __init__(
+        self, oracle: Authority, control: Control, isolation: Isolation, number: int
+    ) -> None:
         self.id = number
         self.control = control
         self.isolation = isolation  # May be changed until the first statement.
@@ -99,7 +100,7 @@ class Transaction:
         snapshot = self._snapshot
         if snapshot is None or self.isolation is _READ_COMMITTED:
             self._check_active()
-            snapshot = self._oracle.snapshot
+            snapshot = self._oracle.newest()
             if self._claims.noted:
                 self._claims.verify(snapshot)
             if self.isolation is _SERIALIZABLE:
@@ -168,7 +169,7 @@ class Transaction:
     def latest(self) -> View:
         """Return the newest commit with all own writes so far."""
         self._check_active()
-        snapshot, reads = self._oracle.snapshot, None
+        snapshot, reads = self._oracle.newest(), None
         if self._claims.noted:
             self._claims.verify(snapshot)
         optimistic = self._claims.noted or self.control.conflict_mode is ConflictMode.OPTIMISTIC
@@ -186,6 +187,12 @@ class Transaction:
         if self._oracle.last_change(table) > snapshot and self._newest(table, key)[0] > snapshot:
             raise self._conflict(table)
         return True
+
+    # As `lock`, but the waiting, and any conflict, may be put off until `await_locks`.
+    lock_soon = lock
+
+    def await_locks(self) -> None:
+        """Call this before a row's contents are blamed for an error, and as a statement ends."""
 
     def lock_latest(self, table: int, key: bytes, mode: LockMode) -> bytes | None:
         """Lock a row, and return it as this transaction or the newest commit left it."""
@@ -215,7 +222,7 @@ class Transaction:
         flushes = self._buffer.flushes.get(table)
         if not flushes or flushes[-1].epoch <= since:
             return False
-        sight = Sight(self._oracle, table, self._oracle.snapshot.timestamp, flushes)
+        sight = self._oracle.sight(table, self._oracle.snapshot.timestamp, flushes)
         cell = sight.get(key)
         own = None if cell is None else sight.own_flush(cell[0])
         return own is not None and own.epoch > since
@@ -239,13 +246,13 @@ class Transaction:
         if self._snapshot is None:
             self._begin()
         self._claims.take_all(table, keys)
-        suspects = self._used_keys(table, keys)
+        suspects = self._newest_of(table, keys)
         if suspects or len(set(keys)) < len(keys):
             seen = set()
             for index, key in enumerate(keys):
                 if key in seen:
                     return index
-                if key in suspects and not self._is_free(table, key, *self._newest(table, key)):
+                if key in suspects and not self._is_free(table, key, *suspects[key]):
                     return index
                 seen.add(key)
         self.put_many(table, keys, values)
@@ -303,33 +310,28 @@ class Transaction:
         writes = buffer.tables.get(table)
         if writes is not None and (version := writes.versions.get(key)):
             return 0, version[1]
-        snapshot = oracle.snapshot.timestamp
-        if flushes := buffer.flushes.get(table):
-            sight = Sight(oracle, table, snapshot, flushes)
-            cell = sight.get(key)
-        elif oracle.is_above_all(table, key):
-            return 0, TOMBSTONE
-        else:
-            cell = oracle.store.get(table, key, snapshot + 1)
-            if cell is None:
-                return 0, TOMBSTONE
-            if not cell[0] & 1:
-                return cell[0], cell[1]
-            sight = Sight(oracle, table, snapshot)
-            cell = sight.settle(key, cell)
+        flushes = buffer.flushes.get(table)
+        if not flushes:
+            return oracle.committed(table, key)
+        sight = oracle.sight(table, oracle.snapshot.timestamp, flushes)
+        cell = sight.get(key)
         return (0, TOMBSTONE) if cell is None else (sight.commit_timestamp(cell[0]), cell[1])
 
-    def _used_keys(self, table: int, keys: Sequence[bytes]) -> set[bytes]:
-        """Return those of the keys that have any version, visible or not."""
-        writes = self._buffer.tables.get(table)
-        used = set() if writes is None else set(filter(writes.versions.__contains__, keys))
-        store = self._oracle.store
-        cells = store.scan(table, min(keys), after(max(keys)), END_OF_TIME, 1, False)
+    def _newest_of(self, table: int, keys: Sequence[bytes]) -> dict[bytes, tuple[int, bytes]]:
+        """Return what `_newest` would, for those of the keys that have been written."""
+        buffer, oracle = self._buffer, self._oracle
+        newest = {}
+        cells = oracle.store.scan(table, min(keys), after(max(keys)), END_OF_TIME, 1, False)
         if cells.keys or cells.resume is not None:
             ordered = sorted(keys)
-            found = store.get_many(table, ordered, END_OF_TIME)
-            used.update(key for key, cell in zip(ordered, found, strict=True) if cell)
-        return used
+            sight = oracle.sight(table, oracle.snapshot.timestamp, buffer.flushes.get(table, ()))
+            for key, cell in zip(ordered, sight.get_many(ordered), strict=True):
+                if cell is not None:
+                    newest[key] = sight.commit_timestamp(cell[0]), cell[1]
+        if (writes := buffer.tables.get(table)) is not None:
+            for key in filter(writes.versions.__contains__, keys):
+                newest[key] = 0, writes.versions[key][1]
+        return newest
 
     def _is_free(self, table: int, key: bytes, committed: int, existing: bytes) -> bool:
         """Return whether a key may be inserted; raise if the answer contradicts the snapshot."""
@@ -338,7 +340,7 @@ class Transaction:
         if not existing:
             # A row that we see was deleted since. Taking its key would hide that conflict.
             if committed > snapshot:
-                seen = Sight(self._oracle, table, snapshot).get(key)
+                seen = self._oracle.sight(table, snapshot).get(key)
                 if seen is not None and seen[1]:
                     raise self._conflict(table)
             return True

@@ -7,20 +7,18 @@ key, so nothing can move beneath them.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import compress
 
 from splicepy.errors import DatabaseError, SqlState
-from splicepy.storage.contract import END_OF_TIME
+from splicepy.txn.authority import Authority
 from splicepy.txn.buffer import Mark, TableWrites, WriteBuffer
 from splicepy.txn.control import Control
 from splicepy.txn.log import Snapshot
-from splicepy.txn.oracle import Oracle
 from splicepy.txn.ranges import after
 from splicepy.txn.reads import ReadSet
 from splicepy.txn.visibility import Sight
 
-_FIRST_BATCH_ROWS = 8
 _LARGEST_BATCH_ROWS = 2048
 
 
@@ -29,7 +27,7 @@ class View:
 
     def __init__(
         self,
-        oracle: Oracle,
+        oracle: Authority,
         control: Control,
         snapshot: Snapshot,
         own: tuple[WriteBuffer, Mark] | None = None,
@@ -51,6 +49,22 @@ class View:
             raise _closed()
         return View(self._oracle, self._control, self._pin, self._own)
 
+    def portable(self, tables: Collection[int]) -> bytes | None:
+        """Name the snapshot for others who will read these tables while this view stays open.
+
+        Return None if they would miss writes of our own.
+        """
+        if self._pin is None:
+            raise _closed()
+        if self._own is not None:
+            buffer, mark = self._own
+            if any(self._buffered(each) or buffer.flushes_at(each, mark.epoch) for each in tables):
+                return None
+        if self._reads is not None:
+            for table in tables:
+                self._reads.add_range(table, b"", b"")
+        return self._pin.slot.to_bytes(8)
+
     def get(self, table: int, key: bytes) -> bytes | None:
         if self._pin is None:
             raise _closed()
@@ -64,13 +78,7 @@ class View:
             if table in buffer.flushes:
                 cell = self._sight(table).get(key)
                 return None if cell is None else cell[1] or None
-        cell = self._oracle.store.get(table, key, self.snapshot + 1)
-        if cell is None:
-            return None
-        if cell[0] & 1:
-            commits = self._oracle.ledger.commit_timestamps
-            if commits.get(cell[0], END_OF_TIME) > self.snapshot:
-                cell = self._sight(table).settle(key, cell)
+        cell = self._oracle.get(table, key, self.snapshot)
         return None if cell is None else cell[1] or None
 
     def get_many(self, table: int, keys: Sequence[bytes]) -> list[bytes | None]:
@@ -89,7 +97,7 @@ class View:
         self, table: int, start: bytes, stop: bytes, reverse: bool = False
     ) -> Iterator[tuple[list[bytes], list[bytes]]]:
         """Yield keys and values for start <= key < stop, in growing batches, none empty."""
-        limit = _FIRST_BATCH_ROWS
+        limit = self._oracle.store.first_batch_rows
         while True:
             self._control.check()
             cells = self._sight(table).scan(start, stop, limit, reverse)
@@ -123,9 +131,9 @@ class View:
         if self._pin is None:
             raise _closed()
         if self._own is None:
-            return Sight(self._oracle, table, self.snapshot)
+            return self._oracle.sight(table, self.snapshot)
         buffer, mark = self._own
-        return Sight(self._oracle, table, self.snapshot, buffer.flushes_at(table, mark.epoch))
+        return self._oracle.sight(table, self.snapshot, buffer.flushes_at(table, mark.epoch))
 
     def _buffered(self, table: int) -> tuple[TableWrites, int] | None:
         if self._own is not None:

@@ -11,65 +11,85 @@ their commits, and the newest one that a reader may see is the right one.
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
+from typing import Protocol
 
 from splicepy.storage.contract import END_OF_TIME, Cell, Cells
 from splicepy.txn.buffer import OwnFlush
-from splicepy.txn.oracle import Oracle
 
 _TIMESTAMP = attrgetter("flush.timestamp")
 
 
+class CellReader(Protocol):
+    """The reads of a `Store`."""
+
+    def get(self, table: int, key: bytes, below: int) -> Cell | None: ...
+    def get_many(self, table: int, keys: Sequence[bytes], below: int) -> list[Cell | None]: ...
+    def scan(
+        self, table: int, start: bytes, stop: bytes, below: int, limit: int, reverse: bool
+    ) -> Cells: ...
+
+
 class Sight:
-    """One table as of a snapshot, with some of the reader's own flushes."""
+    """One table as of a snapshot, with some of the reader's own flushes.
+
+    Once `store` has returned a pending version that the snapshot sees, `commits` has its flush.
+    """
 
     __slots__ = ("_below", "_commits", "_own", "_snapshot", "_store", "_table")
 
     def __init__(
-        self, oracle: Oracle, table: int, snapshot: int, own: Sequence[OwnFlush] = ()
+        self,
+        store: CellReader,
+        commits: Mapping[int, int],
+        table: int,
+        snapshot: int,
+        own: Sequence[OwnFlush] = (),
     ) -> None:
-        self._store = oracle.store
-        self._commits = oracle.ledger.commit_timestamps
+        self._store = store
+        self._commits = commits
         self._table = table
         self._snapshot = snapshot
         self._own = own
         self._below = (max(snapshot, own[-1].flush.timestamp) if own else snapshot) + 1
 
     def get(self, key: bytes) -> Cell | None:
-        return self.settle(key, self._store.get(self._table, key, self._below))
+        cell = self._store.get(self._table, key, self._below)
+        while cell is not None and not self._sees(cell[0]):
+            cell = self._store.get(self._table, key, self._under(cell[0]))
+        return cell
 
     def get_many(self, keys: Sequence[bytes]) -> list[Cell | None]:
         cells = self._store.get_many(self._table, keys, self._below)
-        if hidden := self._hidden({cell[0] for cell in cells if cell is not None}):
-            for index, cell in enumerate(cells):
-                if cell is not None and cell[0] in hidden:
-                    cells[index] = self.settle(keys[index], cell)
+        self._walk_down(keys, cells)
         return cells
 
     def scan(self, start: bytes, stop: bytes, limit: int, reverse: bool) -> Cells:
         """Return a batch of visible versions, tombstones among them."""
-        cells = self._store.scan(self._table, start, stop, self._below, limit, reverse)
-        hidden = self._hidden(set(cells.timestamps))
-        if not hidden:
-            return cells
-        visible = Cells([], [], [], {}, cells.resume)
-        for key, timestamp, value in zip(cells.keys, cells.timestamps, cells.values, strict=True):
-            if timestamp in hidden:
-                cell = self.settle(key, self._store.get(self._table, key, self._under(timestamp)))
-                if cell is None:
-                    continue
-                timestamp, value, _ = cell
-            visible.keys.append(key)
-            visible.timestamps.append(timestamp)
-            visible.values.append(value)
-        return visible
+        batch = self._store.scan(self._table, start, stop, self._below, limit, reverse)
+        if not self._hidden(set(batch.timestamps)):
+            return batch
+        pairs = zip(batch.timestamps, batch.values, strict=True)
+        cells: list[Cell | None] = [(timestamp, value, None) for timestamp, value in pairs]
+        self._walk_down(batch.keys, cells)
+        keys = [key for key, cell in zip(batch.keys, cells, strict=True) if cell]
+        found = list(filter(None, cells))
+        return Cells(keys, [c[0] for c in found], [c[1] for c in found], {}, batch.resume)
 
-    def settle(self, key: bytes, cell: Cell | None) -> Cell | None:
-        """Walk down from a version to the first that is visible."""
-        while cell is not None and not self._sees(cell[0]):
-            cell = self._store.get(self._table, key, self._under(cell[0]))
-        return cell
+    def _walk_down(self, keys: Sequence[bytes], cells: list[Cell | None]) -> None:
+        """Replace each hidden version with the first visible one beneath it."""
+        while hidden := self._hidden({cell[0] for cell in cells if cell is not None}):
+            bounds = {timestamp: self._under(timestamp) for timestamp in hidden}
+            places: defaultdict[int, list[int]] = defaultdict(list)
+            for place, cell in enumerate(cells):
+                if cell is not None and cell[0] in bounds:
+                    places[bounds[cell[0]]].append(place)
+            for below, group in places.items():
+                beneath = self._store.get_many(self._table, [keys[p] for p in group], below)
+                for place, cell in zip(group, beneath, strict=True):
+                    cells[place] = cell
 
     def own_flush(self, timestamp: int) -> OwnFlush | None:
         index = bisect_left(self._own, timestamp, key=_TIMESTAMP)

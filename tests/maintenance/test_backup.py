@@ -12,7 +12,8 @@ import pytest
 import splicepy
 from splicepy.maintenance.backup import back_up
 from splicepy.storage.rocks import RocksStore
-from splicepy.txn import Control, TransactionManager
+from splicepy.txn import Control
+from splicepy.txn.embedded import EmbeddedManager
 from tests.support.backups import checked_contents, contents, files, manager_of, moment
 from tests.support.errors import fails_with
 from tests.support.transactions import commit_rows
@@ -203,7 +204,7 @@ def test_the_log_is_held_across_reopening_until_it_is_released(command, tmp_path
 @pytest.mark.parametrize(("hours", "full"), [(71, False), (73, True)])
 def test_a_hold_lapses(hours, full, tmp_path):
     now = [1_700_000_000_000_000]
-    manager = TransactionManager(RocksStore(tmp_path / "db"), lambda: now[0])
+    manager = EmbeddedManager(RocksStore(tmp_path / "db"), lambda: now[0])
     try:
         back_up(manager, Control(0), tmp_path / "backups", False, 72)
         commit_rows(manager, {b"k": b"v"})

@@ -10,7 +10,8 @@ import splicepy
 from splicepy.maintenance.backup import back_up
 from splicepy.storage.codec import KEY_FORMAT, ROW_FORMAT
 from splicepy.storage.rocks import RocksStore
-from splicepy.txn import Control, TransactionManager
+from splicepy.txn import Control
+from splicepy.txn.embedded import EmbeddedManager
 from tests.support.transactions import commit_rows
 
 START = 1_700_000_000_000_000
@@ -29,7 +30,7 @@ GOLDEN = {
 
 def test_every_byte_of_a_small_backup(tmp_path):
     backups, now = tmp_path / "backups", [START]
-    manager = TransactionManager(RocksStore(tmp_path / "db"), lambda: now[0])
+    manager = EmbeddedManager(RocksStore(tmp_path / "db"), lambda: now[0])
     commit_rows(manager, {b"a": b"1", b"b": b"2"})
     manager.counters.take(20000)
     back_up(manager, Control(0), backups, False, 1)

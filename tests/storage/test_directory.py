@@ -85,7 +85,8 @@ def test_a_forked_child_is_refused_and_leaves_the_parent_whole(tmp_path):
     script = """
         import os, pathlib, signal, sys
         from splicepy.errors import Error
-        from splicepy.txn import Control, Isolation, TransactionManager
+        from splicepy.txn import Control, Isolation
+        from splicepy.txn.embedded import EmbeddedManager
         path, control = pathlib.Path(sys.argv[1]), Control(1)
 
         def write(manager, key):
@@ -93,7 +94,7 @@ def test_a_forked_child_is_refused_and_leaves_the_parent_whole(tmp_path):
             transaction.insert(3, key, b"v")
             return transaction
 
-        manager = TransactionManager.open(path / "parent")
+        manager = EmbeddedManager.open(path / "parent")
         write(manager, b"before").commit()
         manager.vacuum()
         during = write(manager, b"during")
@@ -103,7 +104,7 @@ def test_a_forked_child_is_refused_and_leaves_the_parent_whole(tmp_path):
                 during.commit,
                 lambda: manager.read_view(control).get(3, b"before"),
                 lambda: manager.counters.take(1),
-                lambda: TransactionManager.open(path / "another"),
+                lambda: EmbeddedManager.open(path / "another"),
             ):
                 try:
                     call()
@@ -116,12 +117,12 @@ def test_a_forked_child_is_refused_and_leaves_the_parent_whole(tmp_path):
         manager.close()
         if os.fork() == 0:  # With nothing open, a child is free to open anything.
             signal.alarm(20)
-            manager = TransactionManager.open(path / "parent")
+            manager = EmbeddedManager.open(path / "parent")
             write(manager, b"own").commit()
             manager.vacuum()
             sys.exit()
         print(os.wait()[1])
-        manager = TransactionManager.open(path / "parent")
+        manager = EmbeddedManager.open(path / "parent")
         manager.vacuum()
         print(*map(bytes.decode, next(manager.read_view(control).scan(3, b"", b""))[0]))
     """

@@ -1,4 +1,4 @@
-"""The promises of `Store`, for every implementation, and then those of `EmbeddedStore`."""
+"""The promises of `Store`, for every implementation, and then those of `OwnedStore`."""
 
 import random
 from itertools import pairwise

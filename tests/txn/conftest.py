@@ -1,7 +1,7 @@
 import pytest
 
 from splicepy.storage.rocks import RocksStore
-from splicepy.txn import TransactionManager
+from splicepy.txn.embedded import EmbeddedManager
 
 
 class Clock:
@@ -29,7 +29,7 @@ def store(tmp_path):
 
 @pytest.fixture
 def manager(store, clock):
-    opened = TransactionManager(store, clock)
+    opened = EmbeddedManager(store, clock)
     yield opened
     opened.close()
 
@@ -42,7 +42,7 @@ def reopen(manager, tmp_path, clock):
     def reopen():
         managers[-1].close()
         store = RocksStore(tmp_path / "db")
-        managers.append(TransactionManager(store, clock))
+        managers.append(EmbeddedManager(store, clock))
         return managers[-1], store
 
     yield reopen

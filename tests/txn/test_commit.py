@@ -11,7 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from splicepy.errors import Error
-from splicepy.txn import ConflictMode, Isolation, RestartStatement, TransactionManager
+from splicepy.txn import ConflictMode, Isolation, RestartStatement
+from splicepy.txn.embedded import EmbeddedManager
 from tests.support.errors import fails_with
 from tests.support.transactions import (
     TABLE,
@@ -228,9 +229,10 @@ def test_an_interrupt_at_any_point_leaves_nothing_held(manager, store, buffer_by
 
 VICTIM = """
 import pathlib, random, sys, threading
-from splicepy.txn import Control, Isolation, LockMode, TransactionManager
+from splicepy.txn import Control, Isolation, LockMode
+from splicepy.txn.embedded import EmbeddedManager
 
-manager = TransactionManager.open(pathlib.Path(sys.argv[1]))
+manager = EmbeddedManager.open(pathlib.Path(sys.argv[1]))
 manager.retention_seconds = 0
 
 def write(table):
@@ -269,7 +271,7 @@ def test_kill_9_loses_no_acknowledged_commit_and_shows_no_partial_one(tmp_path):
                 table, number = map(int, line.split())
                 assert number > acknowledged.get(table, 0)
                 acknowledged[table] = number
-        manager = TransactionManager.open(tmp_path)
+        manager = EmbeddedManager.open(tmp_path)
         manager.vacuum()
         for table, number in acknowledged.items():
             rows = committed_rows(manager, table)

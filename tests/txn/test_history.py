@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 from splicepy.errors import SqlState
-from splicepy.txn import Control, Isolation, TransactionManager
+from splicepy.txn import Control, Isolation
+from splicepy.txn.embedded import EmbeddedManager
 from tests.support.errors import fails_with
 from tests.support.transactions import (
     TABLE,
@@ -207,6 +208,6 @@ def test_counters_never_repeat_after_a_crash(manager, tmp_path, step):
     manager.counters.take(20_000, step=-step)
     last = [manager.counters.take(20_000, count=2, step=step) for _ in range(100)][-1] + step
     shutil.copytree(tmp_path / "db", tmp_path / "crashed")
-    recovered = TransactionManager.open(tmp_path / "crashed")
+    recovered = EmbeddedManager.open(tmp_path / "crashed")
     assert (recovered.counters.take(20_000, step=step) - last) * step > 0
     recovered.close()

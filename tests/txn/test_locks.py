@@ -55,10 +55,10 @@ def test_waiters_are_served_in_order_and_shown(manager):
     reading = lock_in_thread(manager, reader, b"k", SHARE)
     assert waiting(manager) == {writer.id: (holder.id,), reader.id: (writer.id,)}
     assert [each.statement for each in manager.activity()] == ["", "DELETE", ""]
-    assert [(lock.session_id, lock.mode, lock.granted) for lock in manager.locks()] == [
-        (holder.control.session_id, SHARE, True),
-        (writer.control.session_id, UPDATE, False),
-        (reader.control.session_id, SHARE, False),
+    assert [(lock.transaction_id, lock.mode, lock.granted) for lock in manager.locks()] == [
+        (holder.id, SHARE, True),
+        (writer.id, UPDATE, False),
+        (reader.id, SHARE, False),
     ]
     holder.commit()
     assert writing.result(30) and not reading.done()

@@ -69,7 +69,7 @@ class TableWriter:
 
     def open(self, run: Run) -> None:
         """Hold the table's definition until the transaction ends."""
-        run.transaction.lock(CATALOG_STORAGE, self._definition, LockMode.KEY_SHARE)
+        run.transaction.lock_soon(CATALOG_STORAGE, self._definition, LockMode.KEY_SHARE)
 
     def close(self, run: Run) -> None:
         """End the statement's writing."""
@@ -80,6 +80,7 @@ class TableWriter:
         """Write the rows that wait, and see to the foreign keys."""
         if run.new_rows:
             self.flush(run)
+        run.transaction.await_locks()
         if run.references is not None:
             run.references.finish(run)
             run.references = None
@@ -175,14 +176,13 @@ class TableWriter:
     def update(self, run: Run, old: Row, new: Row, affected: Affected | None = None) -> None:
         host, transaction, affected = run.host, run.transaction, affected or self._everything
         old_key = self._codec.key(old)
-        # Lock before judging the new row: it may be computed from one that has since changed.
-        transaction.lock(self._storage, old_key, LockMode.NO_KEY_UPDATE)
+        transaction.lock_soon(self._storage, old_key, LockMode.NO_KEY_UPDATE)
         self.format.validate(host, new)
         key, value = self._codec.encode(new)
         if key == old_key:
             transaction.put(self._storage, key, value)
         else:
-            transaction.lock(self._storage, old_key, LockMode.UPDATE)
+            transaction.lock_soon(self._storage, old_key, LockMode.UPDATE)
             transaction.delete(self._storage, old_key)
             if not transaction.insert(self._storage, key, value):
                 raise self._duplicate(run, None, key, value)
@@ -197,7 +197,7 @@ class TableWriter:
 
     def delete(self, run: Run, row: Row) -> None:
         key = self._codec.key(row)
-        run.transaction.lock(self._storage, key, LockMode.UPDATE)
+        run.transaction.lock_soon(self._storage, key, LockMode.UPDATE)
         run.transaction.delete(self._storage, key)
         for index in self.format.indexes:
             if entry := index.entry(run.host, row):
@@ -220,7 +220,7 @@ class TableWriter:
     def _remove_entry(self, run: Run, index: IndexFormat, entry: Entry) -> None:
         if index.index.unique:
             if not index.index.building:
-                run.transaction.lock(index.storage_id, entry[0], LockMode.UPDATE)
+                run.transaction.lock_soon(index.storage_id, entry[0], LockMode.UPDATE)
             elif not self._is_ours(run, index, entry):
                 return  # The build has not reached this row, and another may hold its value.
         run.transaction.delete(index.storage_id, entry[0])
@@ -236,12 +236,12 @@ class TableWriter:
             return
         if old and new and old[0] == new[0] and not index.index.building:
             if index.index.unique:
-                run.transaction.lock(index.storage_id, old[0], LockMode.NO_KEY_UPDATE)
+                run.transaction.lock_soon(index.storage_id, old[0], LockMode.NO_KEY_UPDATE)
             run.transaction.put(index.storage_id, *new)
             return
         if old:
             if index.index.unique and not index.index.forms:  # FOR KEY SHARE guards these keys.
-                run.transaction.lock(self._storage, row_key, LockMode.UPDATE)
+                run.transaction.lock_soon(self._storage, row_key, LockMode.UPDATE)
             self._remove_entry(run, index, old)
         if new:
             self._add_entry(run, index, new)

@@ -1,0 +1,1 @@
+"""Roles, ownership and privileges."""

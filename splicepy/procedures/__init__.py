@@ -1,0 +1,1 @@
+"""Running stored functions and procedures."""
