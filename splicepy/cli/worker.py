@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import logging
 import os
+import sys
 
 from splicepy.cluster.address import parse_address
 from splicepy.errors import SqlState
@@ -37,6 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
     from splicepy.server.worker import RegionWorker
 
     os.nice(_NICENESS)  # Before any thread starts, since each takes its creator's priority.
+    sys.setswitchinterval(0.001)  # Dask's messages, a cancel among them, wait for busy threads.
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(name)s: %(message)s")
     worker = RegionWorker(address, arguments.host, server, arguments.threads)
     worker.serve(lambda listening: print(f"ready {listening}", flush=True))

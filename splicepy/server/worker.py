@@ -15,6 +15,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from time import monotonic
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 from uuid import uuid4
 
 import dask.config
@@ -213,6 +214,10 @@ class RegionWorker:
         await asyncio.to_thread(self._zookeeper.create, SCHEDULER_PATH, address, ephemeral=True)
 
     async def _join(self, scheduler: str) -> None:
+        # Dask would keep calling a dead scheduler, while it is time to elect the next.
+        place, context = urlsplit(scheduler), self._security.get_connection_args("worker")
+        calling = asyncio.open_connection(place.hostname, place.port, ssl=context["ssl_context"])
+        (await asyncio.wait_for(calling, _PATIENCE_SECONDS))[1].close()
         worker = _Worker(
             scheduler,
             host=self._host,

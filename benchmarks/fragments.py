@@ -1,0 +1,89 @@
+"""An aggregate over 8 regions, with and without workers: its time, and the bytes received.
+
+Received bytes are the kernel's count for all of this process's TCP connections, so it needs Linux.
+It exits with 1 unless they are under 1% of the bytes scanned.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import socket
+import struct
+import sys
+import tempfile
+from contextlib import ExitStack, closing, suppress
+from time import perf_counter
+from typing import Any
+
+import splicepy
+from tests.support.cluster import OwnCluster, SharedCluster
+from tests.support.fragment_queries import explained, spread_out
+
+REGIONS = 8
+TABLE = "fragments_benchmark"
+QUERY = f"SELECT shop, count(*), sum(amount), avg(amount) FROM {TABLE} GROUP BY shop ORDER BY shop"
+BYTES_RECEIVED_OFFSET = 128  # In struct tcp_info.
+
+
+def received_by_socket() -> dict[int, int]:
+    counts = {}
+    for descriptor in map(int, os.listdir("/proc/self/fd")):
+        with (
+            suppress(OSError),
+            socket.fromfd(descriptor, socket.AF_INET, socket.SOCK_STREAM) as each,
+        ):
+            info = each.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 256)
+            (count,) = struct.unpack_from("Q", info, BYTES_RECEIVED_OFFSET)
+            counts[os.fstat(descriptor).st_ino] = count
+    return counts
+
+
+def measure(connection: Any, fragment_cost: int) -> tuple[list[Any], float, int]:
+    """The rows, and the seconds and bytes received of the fastest of three runs."""
+    connection.execute(f"SET fragment_cost = {fragment_cost}")
+    rows, runs = connection.execute(QUERY).fetchall(), []
+    for _ in range(3):
+        before, started = received_by_socket(), perf_counter()
+        connection.execute(QUERY).fetchall()
+        seconds, after = perf_counter() - started, received_by_socket()
+        runs.append((seconds, sum(count - before.get(each, 0) for each, count in after.items())))
+    return rows, *min(runs)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("url", nargs="?", help="a database on a development cluster with workers")
+    parser.add_argument("--rows", type=int, default=200_000)
+    arguments = parser.parse_args()
+    with ExitStack() as stack:
+        cluster: Any = SharedCluster(arguments.url) if arguments.url else None
+        if cluster is None:
+            directory = stack.enter_context(tempfile.TemporaryDirectory())
+            cluster = stack.enter_context(OwnCluster(directory))
+        url, count = arguments.url or cluster.url(), arguments.rows
+        connection = stack.enter_context(closing(splicepy.connect(url, autocommit=True)))
+        connection.execute(
+            f"CREATE TABLE {TABLE} (id int PRIMARY KEY, shop int, amount numeric, note text)"
+        )
+        stack.callback(connection.execute, f"DROP TABLE {TABLE}")
+        spread_out(cluster, connection, TABLE, [count * n // REGIONS for n in range(1, REGIONS)])
+        connection.execute(
+            f"INSERT INTO {TABLE} SELECT n, n % 10, n % 1000 / 4.0, md5(n::text)"
+            f" FROM generate_series(1, {count}) n"
+        )
+        alone, alone_seconds, alone_bytes = measure(connection, 2**31 - 1)
+        shared, seconds, received = measure(connection, 0)
+        plan = explained(connection, QUERY)
+    scanned = int(re.findall(r"Total: scanned=(\d+)", plan)[0])
+    print(plan)
+    print(f"\n{count} rows in {REGIONS} regions, {scanned} bytes scanned")
+    print(f"in the caller: {alone_seconds:.2f} s, {alone_bytes} bytes received")
+    print(f"on the workers: {seconds:.2f} s, {received} bytes received")
+    print(f"received / scanned: {received / scanned:.2%} (target under 1%)")
+    return int(shared != alone or received >= scanned / 100)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

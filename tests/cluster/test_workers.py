@@ -1,0 +1,219 @@
+"""Fragments on a real cluster's workers, also while regions move and processes die."""
+
+import os
+import signal
+import socket
+import ssl
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from threading import Event
+from urllib.parse import urlsplit
+
+import psutil
+import pytest
+
+import splicepy
+from splicepy.cluster.secret import read_secret, tls_context
+from splicepy.session.loading import import_files
+from tests.support.fragment_queries import QUERIES, SCHEMA, answer, explained, key_of, spread_out
+
+pytestmark = [pytest.mark.hbase, pytest.mark.slow, pytest.mark.xdist_group("workers")]
+WORKERS = "worker-0", "worker-1"
+ENDLESS = "SELECT count(*) FROM sale a, sale b, sale c WHERE a.id + b.id + c.id < 0"
+
+
+@pytest.fixture(scope="module")
+def expected():
+    with closing(splicepy.connect(":memory:", autocommit=True)) as connection:
+        connection.execute(SCHEMA)
+        return {name: answer(connection, query) for name, (query, _) in QUERIES.items()}
+
+
+@pytest.fixture(scope="module")
+def sale_table(own_cluster):
+    with closing(splicepy.connect(own_cluster.url(), autocommit=True)) as connection:
+        connection.execute(SCHEMA)
+        yield spread_out(own_cluster, connection, "sale", [700, 1500, 2300])
+
+
+@contextmanager
+def cutting(cluster):
+    with closing(splicepy.connect(cluster.url(), autocommit=True)) as connection:
+        connection.execute("SET fragment_cost = 0; SET broadcast_rows = 100")
+        yield connection
+
+
+@pytest.fixture
+def cut(own_cluster, sale_table):
+    for name in set(WORKERS) - set(own_cluster.running()):
+        own_cluster.restart(name)
+    with cutting(own_cluster) as connection:
+        eventually(lambda: {row[0] for row in workers(connection)} == addresses(own_cluster))
+        eventually(lambda: "caller" not in explained(connection, "SELECT count(*) FROM shop"))
+        yield connection
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
+def workers(connection):
+    return answer(connection, "SELECT address, region_server, scheduler FROM splicepy.workers")
+
+
+def ports(cluster, name):
+    sockets = psutil.Process(cluster.pid(name)).net_connections()
+    return {each.laddr.port for each in sockets if each.status == psutil.CONN_LISTEN}
+
+
+def addresses(cluster):
+    """Those of the live workers that ZooKeeper lists."""
+    live = set().union(*(ports(cluster, name) for name in WORKERS))
+    with cutting(cluster) as connection:
+        found = {row[0] for row in workers(connection) if urlsplit(row[0]).port in live}
+    return found if len(found) == len(WORKERS) else None
+
+
+def worker_named(cluster, connection, runs_scheduler):
+    (port,) = (urlsplit(row[0]).port for row in workers(connection) if row[2] is runs_scheduler)
+    return next(name for name in WORKERS if port in ports(cluster, name))
+
+
+@contextmanager
+def during_queries(cluster, connection, expected):
+    """The body runs while one result is half read and another session keeps asking."""
+    connection.execute("SET work_mem = '64kB'")
+    cursor, is_over = connection.execute("SELECT id, note FROM sale ORDER BY id"), Event()
+
+    def keep_asking():
+        with cutting(cluster) as other:
+            while not is_over.is_set():
+                for name in ("partitioned", "aggregate", "broadcast"):
+                    assert answer(other, QUERIES[name][0]) == expected[name]
+
+    with ThreadPoolExecutor(1) as thread:
+        asking = thread.submit(keep_asking)
+        try:
+            time.sleep(0.3)
+            yield
+            assert [row[0] for row in cursor.fetchall()] == list(range(1, 3001))
+        finally:
+            is_over.set()
+        asking.result()
+
+
+@pytest.mark.parametrize("name", QUERIES)
+def test_each_kind_of_fragment(name, cut, expected):
+    query, node = QUERIES[name]
+    assert answer(cut, query) == expected[name]
+    plan = explained(cut, query)
+    assert node in plan and " on tls://" in plan and "in the caller" not in plan
+
+
+def test_a_fragment_runs_beside_its_region(cut):
+    beside = {server: address for address, server, _ in workers(cut)}
+    regions = "SELECT server FROM splicepy.regions WHERE relation = 'sale' ORDER BY stop_key"
+    servers = [server for (server,) in answer(cut, regions)]
+    assert len(set(servers)) == 2
+    for number, first_id in enumerate([1, 700, 1500, 2300], 1):
+        plan = explained(
+            cut,
+            f"SELECT count(*) FROM sale WHERE id - 0 > 0 AND id >= {first_id}"
+            f" AND id < {first_id + 600}",
+        )
+        assert f"Region {number} on {beside[servers[number - 1]]}" in plan
+
+
+def test_an_error_keeps_its_code(cut):
+    with pytest.raises(splicepy.DataError) as caught:
+        cut.execute("SELECT sum(1 / (id - 2000)) FROM sale")
+    assert caught.value.sqlstate == "22012"
+
+
+def test_a_time_out_frees_the_workers(cut, expected):
+    cut.execute("SET broadcast_rows = 5000; SET statement_timeout = '1s'")
+    with pytest.raises(splicepy.OperationalError, match="statement timeout"):
+        cut.execute(ENDLESS)
+    cut.execute("SET statement_timeout = '30s'")
+    assert "in the caller" not in explained(cut, QUERIES["aggregate"][0])
+
+
+def test_import(cut, tmp_path):
+    path = tmp_path / "numbers.csv"
+    path.write_text("n\n" + "".join(f"{n}\n" for n in range(3000)))
+    cut.execute("CREATE TABLE numbers (n int PRIMARY KEY)")
+    assert import_files(cut._session, "numbers", [path], chunk_size=256) == 3000
+    assert answer(cut, "SELECT count(*), sum(n) FROM numbers") == [(3000, 2999 * 1500)]
+
+
+def test_the_host_program_keeps_its_own_dask_and_logging(own_cluster, cut):
+    program = """
+import logging, sys, splicepy
+connection = splicepy.connect(sys.argv[1], autocommit=True)
+connection.execute("SELECT count(*) FROM sale").fetchall()
+assert "dask" not in sys.modules
+connection.execute("SET fragment_cost = 0")
+assert "tls://" in str(connection.execute("EXPLAIN ANALYZE SELECT count(*) FROM sale").fetchall())
+import dask, distributed
+assert dask.config.get("scheduler", None) is None and not distributed.client._global_clients
+assert not logging.getLogger("tornado").handlers and not logging.getLogger().handlers
+"""
+    done = subprocess.run([sys.executable, "-c", program, own_cluster.url()], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def greeting(port, context):
+    """What a Dask server says first; nothing if it refuses the peer."""
+    with (
+        socket.create_connection(("127.0.0.1", port), 20) as peer,
+        suppress(ConnectionError, ssl.SSLError),
+    ):
+        if context is not None:
+            with context.wrap_socket(peer) as secured:
+                return secured.recv(100)
+        peer.sendall(b"GET / HTTP/1.0\r\n\r\n")
+        return peer.recv(100).partition(b"\x15\x03")[0]  # Those bytes start a TLS alert.
+    return b""
+
+
+def test_every_port_asks_for_the_secret(own_cluster, cut):
+    stranger = tls_context(os.urandom(32), False)
+    stranger.verify_mode = ssl.CERT_NONE  # So that it is the server that refuses.
+    listening = [port for name in WORKERS for port in ports(own_cluster, name)]
+    assert len(listening) == len(WORKERS) + 1
+    for port in listening:
+        assert greeting(port, tls_context(read_secret(), False))
+        assert greeting(port, stranger) == greeting(port, None) == b""
+
+
+def test_split_and_move(own_cluster, cut, expected, sale_table):
+    with during_queries(own_cluster, cut, expected):
+        own_cluster.split(sale_table, [key_of(2000)])
+        own_cluster.move(sale_table, key_of(2500), own_cluster.region_server("regionserver-0"))
+
+
+@pytest.mark.parametrize("runs_scheduler", [False, True])
+def test_a_worker_is_killed(runs_scheduler, own_cluster, cut, expected):
+    victim = worker_named(own_cluster, cut, runs_scheduler)
+    with during_queries(own_cluster, cut, expected):
+        own_cluster.kill(victim)
+    eventually(lambda: " on tls://" in explained(cut, "SELECT count(*) FROM shop"))
+
+
+def test_workers_stop_cleanly_and_the_caller_goes_on(own_cluster, cut, expected):
+    with during_queries(own_cluster, cut, expected):
+        for name, number in zip(WORKERS, (signal.SIGTERM, signal.SIGINT), strict=True):
+            os.kill(own_cluster.pid(name), number)
+        eventually(lambda: not set(WORKERS) & set(own_cluster.running()))
+    assert workers(cut) == []
+
+
+def test_a_region_server_is_killed(own_cluster, cut, expected):
+    with during_queries(own_cluster, cut, expected):
+        own_cluster.kill("regionserver-1")
