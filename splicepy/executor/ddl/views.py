@@ -9,7 +9,7 @@ from splicepy.executor.ddl.context import SchemaChange
 from splicepy.executor.ddl.tables import renamed
 from splicepy.planner.binder.statements import bind_statement
 from splicepy.planner.plans import Branch
-from splicepy.planner.stored import dump_query
+from splicepy.planner.stored_plans import dump_query
 from splicepy.sql.syntax.definitions import CreateView
 from splicepy.values.types import format_type
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from splicepy.catalog.catalog import SYSTEM_SCHEMA
 from splicepy.catalog.objects import WHOLE_OBJECT, Table, View, kind_of
 from splicepy.errors import SqlState, unsupported
-from splicepy.planner.binder.calls import bind_table_function
+from splicepy.planner.binder.table_calls import bind_table_function
 from splicepy.planner.binder.coercion import settle, unify
 from splicepy.planner.binder.context import Bound
 from splicepy.planner.binder.operators import operate

@@ -12,7 +12,7 @@ from splicepy.planner.rules.prune_columns import prune_columns
 from splicepy.planner.rules.push_filters import push_filters
 from splicepy.planner.rules.remove_aliases import remove_aliases
 from splicepy.planner.rules.split_distinct_aggregates import split_distinct_aggregates
-from splicepy.planner.stored import expand_views
+from splicepy.planner.stored_plans import expand_views
 
 RULES = (
     inline_common_tables,
