@@ -6,8 +6,10 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from splicepy.catalog.objects import (
+    EnumType,
     ForeignKey,
     Relation,
+    Routine,
     Schema,
     SchemaObject,
     Sequence,
@@ -18,6 +20,16 @@ from splicepy.catalog.objects import (
 from splicepy.errors import SqlState
 
 SYSTEM_SCHEMA = "splicepy"  # Holds the system views, which are not stored.
+TEMPORARY_SCHEMA = "pg_temp"  # What a session calls the schema of its temporary objects.
+
+
+class OwnSchema(str):
+    """The name of a session's temporary schema, at the head of its search path.
+
+    Only this reaches such a schema: the same text in SET search_path does not.
+    """
+
+    __slots__ = ()
 
 
 class Catalog:
@@ -29,6 +41,9 @@ class Catalog:
         # What higher layers compile from these definitions; it lives as long as they do.
         self.derived: dict[object, Any] = {}
         self._relations: dict[int, dict[str, Relation]] = {}
+        self._types: dict[tuple[int, str], EnumType] = {}
+        self._routines: dict[str, tuple[Routine, ...]] = {}
+        self.has_routines = False
         self._dependents: dict[int, list[SchemaObject]] | None = None
         self._add(objects)
 
@@ -37,11 +52,17 @@ class Catalog:
         result = Catalog(())
         result.objects, result.schemas = self.objects.copy(), self.schemas.copy()
         result._relations = {schema: names.copy() for schema, names in self._relations.items()}
+        result._types, result._routines = self._types.copy(), self._routines.copy()
         result.unreadable_indexes = self.unreadable_indexes
         for object_id in (*removed, *(item.id for item in saved)):
             old = result.objects.pop(object_id, None)
             if isinstance(old, Schema):
                 del result.schemas[old.name]
+            elif isinstance(old, EnumType):
+                del result._types[old.schema_id, old.name]
+            elif isinstance(old, Routine):
+                if rest := tuple(r for r in result._routines.pop(old.name) if r.id != old.id):
+                    result._routines[old.name] = rest
             elif old is not None:
                 for name in relation_names(old):
                     del result._relations[old.schema_id][name]
@@ -53,8 +74,32 @@ class Catalog:
             self.objects[item.id] = item
             if isinstance(item, Schema):
                 self.schemas[item.name] = item
+            elif isinstance(item, EnumType):
+                self._types[item.schema_id, item.name] = item
+            elif isinstance(item, Routine):
+                self._routines[item.name] = (*self.routines(item.name), item)
             else:
                 self._relations.setdefault(item.schema_id, {}).update(relation_names(item))
+        self.has_routines = bool(self._routines)
+
+    def routines(self, name: str) -> tuple[Routine, ...]:
+        """Those of this name, in every schema."""
+        return self._routines.get(name, ())
+
+    def find_type(
+        self, schema: str | None, name: str, search_path: Iterable[str]
+    ) -> EnumType | None:
+        for candidate in self.searched_schemas(schema, search_path):
+            if found := self.type_in(candidate.id, name):
+                return found
+        return None
+
+    def type_in(self, schema_id: int, name: str) -> EnumType | None:
+        return self._types.get((schema_id, name))
+
+    def is_temporary(self, item: SchemaObject) -> bool:
+        schema = item if isinstance(item, Schema) else self.objects[item.schema_id]
+        return isinstance(schema, Schema) and schema.process is not None
 
     def table(self, table_id: int) -> Table:
         table = self.objects[table_id]
@@ -84,10 +129,24 @@ class Catalog:
         return self._relations.get(schema_id, {})
 
     def visible_schemas(self, search_path: Iterable[str]) -> list[Schema]:
-        return [self.schemas[name] for name in search_path if name in self.schemas]
+        """The lasting schemas of a search path: where routines are found, and objects made."""
+        named = (self.schemas[name] for name in search_path if name in self.schemas)
+        return [schema for schema in named if schema.process is None]
+
+    def searched_schemas(self, schema: str | None, search_path: Iterable[str]) -> list[Schema]:
+        """Where a relation or a type is looked for, if its name has this schema or none."""
+        path = tuple(search_path)
+        own = self.schemas.get(path[0]) if path and isinstance(path[0], OwnSchema) else None
+        if schema is not None:
+            is_own = own is not None and schema in (TEMPORARY_SCHEMA, own.name)
+            return [own] if own and is_own else self.visible_schemas([schema])
+        if own is None:
+            return self.visible_schemas(path)
+        place = path.index(TEMPORARY_SCHEMA) if TEMPORARY_SCHEMA in path else 0
+        return [*self.visible_schemas(path[:place]), own, *self.visible_schemas(path[place:])]
 
     def find(self, schema: str | None, name: str, search_path: Iterable[str]) -> Relation | None:
-        for candidate in self.visible_schemas(search_path if schema is None else [schema]):
+        for candidate in self.searched_schemas(schema, search_path):
             if relation := self.relations(candidate.id).get(name):
                 return relation
         return None

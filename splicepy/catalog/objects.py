@@ -1,4 +1,4 @@
-"""The definitions of schemas, tables, indexes, views and sequences.
+"""The definitions of schemas and of everything in them.
 
 These are stored as JSON, so field names are part of the stored format: add fields with
 defaults, and never rename one. Objects refer to one another by id, never by name.
@@ -6,6 +6,7 @@ defaults, and never rename one. Objects refer to one another by id, never by nam
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
@@ -42,6 +43,7 @@ class Column(Definition, frozen=True):
     identity: Literal["always", "by default"] | None = None
     missing: Any = None  # The dumped value that rows older than the column hold.
     comment: str | None = None
+    generated: StoredForm | None = None  # Over the row's other columns, none of them generated.
 
 
 ROW_ID_COLUMN = Column(ROW_ID, "row id", BIGINT, not_null=True)
@@ -65,6 +67,13 @@ class Index(Definition, frozen=True):
     is_constraint: bool = False
     building: bool = False  # Writers maintain it, but it may lack older rows: never read it.
     comment: str | None = None
+    nulls_distinct: bool = True
+    # A deferrable key may hold duplicates for a while, so `unique` is False: it is laid out and
+    # planned as an ordinary index. A deferrable primary key is such an index, marked `primary`.
+    deferrable: bool = False
+    initially_deferred: bool = False
+    primary: bool = False
+    constraint_comment: str | None = None
 
     @property
     def key_columns(self) -> tuple[int | None, ...]:
@@ -86,6 +95,8 @@ class Index(Definition, frozen=True):
 class Check(Definition, frozen=True):
     name: str
     condition: StoredForm
+    not_valid: bool = False  # It holds for new rows, but older ones are unchecked.
+    comment: str | None = None
 
 
 class ForeignKey(Definition, frozen=True):
@@ -97,15 +108,46 @@ class ForeignKey(Definition, frozen=True):
     on_delete: Action = "no action"
     on_update: Action = "no action"
     match_full: bool = False
+    deferrable: bool = False
+    initially_deferred: bool = False
+    not_valid: bool = False
+    comment: str | None = None
+
+    @property
+    def uses(self) -> list[Use]:
+        return [(self.parent_id, column) for column in self.parent_columns]
+
+
+class Trigger(Definition, frozen=True):
+    name: str
+    timing: Literal["before", "after", "instead of"]
+    events: tuple[Literal["insert", "update", "delete", "truncate"], ...]
+    function_id: int
+    arguments: tuple[str, ...] = ()
+    for_each_row: bool = False
+    columns: tuple[int, ...] = ()  # UPDATE OF
+    when: StoredForm | None = None
+    constraint: bool = False
+    deferrable: bool = False
+    initially_deferred: bool = False
+    enabled: bool = True
+    comment: str | None = None
+
+    def uses(self, relation_id: int) -> list[Use]:
+        columns = [(relation_id, column) for column in self.columns]
+        return [(self.function_id, WHOLE_OBJECT), *columns, *(self.when.uses if self.when else ())]
 
 
 class Schema(Definition, frozen=True, tag_field="kind", tag="schema"):
     id: int
     name: str
     comment: str | None = None
+    process: int | None = None  # If it holds a session's temporary objects: where that runs.
 
 
 class Table(Definition, frozen=True, tag_field="kind", tag="table"):
+    """Also a materialized view, which has a `query`, and which only REFRESH may write."""
+
     id: int
     schema_id: int
     name: str
@@ -118,6 +160,13 @@ class Table(Definition, frozen=True, tag_field="kind", tag="table"):
     checks: tuple[Check, ...] = ()
     foreign_keys: tuple[ForeignKey, ...] = ()
     comment: str | None = None
+    triggers: tuple[Trigger, ...] = ()  # In order of name.
+    query: StoredForm | None = None
+    populated: bool = True
+    on_commit: Literal["delete rows", "drop"] | None = None
+    primary_key_include: tuple[int, ...] = ()  # For display: the key's row has every column.
+    primary_key_comment: str | None = None  # On the constraint.
+    primary_index_comment: str | None = None
 
     @property
     def stored_columns(self) -> tuple[Column, ...]:
@@ -152,6 +201,8 @@ class View(Definition, frozen=True, tag_field="kind", tag="view"):
     columns: tuple[Column, ...]
     query: StoredForm
     comment: str | None = None
+    triggers: tuple[Trigger, ...] = ()
+    check_option: Literal["local", "cascaded"] | None = None
 
 
 class Sequence(Definition, frozen=True, tag_field="kind", tag="sequence"):
@@ -167,6 +218,46 @@ class Sequence(Definition, frozen=True, tag_field="kind", tag="sequence"):
     cycle: bool = False
     owner: Use | None = None  # The column that it is dropped with.
     comment: str | None = None
+    cache: int = 1  # For display: it never makes values skip.
+
+
+class EnumType(Definition, frozen=True, tag_field="kind", tag="type"):
+    """Every definition that mentions the type has a copy of `type`, kept current by ALTER TYPE."""
+
+    id: int  # Also the type's oid.
+    schema_id: int
+    name: str
+    type: SqlType
+    comment: str | None = None
+
+
+class RoutineArgument(Definition, frozen=True):
+    name: str | None
+    type: SqlType
+    mode: Literal["in", "out", "inout", "variadic", "table"] = "in"
+    default: StoredForm | None = None
+
+
+class Routine(Definition, frozen=True, tag_field="kind", tag="routine"):
+    id: int
+    schema_id: int
+    name: str
+    arguments: tuple[RoutineArgument, ...]
+    result: SqlType
+    language: str
+    body: str
+    returns_set: bool = False
+    procedure: bool = False
+    volatility: Literal["volatile", "stable", "immutable"] = "volatile"
+    strict: bool = False
+    security_definer: bool = False
+    settings: tuple[tuple[str, str], ...] = ()
+    uses: tuple[Use, ...] = ()  # Beyond what its arguments and its result show.
+    comment: str | None = None
+
+    @property
+    def input_types(self) -> tuple[SqlType, ...]:
+        return tuple(each.type for each in self.arguments if each.mode not in ("out", "table"))
 
 
 class TableIndex(Struct, frozen=True):
@@ -176,16 +267,28 @@ class TableIndex(Struct, frozen=True):
     index: Index | None
 
 
-SchemaObject: TypeAlias = Schema | Table | View | Sequence
+Member: TypeAlias = Table | View | Sequence | EnumType | Routine  # What a schema holds.
+SchemaObject: TypeAlias = Schema | Member
 Relation: TypeAlias = Table | View | Sequence | TableIndex
 
 
 def kind_of(item: SchemaObject | TableIndex) -> str:
-    return "index" if isinstance(item, TableIndex) else type(item).__name__.lower()
+    match item:
+        case TableIndex():
+            return "index"
+        case Table(query=StoredForm()):
+            return "materialized view"
+        case EnumType():
+            return "type"
+        case Routine():
+            return "procedure" if item.procedure else "function"
+    return type(item).__name__.lower()
 
 
-def relation_names(item: Table | View | Sequence) -> dict[str, Relation]:
-    """The names that the object takes in its schema; a table's indexes take theirs too."""
+def relation_names(item: SchemaObject) -> dict[str, Relation]:
+    """The names that the object takes among its schema's relations, with those of its indexes."""
+    if not isinstance(item, Table | View | Sequence):
+        return {}
     names: dict[str, Relation] = {item.name: item}
     if isinstance(item, Table):
         names.update((index.name, TableIndex(item, index)) for index in item.indexes)
@@ -194,18 +297,42 @@ def relation_names(item: Table | View | Sequence) -> dict[str, Relation]:
     return names
 
 
+def type_uses(types: Iterable[SqlType]) -> Iterator[Use]:
+    """The enums that these types are, or are made of."""
+    for each in types:
+        if each.labels is not None:
+            yield each.oid, WHOLE_OBJECT
+        elif each.element is not None:
+            yield from type_uses([each.element])
+        elif each.fields is not None:
+            yield from type_uses(field for _, field in each.fields)
+
+
+def forms_of(item: SchemaObject) -> list[StoredForm]:
+    forms: list[StoredForm | None] = []
+    if isinstance(item, Table | View):
+        forms += [item.query, *(trigger.when for trigger in item.triggers)]
+        forms += [column.default or column.generated for column in item.columns]
+    if isinstance(item, Table):
+        forms += [check.condition for check in item.checks]
+        forms += [form for index in item.indexes for form in index.forms]
+    if isinstance(item, Routine):
+        forms += [argument.default for argument in item.arguments]
+    return [form for form in forms if form is not None]
+
+
 def uses_of(item: SchemaObject) -> set[Use]:
-    """The other objects, and their columns, that this one cannot exist without."""
+    """The other objects, and their columns, that this one or a part of it cannot exist without."""
     if isinstance(item, Schema):
         return set()
-    uses = {(item.schema_id, WHOLE_OBJECT)}
-    if isinstance(item, View):
-        uses.update(item.query.uses)
-    elif isinstance(item, Sequence):
-        uses.update([item.owner] if item.owner else [])
-    else:
-        forms = [column.default for column in item.columns if column.default]
-        forms += [check.condition for check in item.checks]
-        uses.update(use for form in forms for use in form.uses)
-        uses.update((key.parent_id, c) for key in item.foreign_keys for c in key.parent_columns)
+    uses = {(item.schema_id, WHOLE_OBJECT), *(use for form in forms_of(item) for use in form.uses)}
+    if isinstance(item, Table | View):
+        uses.update(type_uses(column.type for column in item.columns))
+        uses.update((trigger.function_id, WHOLE_OBJECT) for trigger in item.triggers)
+    if isinstance(item, Table):
+        uses.update(use for key in item.foreign_keys for use in key.uses)
+    elif isinstance(item, Sequence) and item.owner:
+        uses.add(item.owner)
+    elif isinstance(item, Routine):
+        uses.update(item.uses, type_uses([item.result, *(each.type for each in item.arguments)]))
     return {use for use in uses if use[0] != item.id}
