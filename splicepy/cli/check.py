@@ -11,7 +11,7 @@ from splicepy.session import upkeep
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("target", metavar="TARGET", help="a database's directory, or a backup's")
+    parser.add_argument("target", metavar="TARGET", help="a database, or a backup directory")
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import argparse
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
+from splicepy.cluster.address import is_cluster_url, parse_address
 from splicepy.errors import SqlState
 from splicepy.maintenance.manifest import time_text
-from splicepy.maintenance.restore import restore
-from splicepy.session.database import MEMORY
+from splicepy.maintenance.restore import restore, restore_into
+from splicepy.session.database import MEMORY, open_cluster
 from splicepy.session.upkeep import resolve
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("directory", metavar="BACKUP_DIR", help="what splicepy backup wrote")
-    parser.add_argument("target", metavar="TARGET", help="an empty or missing directory")
+    parser.add_argument(
+        "target", metavar="TARGET", help="an empty or missing directory, or a new database's URL"
+    )
     parser.add_argument(
         "--at",
         metavar="TIME",
@@ -27,7 +31,11 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.target == MEMORY:
         raise SqlState.INVALID_PARAMETER_VALUE.error("cannot restore to a temporary database")
     time = None if arguments.at is None else _unix_microseconds(arguments.at)
-    time = restore(resolve(arguments.directory), resolve(arguments.target), time)
+    directory = resolve(arguments.directory)
+    if is_cluster_url(arguments.target):
+        time = restore_into(directory, partial(open_cluster, parse_address(arguments.target)), time)
+    else:
+        time = restore(directory, resolve(arguments.target), time)
     print(f"restored {arguments.target} as of {time_text(time)}")
     return 0
 

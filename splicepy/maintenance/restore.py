@@ -8,23 +8,23 @@ in the new database never meets a part of them.
 from __future__ import annotations
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from itertools import takewhile
 from pathlib import Path
 
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.objects import Sequence
-from splicepy.catalog.rows import CATALOG_STORAGE, decode_object
+from splicepy.catalog.rows import _INITIALIZED, CATALOG_STORAGE, decode_object
 from splicepy.errors import SqlState
 from splicepy.maintenance.files import entries, file_errors, owning
 from splicepy.maintenance.manifest import Piece, restorable_chains, span
 from splicepy.maintenance.pieces import check_piece, read_state, read_writes
 from splicepy.storage.directory import move_database
-from splicepy.txn import Control, Isolation, TransactionManager
+from splicepy.txn import Control, Isolation, LockMode, Transaction, TransactionManager
 from splicepy.txn.embedded import EmbeddedManager
 from splicepy.txn.feed import Writes
-from splicepy.txn.records import ID_COUNTER, RESERVED_TABLES
+from splicepy.txn.records import FIRST_OBJECT_ID, ID_COUNTER, RESERVED_TABLES
 
 UNFINISHED = "unfinished-restore"
 
@@ -53,6 +53,23 @@ def restore(directory: Path, target: Path, unix_microseconds: int | None = None)
                     with suppress(OSError):
                         target.rmdir()
                 raise
+    return source.time
+
+
+def restore_into(
+    directory: Path,
+    open_target: Callable[[], TransactionManager],
+    unix_microseconds: int | None = None,
+) -> int:
+    """Restore to a database that others can open meanwhile, and that has never had an object."""
+    with file_errors(f'restore "{directory}"'):
+        pieces = _pieces_needed(directory, unix_microseconds)
+        for piece in pieces:
+            check_piece(directory, piece)
+        source = _Source(directory, pieces, unix_microseconds)
+        catalog = source.catalog()
+        with closing(open_target()) as manager:
+            _load(manager, source, catalog)
     return source.time
 
 
@@ -126,11 +143,24 @@ class _Source:
 
 
 def _load(manager: TransactionManager, source: _Source, catalog: Catalog) -> None:
-    manager.retention_seconds = source.state.retention_seconds
-    for counter_id, next_value in source.counters(catalog).items():
-        manager.counters.set(counter_id, next_value)
     transaction = manager.begin(Control(0), Isolation.REPEATABLE_READ)
     try:
+        counters = source.counters(catalog)
+        # Drawing all of the backup's ids at once shows that nobody has used one, and keeps it so.
+        ids = counters.pop(ID_COUNTER, FIRST_OBJECT_ID) - FIRST_OBJECT_ID
+        is_unused = manager.counters.peek(ID_COUNTER) is None
+        if (
+            not is_unused
+            or manager.counters.take(ID_COUNTER, ids, FIRST_OBJECT_ID) != FIRST_OBJECT_ID
+        ):
+            raise SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE.error(
+                f'cannot restore to "{manager.address}", which has been used',
+                hint="Name a new database.",
+            )
+        _clear_catalog(transaction)
+        manager.retention_seconds = source.state.retention_seconds
+        for counter_id, next_value in counters.items():
+            manager.counters.set(counter_id, next_value)
         surviving = {*RESERVED_TABLES, *map(transaction.create_storage, catalog.storages())}
         for writes in source.writes():
             if writes.table in surviving:
@@ -138,3 +168,12 @@ def _load(manager: TransactionManager, source: _Source, catalog: Catalog) -> Non
         transaction.commit()
     finally:
         transaction.rollback()
+
+
+def _clear_catalog(transaction: Transaction) -> None:
+    """Remove what connecting puts in a new database, and keep others from adding to it."""
+    transaction.lock(CATALOG_STORAGE, _INITIALIZED, LockMode.UPDATE)
+    for keys, _ in transaction.current().scan(CATALOG_STORAGE, b"", b""):
+        for key in keys:
+            transaction.lock(CATALOG_STORAGE, key, LockMode.UPDATE)
+            transaction.delete(CATALOG_STORAGE, key)

@@ -29,11 +29,11 @@ _open: dict[tuple[int, Path | Address], Database] = {}
 _registry_lock = threading.RLock()
 
 
-def open_cluster(address: Address) -> TransactionManager:
+def open_cluster(address: Address, must_exist: bool = False) -> TransactionManager:
     require_extra("hbase", "a database on HBase")
-    from splicepy.txn.cluster.opening import connect_to_cluster
+    from splicepy.txn.cluster.opening import HBaseManager
 
-    return connect_to_cluster(address)
+    return HBaseManager(address, must_exist)
 
 
 class Database:

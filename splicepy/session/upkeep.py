@@ -11,12 +11,13 @@ from typing import TypeAlias, TypeVar
 import msgspec
 from msgspec import Struct
 
+from splicepy.cluster.address import is_cluster_url, parse_address
 from splicepy.errors import Error, SqlState
 from splicepy.maintenance.backup import DEFAULT_HOLD_HOURS, BackupReport, back_up
 from splicepy.maintenance.check import check_database
 from splicepy.maintenance.findings import Findings
 from splicepy.session import listener
-from splicepy.session.database import Database
+from splicepy.session.database import Database, open_cluster
 from splicepy.session.host import SessionHost
 from splicepy.storage.directory import holds_database
 from splicepy.txn import Control
@@ -99,7 +100,9 @@ def answer(database: Database, line: bytes, control: Control) -> bytes:
 
 
 def _have_done(target: Place, request: _Request, result_type: type[T]) -> T:
-    if not holds_database(Path(target)):
+    if is_cluster_url(target):
+        open_cluster(parse_address(os.fspath(target)), must_exist=True).close()
+    elif not holds_database(Path(target)):
         raise SqlState.INVALID_CATALOG_NAME.error(f'there is no database at "{target}"')
     attempts_left = _ATTEMPTS
     while True:
@@ -129,7 +132,7 @@ def _do(database: Database, request: _Request, control: Control) -> object:
     if isinstance(request, _Release):
         return database.manager.feed.release(request.directory)
     directory = Path(request.directory)
-    if directory.is_relative_to(database.directory):
+    if database.manager.address is None and directory.is_relative_to(database.directory):
         raise SqlState.INVALID_PARAMETER_VALUE.error(
             f'cannot back up to "{directory}", which is within the database'
         )

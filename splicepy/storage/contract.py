@@ -123,6 +123,16 @@ class Store(Protocol):
         """Sync and let go of the store. Closing again does nothing."""
 
 
+class SharedStore(Store, Protocol):
+    """A store that many processes use, over a network.
+
+    A write that raised may still take effect, at any later time, and `append` may return False
+    having filled the slot itself.
+    """
+
+    def read_slot(self, slot: int) -> bytes | None: ...
+
+
 class OwnedStore(Store, Protocol):
     """A store as its oracle has it: writes survive a crash in the order they were made."""
 

@@ -29,6 +29,7 @@ class CommitRequest(Struct):
     dropped: Sequence[int] = ()
     reads: Sequence[ReadSet] = ()
     outcome: int | DatabaseError | None = None  # The commit timestamp, or why there is none.
+    pending: int = 0  # On a cluster, the timestamp at which the listed keys are already written.
 
 
 class Locks(Protocol):

@@ -123,7 +123,7 @@ class TransactionManager(ABC):
     def _all_activity(self) -> list[Activity]:
         return self._own_activity()
 
-    def _own_activity(self) -> list[Activity]:
+    def _own_activity(self, longest_statement: int | None = None) -> list[Activity]:
         transactions = filter(None, (reference() for reference in self._transactions.copy()))
         return [
             Activity(
@@ -131,7 +131,7 @@ class TransactionManager(ABC):
                 each.id,
                 each.isolation,
                 round(each.started * 1e6),
-                each.control.statement,
+                each.control.statement[:longest_statement],
             )
             for each in sorted(transactions, key=lambda each: each.id)
             if each.active

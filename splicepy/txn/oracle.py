@@ -71,7 +71,7 @@ class Oracle:
         last = log.read_record(store, slot) if slot else LogRecord(0, 0, [], [], [])
         self._last_time = last.unix_microseconds
         self._opened = last.timestamp  # Drawing none lets a run that only reads write nothing.
-        self.snapshot = self._pin(slot, self._opened)  # The newest.
+        self.snapshot = self.pin(slot, self._opened)  # The newest.
 
     def newest(self) -> Snapshot:
         return self.snapshot
@@ -120,7 +120,7 @@ class Oracle:
                 raise snapshot_too_old()
             if slot == newest.slot:
                 return newest
-            return self._pin(slot, log.read_record(self.store, slot).timestamp if slot else 0)
+            return self.pin(slot, log.read_record(self.store, slot).timestamp if slot else 0)
 
     def now(self) -> tuple[int, Snapshot]:
         """Return the time, and the snapshot that has every commit up to it."""
@@ -134,13 +134,19 @@ class Oracle:
                 return None
             if slot == (newest := self.snapshot).slot:
                 return newest
-            return self._pin(slot, log.read_record(self.store, slot).timestamp if slot else 0)
+            return self.pin(slot, log.read_record(self.store, slot).timestamp if slot else 0)
 
     def oldest_snapshot(self) -> Snapshot:
         """Return the snapshot at the horizon."""
         with self._pinning:
             snapshot = self.snapshot_of(self._horizon_slot)
         assert snapshot is not None
+        return snapshot
+
+    def pin(self, slot: int, timestamp: int) -> Snapshot:
+        """Keep a snapshot that is no older than one already kept."""
+        snapshot = Snapshot(slot, timestamp)
+        self._pins.add(weakref.ref(snapshot, self._pins.discard))
         return snapshot
 
     def oldest_slot(self) -> int:
@@ -226,11 +232,6 @@ class Oracle:
         """Return an even number. The odd ones are for pending versions."""
         return 2 * self.counters.take(records.CLOCK_COUNTER)
 
-    def _pin(self, slot: int, timestamp: int) -> Snapshot:
-        snapshot = Snapshot(slot, timestamp)
-        self._pins.add(weakref.ref(snapshot, self._pins.discard))
-        return snapshot
-
     def _gather(self) -> Group | None:
         queue = self._queue
         while queue and queue[0].outcome is not None:
@@ -295,4 +296,4 @@ class Oracle:
             elif (ceiling := self._ceilings.get(change.table)) is not None:
                 self._ceilings[change.table] = max(ceiling, *change.keys)
         self._last_time = record.unix_microseconds
-        self.snapshot = self._pin(slot, record.timestamp)
+        self.snapshot = self.pin(slot, record.timestamp)

@@ -9,12 +9,22 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 
+from msgspec import Struct
+
 from splicepy.txn.log import Snapshot
 from splicepy.txn.ranges import Ranges, after
 from splicepy.txn.records import Change
 
 _MAX_KEYS = 200_000  # For each table, as is the next.
 _MAX_RANGES = 20_000
+
+
+class PackedReads(Struct, array_like=True):
+    """A `ReadSet` on its way to another process."""
+
+    valid_slot: int
+    keys: dict[int, set[bytes]]
+    ranges: dict[int, list[tuple[bytes, bytes]]]
 
 
 class ReadSet:
@@ -24,6 +34,17 @@ class ReadSet:
         self.valid_at = valid_at  # Commits up to this one are known not to matter.
         self._keys: defaultdict[int, set[bytes]] = defaultdict(set)
         self._ranges: defaultdict[int, Ranges] = defaultdict(Ranges)
+
+    def pack(self) -> PackedReads:
+        ranges = {table: list(each) for table, each in self._ranges.items()}
+        return PackedReads(self.valid_at.slot, dict(self._keys), ranges)
+
+    @classmethod
+    def unpack(cls, packed: PackedReads, valid_at: Snapshot) -> ReadSet:
+        reads = cls(valid_at)
+        reads._keys.update(packed.keys)
+        reads._ranges.update((table, Ranges(each)) for table, each in packed.ranges.items())
+        return reads
 
     def tables(self) -> set[int]:
         return self._keys.keys() | self._ranges.keys()

@@ -28,7 +28,6 @@ from splicepy.txn.state import load_state, save_state
 
 DEFAULT_RETENTION_SECONDS = 3600
 
-_TICK_SECONDS = 0.25  # Also how long a commit that did not wait for its sync goes without one.
 _RETRY_SECONDS = 60.0
 _TIDY_SECONDS = 60.0  # How long tidying waits for a pause in reclaiming.
 _REST_SECONDS = 0.0005  # Between batches, so that queries get the GIL.
@@ -48,6 +47,8 @@ def stored_progress(store: Store) -> Progress:
 
 
 class Reclaimer:
+    tick_seconds = 0.25  # Also how long a commit that did not wait for its sync goes without one.
+
     def __init__(
         self, oracle: Oracle, clock: Callable[[], int], followers: FollowerRegister
     ) -> None:
@@ -91,10 +92,10 @@ class Reclaimer:
             self._sweep(check)
             self._store.compact()
 
-    def stop(self) -> None:
+    def stop(self, wait: bool = True) -> None:
         self._stopping.set()
         # Garbage collection may close a database from any thread, this one included.
-        if threading.current_thread() is not self._thread:
+        if wait and threading.current_thread() is not self._thread:
             if self._thread.is_alive():
                 self._thread.join()
             with self._sweeping:  # Wait for a vacuum.
@@ -102,7 +103,7 @@ class Reclaimer:
 
     def _run(self) -> None:
         next_sweep, next_tidy = 0.0, time.monotonic() + _TIDY_SECONDS
-        while not self._stopping.wait(_TICK_SECONDS):
+        while not self._stopping.wait(self.tick_seconds):
             try:
                 self._store.sync()
                 if time.monotonic() >= next_sweep and self._sweeping.acquire(blocking=False):
@@ -128,7 +129,7 @@ class Reclaimer:
             raise _Stopped
         if time.monotonic() >= self._next_sync:
             self._store.sync()
-            self._next_sync = time.monotonic() + _TICK_SECONDS
+            self._next_sync = time.monotonic() + self.tick_seconds
 
     def _sweep(self, pause: Callable[[], None]) -> None:
         remove_garbage(self._oracle, pause)

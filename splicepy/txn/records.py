@@ -26,6 +26,8 @@ FIRST_OBJECT_ID = FIRST_LARGE_TABLE
 
 CLOCK_COUNTER = 16
 ID_COUNTER = 17
+CLIENT_COUNTER = 18  # Only on a cluster, as is the next.
+SESSION_COUNTER = 19
 
 TOMBSTONE = b""  # The value of a deleted row's version.
 

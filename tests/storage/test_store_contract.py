@@ -1,25 +1,44 @@
 """The promises of `Store`, for every implementation, and then those of `OwnedStore`."""
 
 import random
+from functools import partial
 from itertools import pairwise
 
 import pytest
 
+from splicepy.cluster.address import parse_address
 from splicepy.errors import Error
-from splicepy.storage.contract import END_OF_TIME, MAX_KEY_BYTES, MAX_VALUE_BYTES, Put
+from splicepy.storage.contract import (
+    END_OF_TIME,
+    FIRST_LARGE_TABLE,
+    MAX_KEY_BYTES,
+    MAX_VALUE_BYTES,
+    Put,
+)
+from splicepy.storage.hbase import LONGEST_KEY_BYTES, HBaseStore
 from splicepy.storage.rocks import RocksStore
 
-# Registering a store enrols it here. Each is opened with a directory of its own.
-EMBEDDED_STORES = {"rocksdb": RocksStore}
-STORES = {**EMBEDDED_STORES}
 
-TABLE = 7
+def rocksdb(request):
+    return partial(RocksStore, request.getfixturevalue("tmp_path"))
+
+
+def hbase(request):
+    return partial(HBaseStore, parse_address(request.getfixturevalue("hbase_url")))
+
+
+# Registering a store enrols it here. Each gives a function that opens one new database.
+EMBEDDED_STORES = [rocksdb]
+STORES = [*EMBEDDED_STORES, pytest.param(hbase, marks=pytest.mark.hbase)]
+
+TABLE = FIRST_LARGE_TABLE + 7
+SMALL_TABLE = 7
 AWKWARD_KEYS = [b"\0", b"\0\0", b"\0\1", b"\0\xff", b"m", b"m\0", b"m\0\1", b"m\1", b"\xff" * 9]
 
 
-def opened(opener, path):
-    store = opener(path)
-    for table in (TABLE - 1, TABLE, TABLE + 1):
+def opened(opener):
+    store = opener()
+    for table in (SMALL_TABLE, TABLE - 1, TABLE, TABLE + 1):
         store.create_table(table)
     for neighbour in (TABLE - 1, TABLE + 1):
         store.put(Put(neighbour, 1, AWKWARD_KEYS, [b"neighbour"] * len(AWKWARD_KEYS)))
@@ -27,19 +46,19 @@ def opened(opener, path):
     store.close()
 
 
-@pytest.fixture(params=sorted(STORES))
+@pytest.fixture(params=STORES)
 def opener(request):
-    return STORES[request.param]
+    return request.param(request)
 
 
 @pytest.fixture
-def store(opener, tmp_path):
-    yield from opened(opener, tmp_path)
+def store(opener):
+    yield from opened(opener)
 
 
-@pytest.fixture(params=sorted(EMBEDDED_STORES))
-def embedded(request, tmp_path):
-    yield from opened(EMBEDDED_STORES[request.param], tmp_path)
+@pytest.fixture(params=EMBEDDED_STORES)
+def embedded(request):
+    yield from opened(request.param(request))
 
 
 def scan(store, start=b"", stop=b"", below=END_OF_TIME, limit=100, reverse=False, table=TABLE):
@@ -52,6 +71,10 @@ def scan(store, start=b"", stop=b"", below=END_OF_TIME, limit=100, reverse=False
         if cells.resume is None:
             return rows
         start, stop = (start, cells.resume) if reverse else (cells.resume, stop)
+
+
+def large_tables(store):
+    return [table for table in store.tables() if table >= FIRST_LARGE_TABLE]
 
 
 def test_get_returns_the_newest_cell_strictly_below(store):
@@ -128,20 +151,35 @@ def test_a_scan_gets_past_many_rows_that_are_too_new(store, reverse):
 
 
 def test_the_largest_key_and_value_fit(store):
-    key, value = b"\0" * MAX_KEY_BYTES, b"v" * MAX_VALUE_BYTES
+    longest = LONGEST_KEY_BYTES if isinstance(store, HBaseStore) else MAX_KEY_BYTES
+    key, value = b"\0" * longest, b"v" * MAX_VALUE_BYTES
     store.put(Put(TABLE, 1, [key], [value]))
     assert scan(store) == [(key, 1, value, None)]
+    for reverse in (False, True):
+        assert scan(store, key + b"\0", reverse=reverse) == []
+        assert len(scan(store, key, key + b"\0", reverse=reverse)) == 1
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_small_tables_and_the_log_keep_apart(store, reverse):
+    for table in (SMALL_TABLE - 1, SMALL_TABLE, SMALL_TABLE + 1):
+        store.create_table(table)
+        store.put(Put(table, 1, AWKWARD_KEYS, [b"%d" % table] * len(AWKWARD_KEYS)))
+    store.append(1, b"record")
+    rows = scan(store, limit=2, reverse=reverse, table=SMALL_TABLE)
+    assert rows == [(key, 1, b"7", None) for key in sorted(AWKWARD_KEYS, reverse=reverse)]
+    assert (store.read_log(1, 5), store.last_slot()) == ([(1, b"record")], 1)
 
 
 def test_tables_are_created_listed_and_dropped(store):
     store.put(Put(TABLE, 1, [b"k"], [b"v"]))
     store.create_table(TABLE)
-    assert store.tables() == [TABLE - 1, TABLE, TABLE + 1]
+    assert large_tables(store) == [TABLE - 1, TABLE, TABLE + 1]
     assert len(scan(store)) == 1
     store.drop_table(TABLE)
     store.drop_table(TABLE)
-    assert store.tables() == [TABLE - 1, TABLE + 1]
-    for neighbour in store.tables():
+    assert large_tables(store) == [TABLE - 1, TABLE + 1]
+    for neighbour in large_tables(store):
         assert len(scan(store, table=neighbour)) == len(AWKWARD_KEYS)
 
 
@@ -167,14 +205,14 @@ def test_the_log_is_read_in_order_and_truncated_from_the_front(store):
     assert store.last_slot() == 5
 
 
-def test_a_closed_store_refuses_and_its_contents_stay(store, opener, tmp_path):
+def test_a_closed_store_refuses_and_its_contents_stay(store, opener):
     store.put(Put(TABLE, 1, [b"k"], [b"v"]))
     store.append(1, b"record")
     store.close()
     for call in (store.check, lambda: store.get(TABLE, b"k", 2), lambda: store.create_table(9)):
         with pytest.raises(Error, match="closed"):
             call()
-    again = opener(tmp_path)
+    again = opener()
     assert (scan(again), again.read_log(1, 1)) == ([(b"k", 1, b"v", None)], [(1, b"record")])
     again.close()
 
