@@ -130,9 +130,7 @@ class Explainer:
                     f"{'With' if isinstance(plan, p.With) else 'CTE Scan on'} {plan.identity.name}",
                     {},
                 )
-            case p.Modify():
-                return f"{plan.verb.title()} on {plan.table.name}", {}
-        return type(plan).__name__, {}
+        return plan.describe(), {}
 
     def _traffic(self, plan: Plan, verb: str) -> dict[str, str]:
         actual = (self._actuals or {}).get(plan, Actuals())

@@ -30,9 +30,14 @@ class Plan(Struct, frozen=True, eq=False, dict=True):
     # Traversals find a node's children and the expressions that it reads by these field names.
     input_fields: ClassVar[tuple[str, ...]] = ()
     expression_fields: ClassVar[tuple[str, ...]] = ()
+    writes: ClassVar[bool] = False  # It changes or locks rows.
 
     def output_columns(self) -> tuple[Var, ...]:
         raise NotImplementedError
+
+    def describe(self) -> str:
+        """Its line in EXPLAIN, unless that has more to say of it."""
+        return type(self).__name__
 
     @cached
     def outputs(self) -> tuple[Var, ...]:
@@ -58,7 +63,7 @@ class Plan(Struct, frozen=True, eq=False, dict=True):
 
     @cached
     def volatility(self) -> Volatility:
-        if isinstance(self, LockRows | Modify):
+        if self.writes:
             return Volatility.WRITES
         parts: list[Plan | Expr] = [*self.inputs, *self.expressions]
         return max([part.volatility for part in parts], default=Volatility.IMMUTABLE)
@@ -181,6 +186,14 @@ class Values(Source, frozen=True):
     rows: tuple[tuple[Expr, ...], ...]
 
 
+class TableCall(Part, frozen=True):
+    """With no function, the one argument is the one value."""
+
+    function: TableFunction | None
+    arguments: tuple[Expr, ...]
+    width: int | None = None  # If given, each value is a record that fills so many columns.
+
+
 class FunctionScan(Source, frozen=True):
     expression_fields = ("arguments",)
     function: TableFunction
@@ -262,6 +275,42 @@ class Aggregate(Unary, frozen=True):
         return self.keys + self.carried + self.columns
 
 
+class FrameEdge(Part, frozen=True):
+    side: Literal[-1, 0, 1]  # Preceding, the current row, or following.
+    offset: Expr | None = None  # None is UNBOUNDED, unless at the current row.
+
+
+class Frame(Part, frozen=True):
+    mode: Literal["rows", "range", "groups"] = "range"
+    start: FrameEdge = FrameEdge(-1)
+    end: FrameEdge = FrameEdge(0)
+    exclude: Literal["no others", "current row", "group", "ties"] = "no others"
+
+
+class WindowCall(Part, frozen=True):
+    function: AggregateFunction | str  # A window function goes by its name.
+    arguments: tuple[Expr, ...]
+    filter: Expr | None
+    frame: Frame
+
+    @property
+    def expressions(self) -> list[Expr]:
+        return _collect(self, Expr)
+
+
+class Window(Unary, frozen=True):
+    """Adds a column for each call. The optimizer sees to it that the input is sorted."""
+
+    expression_fields = ("partition", "order", "calls")
+    partition: tuple[Expr, ...]
+    order: tuple[SortKey, ...]
+    columns: tuple[Var, ...]
+    calls: tuple[WindowCall, ...]
+
+    def output_columns(self) -> tuple[Var, ...]:
+        return self.source.outputs + self.columns
+
+
 class Distinct(Unary, frozen=True):
     """Keeps one row for each value of the keys; over a sorted input, the first."""
 
@@ -322,26 +371,9 @@ class LockTarget(Part, frozen=True):
 
 
 class LockRows(Unary, frozen=True):
+    writes = True
     expression_fields = ("targets",)
     targets: tuple[LockTarget, ...]
-
-
-class Modify(Unary, frozen=True):
-    """Inserts (only `new`), updates (both) or deletes (only `old`) a row for each input row.
-
-    Both are whole stored rows. An insert leaves the hidden row id out.
-    """
-
-    expression_fields = ("old", "new")
-    table: Table
-    old: tuple[Expr, ...] | None
-    new: tuple[Expr, ...] | None
-    assigned: frozenset[int] = frozenset()  # The columns that an update sets.
-    may_repeat: bool = False  # A join may bring one row several times; only the first counts.
-
-    @property
-    def verb(self) -> str:
-        return "INSERT" if self.old is None else "DELETE" if self.new is None else "UPDATE"
 
 
 class Output(Unary, frozen=True):

@@ -13,9 +13,10 @@ from splicepy.executor.codegen.program import compile_plan
 from splicepy.planner.binder.context import Binding, Bound
 from splicepy.planner.binder.statements import bind_statement
 from splicepy.planner.cached import cached
+from splicepy.planner.change_plans import Modify
 from splicepy.planner.explain import Actuals
 from splicepy.planner.physical.optimizer import Optimized, optimize
-from splicepy.planner.plans import LockRows, Modify, Plan, Scan
+from splicepy.planner.plans import LockRows, Plan, Scan
 from splicepy.session.host import SessionHost
 from splicepy.session.recursion import deep_recursion
 from splicepy.session.results import Columns

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from splicepy.executor.codegen.pipelines import Consume, Needed, Pipelines
 from splicepy.executor.write.writer import INSERT_BATCH_ROWS, table_writer
+from splicepy.planner.change_plans import Modify
 from splicepy.planner.expressions import free_in
-from splicepy.planner.plans import LockRows, Modify
+from splicepy.planner.plans import LockRows
 
 
 def modify(out: Pipelines, plan: Modify, needed: Needed, consume: Consume) -> None:

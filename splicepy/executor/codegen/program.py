@@ -12,6 +12,7 @@ from splicepy.executor.codegen.pipelines import Consume, Needed, Operator, Pipel
 from splicepy.executor.run import Run
 from splicepy.executor.write.writer import TableWriter, table_writer
 from splicepy.planner import plans as p
+from splicepy.planner.change_plans import Modify
 from splicepy.planner.explain import Actuals
 from splicepy.planner.expressions import free_in
 from splicepy.planner.fragments.nodes import FinalAggregate, Gather
@@ -43,7 +44,7 @@ OPERATORS: dict[type[p.Plan], Operator] = {
     NestedLoop: joins.nested_loop,
     HashJoin: joins.hash_join,
     MergeJoin: joins.merge_join,
-    p.Modify: changes.modify,
+    Modify: changes.modify,
     p.LockRows: changes.lock_rows,
     Gather: _gather,
     FinalAggregate: aggregation.aggregate,
@@ -62,7 +63,7 @@ def compile_plan(
     """With `actuals`, the program counts and times each node there."""
     assert isinstance(plan, p.Output)
     out = Pipelines(catalog, OPERATORS, actuals)
-    change = next((node for node in plan.walk() if isinstance(node, p.Modify)), None)
+    change = next((node for node in plan.walk() if isinstance(node, Modify)), None)
     if change is None or plan.values:
         needed = free_in(plan.values)
         out.produce(plan, needed, lambda: out.source.line(f"yield {out.scalars.row(plan.values)}"))

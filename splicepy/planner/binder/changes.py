@@ -17,8 +17,9 @@ from splicepy.planner.binder.queries import (
 from splicepy.planner.binder.scalars import bind
 from splicepy.planner.binder.scope import Names, Scope
 from splicepy.planner.binder.sources import FromPlan, bind_sources, named
+from splicepy.planner.change_plans import Modify
 from splicepy.planner.expressions import Expr, Var, constant, substitute
-from splicepy.planner.plans import Modify, Plan, Values, as_columns, one_row, projected
+from splicepy.planner.plans import Plan, Values, as_columns, one_row, projected
 from splicepy.planner.stored import load_expression
 from splicepy.sql.syntax import changes as syntax
 from splicepy.sql.syntax.queries import (
