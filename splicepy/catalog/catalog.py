@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from splicepy.catalog.objects import (
+    Authority,
+    CatalogObject,
     EnumType,
     ForeignKey,
     Relation,
@@ -17,6 +19,7 @@ from splicepy.catalog.objects import (
     relation_names,
     uses_of,
 )
+from splicepy.catalog.roles import Database, Role
 from splicepy.errors import SqlState
 
 SYSTEM_SCHEMA = "splicepy"  # Holds the system views, which are not stored.
@@ -33,9 +36,11 @@ class OwnSchema(str):
 
 
 class Catalog:
-    def __init__(self, objects: Iterable[SchemaObject]) -> None:
+    def __init__(self, objects: Iterable[CatalogObject]) -> None:
         self.objects: dict[int, SchemaObject] = {}
         self.schemas: dict[str, Schema] = {}
+        self.authorities: dict[int, Authority] = {}  # These are in no schema, nor in `objects`.
+        self.roles: dict[str, Role] = {}
         # Indexes that this transaction built from rows newer than its own snapshot.
         self.unreadable_indexes: frozenset[int] = frozenset()
         # What higher layers compile from these definitions; it lives as long as they do.
@@ -47,14 +52,19 @@ class Catalog:
         self._dependents: dict[int, list[SchemaObject]] | None = None
         self._add(objects)
 
-    def changed(self, removed: Iterable[int] = (), saved: Collection[SchemaObject] = ()) -> Catalog:
+    def changed(
+        self, removed: Iterable[int] = (), saved: Collection[CatalogObject] = ()
+    ) -> Catalog:
         """A copy without some objects, and with others added or replaced."""
         result = Catalog(())
         result.objects, result.schemas = self.objects.copy(), self.schemas.copy()
         result._relations = {schema: names.copy() for schema, names in self._relations.items()}
         result._types, result._routines = self._types.copy(), self._routines.copy()
+        result.authorities, result.roles = self.authorities.copy(), self.roles.copy()
         result.unreadable_indexes = self.unreadable_indexes
         for object_id in (*removed, *(item.id for item in saved)):
+            if isinstance(role := result.authorities.pop(object_id, None), Role):
+                del result.roles[role.name]
             old = result.objects.pop(object_id, None)
             if isinstance(old, Schema):
                 del result.schemas[old.name]
@@ -69,8 +79,13 @@ class Catalog:
         result._add(saved)
         return result
 
-    def _add(self, objects: Iterable[SchemaObject]) -> None:
+    def _add(self, objects: Iterable[CatalogObject]) -> None:
         for item in objects:
+            if isinstance(item, Role | Database):
+                self.authorities[item.id] = item
+                if isinstance(item, Role):
+                    self.roles[item.name] = item
+                continue
             self.objects[item.id] = item
             if isinstance(item, Schema):
                 self.schemas[item.name] = item

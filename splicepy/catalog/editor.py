@@ -7,22 +7,39 @@ once DDL has a table no other transaction has uncommitted rows in it.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from splicepy.catalog.catalog import Catalog
-from splicepy.catalog.objects import Schema, SchemaObject, Table, relation_names, uses_of
+from splicepy.catalog.objects import (
+    WHOLE_OBJECT,
+    CatalogObject,
+    EnumType,
+    Routine,
+    Schema,
+    Table,
+    Use,
+    uses_of,
+)
+from splicepy.catalog.roles import Database, Role, roles_used
 from splicepy.catalog.rows import (
     CATALOG_STORAGE,
+    decode_object,
     encode_object,
     name_key,
+    names_of,
     object_key,
     read_catalog,
 )
-from splicepy.errors import SqlState
+from splicepy.errors import DatabaseError, SqlState
 from splicepy.txn import Isolation, LockMode, RestartStatement, Transaction
+
+Admit = Callable[[Catalog, CatalogObject], CatalogObject]
 
 
 class CatalogEditor:
-    def __init__(self, transaction: Transaction, catalog: Catalog) -> None:
-        self.transaction = transaction
+    def __init__(self, transaction: Transaction, catalog: Catalog, admit: Admit) -> None:
+        """`admit` sees each object before it is saved, to check and fill in its rights."""
+        self.transaction, self._admit = transaction, admit
         self.catalog = catalog  # Replaced after every change.
         # The newest catalog, with the snapshot and the own catalog that it was read at.
         self._newest: tuple[int, Catalog, Catalog] | None = None
@@ -47,9 +64,9 @@ class CatalogEditor:
             hint="Roll back, then run the whole transaction again.",
         )
 
-    def save(self, item: SchemaObject) -> None:
+    def save(self, item: CatalogObject) -> None:
         """Create the object, or replace the one that has its id."""
-        self._replace(item.id, item)
+        self._replace(item.id, self._admit(self.catalog, item))
 
     def remove(self, object_id: int) -> None:
         self._replace(object_id, None)
@@ -58,46 +75,60 @@ class CatalogEditor:
         self.catalog = self.catalog.changed()
         self.catalog.unreadable_indexes |= {index_id}
 
-    def _replace(self, object_id: int, new: SchemaObject | None) -> None:
+    def _replace(self, object_id: int, new: CatalogObject | None) -> None:
         transaction, key = self.transaction, object_key(object_id)
-        old = self.catalog.objects.get(object_id)
+        old = self.catalog.objects.get(object_id) or self.catalog.authorities.get(object_id)
         self.lock(object_id)
-        self._rename(_names(old), _names(new), key)
+        self._rename(old, new, key)
         for storage_id in _storages(old) - _storages(new):
             transaction.drop_storage(storage_id)
         if new is None:
             transaction.delete(CATALOG_STORAGE, key)
             self.catalog = self.catalog.changed(removed=[object_id])
         else:
-            for used, _ in sorted(uses_of(new) - (uses_of(old) if old else set())):
-                transaction.lock(CATALOG_STORAGE, object_key(used), LockMode.KEY_SHARE)
-            transaction.put(CATALOG_STORAGE, key, encode_object(new))
-            self.catalog = self.catalog.changed(saved=[new])
+            for used in sorted(_needs(new) - _needs(old)):
+                transaction.lock(CATALOG_STORAGE, object_key(used[0]), LockMode.KEY_SHARE)
+            row = encode_object(new)
+            transaction.put(CATALOG_STORAGE, key, row)
+            # As it will be read back, since JSON makes lists of the tuples in stored forms.
+            self.catalog = self.catalog.changed(saved=[decode_object(row)])
 
-    def _rename(self, old: set[tuple[int, str]], new: set[tuple[int, str]], owner: bytes) -> None:
-        for name in old - new:
+    def _rename(self, old: CatalogObject | None, new: CatalogObject | None, owner: bytes) -> None:
+        before, after = (names_of(item) if item else set() for item in (old, new))
+        for name in before - after:
             self.transaction.lock(CATALOG_STORAGE, name_key(*name), LockMode.UPDATE)
             self.transaction.delete(CATALOG_STORAGE, name_key(*name))
-        for schema_id, text in sorted(new - old):
+        for schema_id, text in sorted(after - before):
             key = name_key(schema_id, text)
             if self.transaction.isolation is Isolation.READ_COMMITTED:
                 # If a rival takes the name first, start over, so that IF NOT EXISTS sees it.
                 self.transaction.lock(CATALOG_STORAGE, key, LockMode.UPDATE)
             if not self.transaction.insert(CATALOG_STORAGE, key, owner):
-                if schema_id == 0:
-                    raise SqlState.DUPLICATE_SCHEMA.error(f'schema "{text}" already exists')
-                raise SqlState.DUPLICATE_TABLE.error(f'relation "{text}" already exists')
+                raise _name_taken(new, text)
 
 
-def _names(item: SchemaObject | None) -> set[tuple[int, str]]:
+def _name_taken(item: CatalogObject | None, name: str) -> DatabaseError:
+    match item:
+        case Schema():
+            return SqlState.DUPLICATE_SCHEMA.error(f'schema "{name}" already exists')
+        case Role():
+            return SqlState.DUPLICATE_OBJECT.error(f'role "{name}" already exists')
+        case EnumType():
+            return SqlState.DUPLICATE_OBJECT.error(f'type "{item.name}" already exists')
+        case Routine():
+            message = f'function "{item.name}" already exists with same argument types'
+            return SqlState.DUPLICATE_FUNCTION.error(message)
+    return SqlState.DUPLICATE_TABLE.error(f'relation "{name}" already exists')
+
+
+def _needs(item: CatalogObject | None) -> set[Use]:
     if item is None:
         return set()
-    if isinstance(item, Schema):
-        return {(0, item.name)}
-    return {(item.schema_id, name) for name in relation_names(item)}
+    roles = {(role, WHOLE_OBJECT) for role in roles_used(item)}
+    return roles if isinstance(item, Role | Database) else roles | uses_of(item)
 
 
-def _storages(item: SchemaObject | None) -> set[int]:
+def _storages(item: CatalogObject | None) -> set[int]:
     if not isinstance(item, Table):
         return set()
     return {item.storage_id, *(index.storage_id for index in item.indexes)}

@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
 
+from splicepy.catalog.roles import Database, Rights, Role
 from splicepy.values.types import BIGINT, SqlType
 
 ROW_ID = 0  # The hidden column that keys a table with no primary key.
@@ -143,6 +144,7 @@ class Schema(Definition, frozen=True, tag_field="kind", tag="schema"):
     name: str
     comment: str | None = None
     process: int | None = None  # If it holds a session's temporary objects: where that runs.
+    rights: Rights | None = None
 
 
 class Table(Definition, frozen=True, tag_field="kind", tag="table"):
@@ -167,6 +169,7 @@ class Table(Definition, frozen=True, tag_field="kind", tag="table"):
     primary_key_include: tuple[int, ...] = ()  # For display: the key's row has every column.
     primary_key_comment: str | None = None  # On the constraint.
     primary_index_comment: str | None = None
+    rights: Rights | None = None
 
     @property
     def stored_columns(self) -> tuple[Column, ...]:
@@ -203,6 +206,7 @@ class View(Definition, frozen=True, tag_field="kind", tag="view"):
     comment: str | None = None
     triggers: tuple[Trigger, ...] = ()
     check_option: Literal["local", "cascaded"] | None = None
+    rights: Rights | None = None
 
 
 class Sequence(Definition, frozen=True, tag_field="kind", tag="sequence"):
@@ -219,6 +223,7 @@ class Sequence(Definition, frozen=True, tag_field="kind", tag="sequence"):
     owner: Use | None = None  # The column that it is dropped with.
     comment: str | None = None
     cache: int = 1  # For display: it never makes values skip.
+    rights: Rights | None = None
 
 
 class EnumType(Definition, frozen=True, tag_field="kind", tag="type"):
@@ -229,6 +234,7 @@ class EnumType(Definition, frozen=True, tag_field="kind", tag="type"):
     name: str
     type: SqlType
     comment: str | None = None
+    rights: Rights | None = None
 
 
 class RoutineArgument(Definition, frozen=True):
@@ -236,6 +242,7 @@ class RoutineArgument(Definition, frozen=True):
     type: SqlType
     mode: Literal["in", "out", "inout", "variadic", "table"] = "in"
     default: StoredForm | None = None
+    relation: int | None = None  # The table or view whose row type it has.
 
 
 class Routine(Definition, frozen=True, tag_field="kind", tag="routine"):
@@ -253,7 +260,9 @@ class Routine(Definition, frozen=True, tag_field="kind", tag="routine"):
     security_definer: bool = False
     settings: tuple[tuple[str, str], ...] = ()
     uses: tuple[Use, ...] = ()  # Beyond what its arguments and its result show.
+    result_relation: int | None = None  # The table or view whose row type it returns.
     comment: str | None = None
+    rights: Rights | None = None
 
     @property
     def input_types(self) -> tuple[SqlType, ...]:
@@ -269,6 +278,8 @@ class TableIndex(Struct, frozen=True):
 
 Member: TypeAlias = Table | View | Sequence | EnumType | Routine  # What a schema holds.
 SchemaObject: TypeAlias = Schema | Member
+Authority: TypeAlias = Role | Database
+CatalogObject: TypeAlias = SchemaObject | Authority
 Relation: TypeAlias = Table | View | Sequence | TableIndex
 
 

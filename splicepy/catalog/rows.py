@@ -11,7 +11,8 @@ from functools import lru_cache
 import msgspec
 
 from splicepy.catalog.catalog import Catalog
-from splicepy.catalog.objects import Schema, SchemaObject
+from splicepy.catalog.objects import CatalogObject, EnumType, Routine, Schema, relation_names
+from splicepy.catalog.roles import ROLE_NAMES, Database, Role
 from splicepy.errors import SqlState
 from splicepy.txn import Control, Isolation, TransactionManager, View
 
@@ -19,7 +20,7 @@ CATALOG_STORAGE = 1
 PUBLIC_SCHEMA = Schema(2200, "public")
 _FORMAT = b"\x01"
 _INITIALIZED = b"i"
-_DECODER: msgspec.json.Decoder[SchemaObject] = msgspec.json.Decoder(SchemaObject)
+_DECODER: msgspec.json.Decoder[CatalogObject] = msgspec.json.Decoder(CatalogObject)
 
 
 def object_key(object_id: int) -> bytes:
@@ -31,12 +32,33 @@ def name_key(schema_id: int, name: str) -> bytes:
     return b"n" + schema_id.to_bytes(8, "big") + name.encode()
 
 
-def encode_object(item: SchemaObject) -> bytes:
+def names_of(item: CatalogObject) -> set[tuple[int, str]]:
+    """What the object holds name rows for. No name has a NUL, so one sets other kinds apart."""
+    match item:
+        case Database():
+            return set()
+        case Role():
+            return {(ROLE_NAMES, item.name)}
+        case Schema():
+            return {(0, item.name)}
+        case EnumType():
+            return {(item.schema_id, f"{item.name}\0type")}
+        case Routine():
+            signature = " ".join(
+                str(each.relation or each.type.oid)
+                for each in item.arguments
+                if each.mode not in ("out", "table")
+            )
+            return {(item.schema_id, f"{item.name}\0({signature})")}
+    return {(item.schema_id, name) for name in relation_names(item)}
+
+
+def encode_object(item: CatalogObject) -> bytes:
     return _FORMAT + msgspec.json.encode(item)
 
 
 @lru_cache(maxsize=16_384)
-def decode_object(row: bytes) -> SchemaObject:
+def decode_object(row: bytes) -> CatalogObject:
     if row[:1] != _FORMAT:
         raise SqlState.DATA_CORRUPTED.error(f"catalog row has the unknown format {row[0]}")
     try:
@@ -51,7 +73,7 @@ def read_catalog(view: View, similar: Catalog | None = None) -> Catalog:
     objects = {item.id: item for _, rows in batches for item in map(decode_object, rows)}
     if similar is None:
         return Catalog(objects.values())
-    known = similar.objects
+    known = {**similar.objects, **similar.authorities}
     saved = [item for object_id, item in objects.items() if known.get(object_id) is not item]
     return similar.changed(known.keys() - objects.keys(), saved)
 

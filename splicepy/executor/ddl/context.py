@@ -22,7 +22,9 @@ from splicepy.values.types import Row
 class SchemaChange:
     def __init__(self, run: Run, catalog: Catalog) -> None:
         self.run, self.host = run, run.host
-        self.editor = CatalogEditor(run.transaction, catalog)
+        self.editor = CatalogEditor(
+            run.transaction, catalog, getattr(run.host, "admit", lambda _, item: item)
+        )
 
     @property
     def catalog(self) -> Catalog:
