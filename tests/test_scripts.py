@@ -14,6 +14,7 @@ def cases():
             is_oracle = name == "postgres"
             if products & {None, "postgres" if is_oracle else "splicepy"}:
                 marks = [pytest.mark.postgres] if is_oracle else []
+                marks += [pytest.mark.hbase] if name.startswith("hbase") else []
                 marks += [] if name.endswith("defaults") else [pytest.mark.slow]
                 yield pytest.param(path, name, id=f"{topic}-{name}", marks=marks)
 

@@ -6,6 +6,7 @@ import atexit
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -77,6 +78,14 @@ class TransactionManager(ABC):
     def new_id(self) -> int:
         return self.counters.take(records.ID_COUNTER, first=records.FIRST_OBJECT_ID)
 
+    @cached_property
+    def process_id(self) -> int:
+        """A number for this opening of the database, which no other ever has."""
+        return self._new_process_id()
+
+    def process_is_alive(self, process_id: int) -> bool:
+        return process_id == vars(self).get("process_id")
+
     def storages(self) -> list[int]:
         """Return the ids of the store's tables, whichever snapshots can see them."""
         return self._store.tables()
@@ -119,6 +128,9 @@ class TransactionManager(ABC):
 
     @abstractmethod
     def _shut_down(self) -> None: ...
+
+    def _new_process_id(self) -> int:
+        return self.counters.take(records.PROCESS_COUNTER)
 
     def _all_activity(self) -> list[Activity]:
         return self._own_activity()

@@ -26,8 +26,9 @@ FIRST_OBJECT_ID = FIRST_LARGE_TABLE
 
 CLOCK_COUNTER = 16
 ID_COUNTER = 17
-CLIENT_COUNTER = 18  # Only on a cluster, as is the next.
-SESSION_COUNTER = 19
+PROCESS_COUNTER = 18
+SESSION_COUNTER = 19  # Only on a cluster, as is the next.
+CLIENT_COUNTER = 20
 
 TOMBSTONE = b""  # The value of a deleted row's version.
 

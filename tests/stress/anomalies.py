@@ -24,6 +24,7 @@ class Attempt:
     session: int
     name: str
     committed: bool = False
+    in_doubt: bool = False  # It was told that its commit may or may not have gone through.
     appends: list[tuple[int, str]] = field(default_factory=list)  # Key and element.
     undone: list[tuple[int, str]] = field(default_factory=list)  # By ROLLBACK TO.
     # The key, the list that was seen, and the own elements that it should have ended with.
@@ -40,8 +41,10 @@ def find_anomalies(attempts, final):
     """One example of each anomaly. `attempts` is in each session's order; `final` is by key."""
     found = {}
     authors = {item: each for each in attempts for item in each.appends + each.undone}
-    kept = {item for each in attempts if each.committed for item in each.appends}
     stored = {(key, element) for key, elements in final.items() for element in elements}
+    for each in attempts:
+        each.committed |= each.in_doubt and not stored.isdisjoint(each.appends)
+    kept = {item for each in attempts if each.committed for item in each.appends}
     for key, element in kept - stored:
         found["lost update"] = f"{element} was committed to {key}, and is not there"
 
@@ -61,7 +64,7 @@ def find_anomalies(attempts, final):
     for key, elements in final.items():
         writes.update(pairwise(authors[key, element] for element in elements))
     for reader in attempts:
-        if reader.committed:
+        if reader.committed and not reader.in_doubt:
             sessions[reader.session].append(reader)
         for key, seen, own in reader.reads:
             others, order = seen[: len(seen) - len(own)], final.get(key, [])

@@ -13,6 +13,7 @@ import time
 from collections import Counter
 from contextlib import closing
 
+import splicepy
 from tests.stress.anomalies import FORBIDDEN, Attempt, find_anomalies
 from tests.stress.crowd import (
     CONFLICTS,
@@ -92,7 +93,11 @@ class Workload:
                 attempt.undone += attempt.appends[saved:]
                 del attempt.appends[saved:]
         if chance.random() < 0.9:
-            connection.commit()
+            try:
+                connection.commit()
+            except splicepy.Error as error:
+                attempt.in_doubt = error.sqlstate == "40003"
+                raise
             attempt.committed = True
 
     def append(self, connection, chance, attempt, key, element):

@@ -14,8 +14,13 @@ def empty_directory(request):
     yield str(request.getfixturevalue("tmp_path") / "database")
 
 
+@contextmanager
+def new_hbase_database(request):
+    yield request.getfixturevalue("hbase_url")
+
+
 # Each takes pytest's `request`, and yields an empty database as a target for `splicepy.connect`.
-STORES = {"rocksdb": empty_directory}
+STORES = {"rocksdb": empty_directory, "hbase": new_hbase_database}
 
 # The settings that choose an engine, and those that force a kind of plan.
 ENGINES = {"row": {}}
@@ -27,9 +32,16 @@ CONFIGURATIONS = {
     "merge_joins": {"enable_hashjoin": "off", "enable_nestloop": "off"},
     "nested_loops": {"enable_hashjoin": "off", "enable_mergejoin": "off"},
     "little_memory": {"work_mem": "'64kB'"},
+    "fragments": {"fragment_cost": "0"},
 }
+# Making a table takes HBase a good part of a second, and most plans differ only above the store.
+ON_HBASE = ("defaults", "fragments")
 
-TARGETS = ["postgres", *map("-".join, itertools.product(STORES, ENGINES, CONFIGURATIONS))]
+TARGETS = ["postgres"] + [
+    f"{store}-{engine}-{configuration}"
+    for store, engine, configuration in itertools.product(STORES, ENGINES, CONFIGURATIONS)
+    if store != "hbase" or configuration in ON_HBASE
+]
 
 
 def configured(connection, settings):

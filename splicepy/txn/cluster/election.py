@@ -1,8 +1,9 @@
 """Who leads a database, and who stands by to, as ZooKeeper has it.
 
-oracles/NAME              a host that will lead when asked; ephemeral
-databases/DATABASE/leader the host that leads; ephemeral
-databases/DATABASE/clock  the first timestamp that is not yet reserved
+oracles/NAME                 a host that will lead when asked; ephemeral
+databases/DATABASE/leader    the host that leads; ephemeral
+databases/DATABASE/clock     the first timestamp that is not yet reserved
+databases/DATABASE/alive/ID  a process that may have temporary objects; ephemeral
 """
 
 from __future__ import annotations
@@ -30,6 +31,10 @@ class Candidate(Struct, frozen=True):
 
 def clock_path(database: str) -> str:
     return f"databases/{database}/clock"
+
+
+def presence_path(database: str, process_id: int) -> str:
+    return f"databases/{database}/alive/{process_id}"
 
 
 def leader(zookeeper: ZooKeeper, database: str) -> Candidate | None:

@@ -27,6 +27,7 @@ class HBaseManager(ClusterManager):
     def __init__(self, address: Address, must_exist: bool = False) -> None:
         self.address, self._secret = address, read_secret()
         self._host: Host | None = None
+        self._presence = ""
         self._stopping = threading.Event()
         with ExitStack() as closing:
             self._hbase = HBaseStore(address)
@@ -44,6 +45,16 @@ class HBaseManager(ClusterManager):
 
     def storage_name(self, storage_id: int) -> str:
         return self._hbase.name_of(storage_id)
+
+    def process_is_alive(self, process_id: int) -> bool:
+        path = election.presence_path(self.address.database, process_id)
+        return path == self._presence or self._zookeeper.get(path) is not None
+
+    def _new_process_id(self) -> int:
+        process_id = super()._new_process_id()
+        self._presence = election.presence_path(self.address.database, process_id)
+        self._zookeeper.create(self._presence, b"", ephemeral=True)
+        return process_id
 
     def _dial(self) -> Channel:
         zookeeper, database = self._zookeeper, self.address.database
@@ -64,6 +75,8 @@ class HBaseManager(ClusterManager):
         while not self._stopping.wait(HEARTBEAT_SECONDS):
             with suppress(DatabaseError):  # A statement will meet the same, and can report it.
                 self.beat()
+                if self._presence and self._zookeeper.get(self._presence) is None:
+                    self._zookeeper.create(self._presence, b"", ephemeral=True)  # A new session.
 
     def _shut_down(self) -> None:
         try:
