@@ -147,7 +147,7 @@ class Subquery(Expr, frozen=True):
 
 
 def constant(value: Value, value_type: SqlType) -> Const:
-    spelling = repr(value) if isinstance(value, Decimal | float) else ""
+    spelling = repr(value) if isinstance(value, Decimal | float | tuple) else ""
     return Const(value, spelling, type=value_type)
 
 

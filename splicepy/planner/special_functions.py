@@ -6,14 +6,17 @@ from collections.abc import Callable
 from functools import cache
 
 from splicepy.values.routines import Function
-from splicepy.values.types import BOOLEAN, SqlType, Value, comparison_key
+from splicepy.values.types import BOOLEAN, Row, SqlType, Value, comparison_key
 
-SPECIAL_FUNCTIONS = frozenset({"is distinct from", "greatest", "least"})
+SPECIAL_FUNCTIONS = frozenset({"is distinct from", "greatest", "least", "is null", "is not null"})
 
 
 @cache
 def special_function(name: str, arguments: tuple[SqlType, ...]) -> Function:
-    """All the arguments compare as one type."""
+    """All the arguments compare as one type. The NULL tests are those of a record's fields."""
+    if name in ("is null", "is not null"):
+        tested = _all_null if name == "is null" else _none_null
+        return Function(name, arguments, BOOLEAN, tested, strict=False, can_fail=False)
     key = comparison_key(arguments[0])
     if name == "is distinct from":
         inline = None if key else "{0} != {1}"
@@ -25,6 +28,14 @@ def special_function(name: str, arguments: tuple[SqlType, ...]) -> Function:
         return choose((value for value in values if value is not None), key=key, default=None)
 
     return Function(name, arguments, arguments[0], extreme, strict=False, can_fail=False)
+
+
+def _all_null(record: Row | None) -> bool:
+    return record is None or all(field is None for field in record)
+
+
+def _none_null(record: Row | None) -> bool:
+    return record is not None and all(field is not None for field in record)
 
 
 def _distinct(key: Callable[[Value], Value]) -> Callable[[Value, Value], bool]:

@@ -17,6 +17,7 @@ from splicepy.catalog.constants import dump_type, dump_value, load_type, load_va
 from splicepy.catalog.objects import StoredForm
 from splicepy.errors import Error, SqlState
 from splicepy.planner import expressions as e
+from splicepy.planner import user_routines
 from splicepy.planner.expressions import Expr, Var
 from splicepy.planner.plans import Plan
 from splicepy.planner.special_functions import SPECIAL_FUNCTIONS, special_function
@@ -98,6 +99,8 @@ class Writer:
             case e.Const():
                 return ["constant", dump_type(node.type), dump_value(node.value)]
             case e.Call(function=function):
+                if (routine := user_routines.dump(function)) is not None:
+                    return ["routine", *common, routine]
                 signature = dump_signature(function.name, function.arguments)
                 return ["call", *common, self._finder(node), signature]
             case e.Let():
@@ -146,6 +149,9 @@ class Reader:
             function = _FINDERS[form[3]](*load_signature(form[4]), result)
             assert function is not None
             return e.Call(function, type=result, operands=operands)
+        if tag == "routine":
+            routine = user_routines.load(form[3], self._catalog)
+            return e.Call(routine, type=result, operands=operands)
         if tag == "let":
             return e.Let(self._vars[form[3]], type=result, operands=operands)
         if tag == "subquery":

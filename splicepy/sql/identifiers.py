@@ -9,13 +9,12 @@ from splicepy.errors import SqlState, unsupported
 from splicepy.sql import keywords
 from splicepy.sql.patterns import BLANKS, QUOTED_NAME_BODY
 from splicepy.sql.syntax.queries import Name
+from splicepy.values.reserved_words import NEED_QUOTES
+from splicepy.values.reserved_words import quote_identifier as quote_identifier
+from splicepy.values.types import MAX_NAME_BYTES as MAX_NAME_BYTES
 
-MAX_NAME_BYTES = 63
+KEYWORDS: frozenset[str] = NEED_QUOTES | keywords.UNRESERVED  # In lower case.
 
-_NEED_QUOTES = keywords.RESERVED | keywords.FUNCTION_NAMES | keywords.COLUMN_NAMES
-KEYWORDS: frozenset[str] = _NEED_QUOTES | keywords.UNRESERVED  # In lower case.
-
-_PLAIN = re.compile(r"[a-z_][a-z0-9_]*")
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
@@ -28,12 +27,6 @@ def fold(word: str) -> str:
 
 def truncate(name: str) -> str:
     return name.encode(errors="replace")[:MAX_NAME_BYTES].decode(errors="ignore")
-
-
-def quote_identifier(name: str) -> str:
-    if _PLAIN.fullmatch(name) and name not in _NEED_QUOTES:
-        return name
-    return '"' + name.replace('"', '""') + '"'
 
 
 def parse_name(text: str) -> Name:

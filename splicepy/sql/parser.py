@@ -6,9 +6,11 @@ from importlib import import_module
 
 from splicepy.errors import SqlState
 from splicepy.sql import limits
+from splicepy.sql.expressions.type_names import read_type
 from splicepy.sql.openings import choose_grammar
 from splicepy.sql.reader import PLANNABLE_STARTS, StatementReader
 from splicepy.sql.syntax.commands import Statement
+from splicepy.sql.syntax.queries import TypeName
 
 
 def parse(text: str) -> Statement:
@@ -19,6 +21,17 @@ def parse(text: str) -> Statement:
     """
     limits.check_text(text)
     return read_whole(StatementReader(text))
+
+
+def parse_type(text: str) -> TypeName:
+    """Read a type's name, as regtype does."""
+    reader = StatementReader(text)
+    name = read_type(reader)
+    if reader.token.kind != "end":
+        raise reader.syntax_error()
+    if reader.deferred:
+        raise reader.deferred
+    return name
 
 
 def read_whole(reader: StatementReader) -> Statement:

@@ -75,6 +75,8 @@ def category(type: SqlType) -> str:
         return "array"
     if type.labels is not None:
         return "enum"
+    if type.fields is not None:
+        return "record"
     if type in (BYTEA, UUID, *JSON_TYPES):
         return "other"
     return "moment" if type in (DATE, TIME, TIMESTAMP, TIMESTAMPTZ) else type.name

@@ -8,7 +8,7 @@ from functools import partial
 
 from splicepy.errors import SqlState
 from splicepy.values.casts import text_cast
-from splicepy.values.reserved_words import NEED_QUOTES
+from splicepy.values.reserved_words import quote_identifier
 from splicepy.values.routines import (
     ANY,
     ANYELEMENT,
@@ -27,12 +27,6 @@ _SPECIFIER = re.compile(r"(?as)%(?:%|(?:(\d+)\$)?(-*)(?:(\d+)|(\*)(?:(\d+)(\$?))
 _NAME = re.compile(
     r'(?a)\s*+(?:"((?:[^"]|"")++)"|((?:[A-Za-z_]|[^\0-\x7f])(?:[\w$]|[^\0-\x7f])*+))\s*+(\.?)'
 )
-
-
-def quote_ident(name: str) -> str:
-    if re.fullmatch(r"[a-z_][a-z0-9_]*", name) and name not in NEED_QUOTES:
-        return name
-    return '"' + name.replace('"', '""') + '"'
 
 
 def quote_nullable(text: str | None) -> str:
@@ -106,7 +100,7 @@ def _format(template: str, arguments: Sequence[str | None], environment: Environ
                 raise SqlState.NULL_VALUE_NOT_ALLOWED.error(
                     "null values cannot be formatted as an SQL identifier"
                 )
-            value = quote_ident(value)
+            value = quote_identifier(value)
         text = quote_nullable(value) if kind == "L" else value or ""
         check_size(size := size + max(abs(width), len(text)))
         return text.ljust(abs(width)) if left or width < 0 else text.rjust(width)
@@ -134,7 +128,7 @@ def _counting_nulls(name: str, types: tuple[SqlType, ...]) -> Function:
 
 def routines() -> Iterator[Function | Template]:
     one = (TEXT,)
-    yield infallible("quote_ident", one, TEXT, quote_ident)
+    yield infallible("quote_ident", one, TEXT, quote_identifier)
     yield infallible("quote_literal", one, TEXT, quote_nullable)
     yield Function("quote_nullable", one, TEXT, quote_nullable, strict=False, can_fail=False)
     for name in ("quote_literal", "quote_nullable"):

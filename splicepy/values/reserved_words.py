@@ -1,5 +1,7 @@
 """The keywords that cannot serve as every kind of name, and so are written in quotes."""
 
+import re
+
 _WORDS = """
     all analyse analyze and any array as asc asymmetric authorization between bigint binary bit
     boolean both case cast char character check coalesce collate collation column concurrently
@@ -15,3 +17,10 @@ _WORDS = """
     xmlelement xmlexists xmlforest xmlnamespaces xmlparse xmlpi xmlroot xmlserialize xmltable
 """
 NEED_QUOTES = frozenset(_WORDS.split())
+_PLAIN = re.compile(r"[a-z_][a-z0-9_]*")
+
+
+def quote_identifier(name: str) -> str:
+    if _PLAIN.fullmatch(name) and name not in NEED_QUOTES:
+        return name
+    return '"' + name.replace('"', '""') + '"'

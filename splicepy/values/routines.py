@@ -52,6 +52,8 @@ class Environment(Protocol):
         """This session's last value from the sequence; with None, from any sequence."""
 
     def set_value(self, sequence_id: int, value: int, is_called: bool) -> int: ...
+    def inquire(self, function: str, *arguments: Value) -> Value:
+        """Answer a function that is about roles and privileges."""
 
 
 class Function(Struct, frozen=True, eq=False):
@@ -95,6 +97,7 @@ class TableFunction(Struct, frozen=True, eq=False):
     with_columns: Callable[[SqlType], TableFunction] | None = None
     parameters: tuple[str, ...] = ()  # The arguments' names, if calls may use them.
     defaults: tuple[Value, ...] = ()  # The values of the last arguments, if a call omits them.
+    volatility: Volatility = Volatility.IMMUTABLE
 
 
 class AggregateFunction(Struct, frozen=True, eq=False):

@@ -3,7 +3,8 @@
 NULL is None. Invariant: for two non-NULL values of one type, Python's `==`, `<` and `hash`
 give SQL's answer, after `comparison_key` where the type has one.
 
-An array is a tuple of its elements, or a ShapedArray. A record is a tuple of its fields. An enum
+An array is a tuple of its elements, or a ShapedArray. A record is a tuple of its fields; a table's
+row type is a record type that has the table's name. An enum
 value is its label's position, a Decimal that never changes. Two SqlTypes with one oid are the same
 SQL type, but `==` also tells modifiers, fields and labels apart, so no cache serves stale ones.
 """
@@ -18,6 +19,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from splicepy.errors import SqlState, unsupported
+from splicepy.values.reserved_words import quote_identifier
 
 Value: TypeAlias = Any
 Row: TypeAlias = tuple[Value, ...]
@@ -208,6 +210,10 @@ INTERVAL_FIELDS = (
 )
 
 
+def is_built_in_name(name: str) -> bool:
+    return name in _BY_NAME
+
+
 def lookup_type(name: str, modifiers: tuple[int, ...] = ()) -> SqlType:
     """The type that PostgreSQL's catalog calls `name`, with checked modifiers."""
     base = _BY_NAME.get(name)
@@ -268,9 +274,8 @@ def format_type(type: SqlType) -> str:
     """The type as SQL spells it, such as "character varying(40)"."""
     if type.element is not None:
         return f"{format_type(type.element)}[]"
-    if type.labels is not None:
-        is_plain = type.name.isascii() and type.name.isidentifier() and type.name.islower()
-        return type.name if is_plain else '"' + type.name.replace('"', '""') + '"'
+    if type.labels is not None or type.fields is not None:
+        return quote_identifier(type.name)
     name = _SQL_NAMES.get(type.base, type.name)
     if not type.modifiers:
         return name

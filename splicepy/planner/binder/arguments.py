@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from splicepy.catalog.objects import WHOLE_OBJECT
 from splicepy.errors import SqlState
+from splicepy.planner import user_routines
 from splicepy.planner.binder.coercion import pass_to, settle
 from splicepy.planner.binder.context import Binding
 from splicepy.planner.binder.operators import located
@@ -37,15 +38,23 @@ def bind_arguments(node: syntax.FunctionCall, scope: Scope, bind: Bind) -> list[
     return arguments
 
 
-def resolve_call(node: syntax.FunctionCall, scope: Scope, bind: Bind) -> Resolved:
-    """The function, and a value of the right type for each of its arguments."""
+def resolve_call(
+    node: syntax.FunctionCall, scope: Scope, bind: Bind, in_from: bool = False
+) -> Resolved:
+    """The function, and a value of the right type for each of its arguments.
+
+    With `in_from`, a stored function comes as a TableFunction even if it gives one value.
+    """
     if node.name in _SEQUENCE_FUNCTIONS and node.arguments and node.schema in (None, "pg_catalog"):
         arguments = [_sequence(node.arguments[0], scope, bind)]
         arguments += [bind(argument, scope) for argument in node.arguments[1:]]
     else:
         arguments = [bind(argument, scope) for argument in node.arguments]
     with located(node.position):
-        function, ordered = _built_in(node, scope.binding, arguments)
+        found = None
+        if hasattr(scope.binding.session, "private_functions"):
+            found = user_routines.resolve(scope.binding, node, arguments, in_from)
+        function, ordered = found or _built_in(node, scope.binding, arguments)
         refuse_aggregate_syntax(node)
         return function, pass_to(scope.binding, ordered, function.arguments)
 

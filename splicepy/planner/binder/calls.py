@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from splicepy.errors import SqlState
+from splicepy.planner import user_routines
 from splicepy.planner.binder.aggregate_calls import bind_aggregate, bind_window
 from splicepy.planner.binder.arguments import Bind, refuse_aggregate_syntax, resolve_call
-from splicepy.planner.binder.coercion import pass_to, unify
+from splicepy.planner.binder.coercion import pass_to, try_cast, unify
 from splicepy.planner.binder.context import Binding
 from splicepy.planner.binder.operators import computed_once, find_operator
 from splicepy.planner.binder.scope import Scope
@@ -13,7 +15,8 @@ from splicepy.planner.expressions import Case, Coalesce, Expr, call, constant
 from splicepy.planner.special_functions import special_function
 from splicepy.sql.syntax import queries as syntax
 from splicepy.values.lookup import is_aggregate
-from splicepy.values.routines import TableFunction
+from splicepy.values.routines import Coercion, TableFunction
+from splicepy.values.types import TEXT, format_type, is_built_in_name, is_comparable, lookup_type
 
 
 def bind_call(node: syntax.FunctionCall, scope: Scope, bind: Bind) -> Expr:
@@ -23,7 +26,15 @@ def bind_call(node: syntax.FunctionCall, scope: Scope, bind: Bind) -> Expr:
         refuse_aggregate_syntax(node)
         values = [bind(argument, scope) for argument in node.arguments]
         return _conditional(scope.binding, node.name, values)
-    if node.within_group or is_aggregate(node.name):
+    if node.name == "pg_typeof" and len(node.arguments) == 1 and _is_plain(node):
+        refuse_aggregate_syntax(node)
+        return constant(format_type(bind(node.arguments[0], scope).type.base), TEXT)
+    if _is_cast(node, scope.binding):
+        refuse_aggregate_syntax(node)
+        value, target = bind(node.arguments[0], scope), lookup_type(node.name)
+        if converted := try_cast(scope.binding, value, target, Coercion.EXPLICIT):
+            return converted
+    if node.within_group or (is_aggregate(node.name) and not _is_users(node, scope, bind)):
         return bind_aggregate(node, scope, bind)
     function, arguments = resolve_call(node, scope, bind)
     if isinstance(function, TableFunction):
@@ -31,8 +42,26 @@ def bind_call(node: syntax.FunctionCall, scope: Scope, bind: Bind) -> Expr:
     return call(function, *arguments)
 
 
+def _is_plain(node: syntax.FunctionCall) -> bool:
+    return node.schema in (None, "pg_catalog") and not (node.argument_names or node.variadic)
+
+
+def _is_cast(node: syntax.FunctionCall, binding: Binding) -> bool:
+    """Whether it is a cast written as a call, such as `int4(x)`."""
+    fits = is_built_in_name(node.name) and len(node.arguments) == 1 and _is_plain(node)
+    return fits and not node.within_group and not binding.catalog.routines(node.name)
+
+
+def _is_users(node: syntax.FunctionCall, scope: Scope, bind: Bind) -> bool:
+    """Whether a stored function fits the call better than the aggregates of its name."""
+    if not scope.binding.catalog.routines(node.name):
+        return False
+    arguments = [bind(argument, scope) for argument in node.arguments]
+    return user_routines.resolve(scope.binding, node, arguments) is not None
+
+
 def _is_conditional(node: syntax.FunctionCall) -> bool:
-    if node.schema or node.argument_names or node.variadic or not node.arguments:
+    if node.schema or not node.arguments or not _is_plain(node):
         return False
     is_nullif = node.name == "nullif" and len(node.arguments) == 2
     return is_nullif or node.name in ("coalesce", "greatest", "least")
@@ -53,4 +82,7 @@ def _conditional(binding: Binding, name: str, arguments: list[Expr]) -> Expr:
     result_type, values = unify(binding, arguments, name.upper())
     if name == "coalesce":
         return Coalesce(type=result_type, operands=tuple(values))
+    if not is_comparable(result_type):
+        message = f"could not identify a comparison function for type {format_type(result_type)}"
+        raise SqlState.UNDEFINED_FUNCTION.error(message)
     return call(special_function(name, (result_type.base,) * len(values)), *values)

@@ -10,11 +10,12 @@ from msgspec.structs import replace
 from splicepy.catalog.objects import Column
 from splicepy.errors import Error, SqlState
 from splicepy.planner.binder.context import Binding
-from splicepy.planner.expressions import Const, Expr, Param, call, constant
+from splicepy.planner.expressions import Call, Const, Expr, Param, call, constant
 from splicepy.values.casts import common_type, find_cast, modifier_cast
+from splicepy.values.lookup import resolve_function
 from splicepy.values.routines import Coercion, Function
 from splicepy.values.text import depends_on_environment, parser
-from splicepy.values.types import BOOLEAN, TEXT, UNKNOWN, SqlType, Value, format_type
+from splicepy.values.types import BOOLEAN, RECORD, TEXT, UNKNOWN, SqlType, Value, format_type
 
 _RELATIVE_TIME = re.compile("now|today|tomorrow|yesterday", re.IGNORECASE)
 
@@ -26,14 +27,34 @@ def try_cast(binding: Binding, value: Expr, target: SqlType, context: Coercion) 
             value = constant(_read_literal(binding, value, value.value, target), target.base)
         elif isinstance(value, Param):
             _note_inferred(binding, value, target)
+    elif target.fields is not None and value.type != target and id(value) in binding.row_items:
+        return _cast_items(binding, binding.row_items[id(value)][1], target, context)
     return convert(value, target, context)
+
+
+def _cast_items(
+    binding: Binding, items: Sequence[Expr], target: SqlType, context: Coercion
+) -> Expr | None:
+    """ROW(items) as the record type `target`, whose fields give untyped items their types."""
+    types = [field_type for _, field_type in target.fields or ()]
+    pairs = zip(items, types, strict=False)
+    fields = [each for pair in pairs if (each := try_cast(binding, *pair, context)) is not None]
+    return record(fields, target) if len(items) == len(types) == len(fields) else None
+
+
+def record(fields: Sequence[Expr], record_type: SqlType) -> Expr:
+    """A record of values that have its fields' types."""
+    function = resolve_function("ROW", tuple([field.type.base for field in fields]))
+    return Call(function, type=record_type, operands=tuple(fields))
 
 
 def convert(value: Expr, target: SqlType, context: Coercion) -> Expr | None:
     """As `try_cast`, for a value that is no untyped literal."""
     if value.type == target:
         return value
-    if value.type.oid != target.oid:
+    if value.type.oid == target.oid and (target.element or target) == RECORD:
+        return value
+    if value.type.base != target.base:
         function = find_cast(value.type.base, target.base, context)
         if function is None:
             return None
@@ -49,7 +70,7 @@ def _read_literal(binding: Binding, node: Expr, text: str | None, target: SqlTyp
     if depends_on_environment(target) and _RELATIVE_TIME.search(text):
         binding.reusable = False
     try:
-        return parser(target.base)(text, binding.session)
+        return parser(target)(text, binding.session)
     except Error as error:
         error.position = binding.positions.get(id(node))
         raise

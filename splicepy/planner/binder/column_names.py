@@ -18,6 +18,18 @@ def _name(node: syntax.Expression) -> tuple[str, bool]:
             return node.name, True
         case syntax.Exists():
             return "exists", True
+        case syntax.ArrayConstructor() | syntax.ArraySubquery():
+            return "array", True
+        case syntax.RowConstructor():
+            return "row", True
+        case syntax.Grouping():
+            return "grouping", True
+        case syntax.FieldSelection(field=str(field)):
+            return field, True
+        case syntax.Subscript():
+            return _name(node.operand)
+        case syntax.Star(qualifier=(*_, relation)):
+            return relation, True
         case syntax.ScalarSubquery():
             return _first_column(node.query), True
         case syntax.Cast():

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from msgspec import Struct
 
 from splicepy.catalog.catalog import Catalog
-from splicepy.catalog.objects import WHOLE_OBJECT, Relation, Table, Use
+from splicepy.catalog.objects import WHOLE_OBJECT, Relation, Table, Use, View
 from splicepy.errors import SqlState
 from splicepy.planner.expressions import Expr, Param, Var, constant
 from splicepy.planner.plans import Plan, Scan
 from splicepy.sql.literals import Literal
-from splicepy.sql.syntax.queries import Name
-from splicepy.values.routines import Environment
+from splicepy.sql.syntax.queries import ColumnName, Name
+from splicepy.values.routines import Environment, Function
 from splicepy.values.types import SqlType, Value
 
 
@@ -24,6 +24,29 @@ class Surroundings(Environment, Protocol):
     @property
     def search_path(self) -> tuple[str, ...]: ...
     def catalog_at(self, unix_microseconds: int) -> Catalog: ...
+    def private_functions(self, name: str) -> Sequence[Function]: ...
+
+
+class Variables(Protocol):
+    """The variables of the routine whose body is being bound."""
+
+    def column(self, node: ColumnName, as_column: Callable[[], Expr]) -> Expr:
+        """The variable of this name, or else the column."""
+
+    def parameter(self, number: int, position: int) -> Expr: ...
+    def fields(self, qualifier: tuple[str, ...]) -> list[tuple[str, Expr]] | None:
+        """Those of the record variable of this name, if there is one."""
+
+
+class Write(Struct, frozen=True):
+    """A change that the text asks of a relation, for checking privileges."""
+
+    relation: Table | View
+    privilege: str  # "insert", "update" or "delete"
+    columns: tuple[int, ...] = ()  # The ids of those that it assigns.
+    # Vars that stand for its rows, in column order; naming one takes SELECT.
+    rows: tuple[tuple[Var, ...], ...] = ()
+    through: View | None = None  # The updatable view, whose owner makes the change.
 
 
 class Bound(Struct, frozen=True):
@@ -64,6 +87,10 @@ class Binding:
         self.read: set[Var] = set()  # The columns that the text names.
         self.held: dict[Expr, Var] = {}  # One Var for each value, so equal texts bind equal.
         self.positions: dict[int, int] = {}  # By id() of an expression, for error messages.
+        # By id() of a ROW(...): itself, and its items before the untyped ones became text.
+        self.row_items: dict[int, tuple[Expr, Sequence[Expr]]] = {}
+        self.variables: Variables | None = None
+        self.writes: list[Write] = []
 
     def resolve(self, name: Name, catalog: Catalog | None = None) -> Relation:
         path = self.session.search_path
@@ -82,6 +109,8 @@ class Binding:
         return scan
 
     def parameter(self, number: int, position: int) -> Expr:
+        if self.variables is not None:
+            return self.variables.parameter(number, position)
         if not 1 <= number <= len(self.parameter_types):
             message = f"there is no parameter ${number}"
             raise SqlState.UNDEFINED_PARAMETER.error(message, position=position)

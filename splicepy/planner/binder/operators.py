@@ -23,6 +23,7 @@ from splicepy.planner.special_functions import special_function
 from splicepy.values.casts import common_type
 from splicepy.values.lookup import resolve_operator
 from splicepy.values.routines import Coercion, Function
+from splicepy.values.types import RECORD, is_comparable
 
 _LARGEST_REPEATED = 20
 
@@ -77,12 +78,14 @@ def paired(left: Sequence[Expr], right: Sequence[Expr]) -> list[tuple[Expr, Expr
 
 def compare_rows(binding: Binding, name: str, left: Sequence[Expr], right: Sequence[Expr]) -> Expr:
     pairs = paired(left, right)
+    if not pairs:
+        raise SqlState.FEATURE_NOT_SUPPORTED.error("cannot compare rows of zero length")
     if len(pairs) == 1:
         return operate(binding, name, *pairs[0])
     if name in ("=", "<>"):
         tests = [operate(binding, name, *pair) for pair in pairs]
         return all_of(tests) if name == "=" else any_of(tests)
-    if name not in ("<", "<=", ">", ">=") or not pairs:
+    if name not in ("<", "<=", ">", ">="):
         raise unsupported(f"the row operator {name}")
 
     def in_order(values: list[Expr]) -> Expr:
@@ -132,6 +135,8 @@ def _as_one_type(binding: Binding, values: Sequence[Expr]) -> tuple[Expr, ...] |
         target = common_type([value.type.base for value in values], "IN")
     except Error:
         return None  # Each pair then finds its own operator, or reports that there is none.
+    if target.oid == RECORD.oid or not is_comparable(target):
+        return None
     results = [try_cast(binding, value, target, Coercion.IMPLICIT) for value in values]
     found = tuple(result for result in results if result is not None)
     return found if len(found) == len(values) else None

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import assert_never
 
-from msgspec.structs import replace
-
 from splicepy.errors import SqlState, unsupported
+from splicepy.planner.binder import composites, subqueries
+from splicepy.planner.binder.aggregate_calls import bind_grouping
 from splicepy.planner.binder.calls import bind_call
-from splicepy.planner.binder.coercion import as_condition, cast, settle, unify
-from splicepy.planner.binder.context import Bound
+from splicepy.planner.binder.coercion import apply, as_condition, cast, settle, unify
 from splicepy.planner.binder.operators import (
     compare_rows,
     computed_once,
@@ -21,6 +20,7 @@ from splicepy.planner.binder.operators import (
     paired,
 )
 from splicepy.planner.binder.scope import Scope
+from splicepy.planner.binder.type_names import resolve_type
 from splicepy.planner.expressions import (
     FALSE,
     And,
@@ -29,26 +29,35 @@ from splicepy.planner.expressions import (
     Const,
     Expr,
     Or,
-    Subquery,
     all_of,
     any_of,
+    call,
     constant,
     is_null,
     negate,
 )
-from splicepy.planner.plans import as_columns
+from splicepy.planner.special_functions import special_function
+from splicepy.sql.parser import parse_type
 from splicepy.sql.syntax import queries as syntax
+from splicepy.values.lookup import resolve_operator
 from splicepy.values.routines import Coercion
 from splicepy.values.text import parser
-from splicepy.values.types import BIGINT, BOOLEAN, INTEGER, NUMERIC, UNKNOWN, SqlType, lookup_type
+from splicepy.values.types import (
+    BIGINT,
+    BOOLEAN,
+    INTEGER,
+    NUMERIC,
+    TEXT,
+    UNKNOWN,
+    SqlType,
+    format_type,
+    lookup_type,
+)
 
 # Clauses whose literals may become arguments. Elsewhere expressions are matched against one
 # another (GROUP BY, ORDER BY) or stored.
 _LIFTING_CLAUSES = frozenset({"WHERE", "UPDATE", "VALUES"})
 _LIFTING_OPERATORS = frozenset({"=", "<>", "<", "<=", ">", ">=", "+", "-", "*", "||"})
-_DEFINITION_CLAUSES = frozenset(
-    {"check constraints", "DEFAULT expressions", "index expressions", "index predicates"}
-)
 
 
 def bind(node: syntax.Expression, scope: Scope, lift: bool = False) -> Expr:
@@ -67,6 +76,26 @@ def bind(node: syntax.Expression, scope: Scope, lift: bool = False) -> Expr:
 
 def bind_condition(node: syntax.Expression, scope: Scope, construct: str) -> Expr:
     return as_condition(scope.binding, bind(node, scope), construct)
+
+
+def expand(node: syntax.Expression, scope: Scope) -> list[tuple[str, Expr]] | None:
+    """The names and values that `t.*` or `(x).*` stands for in a list; None for any other item."""
+    if isinstance(node, syntax.FieldSelection) and node.field is None:
+        row = bind(node.operand, scope)
+        with located(node.position):
+            names = composites.field_names(row)
+        # A plan may stand in only one place, so each field gets a subquery of its own.
+        rows = [bind(node.operand, scope) if row.has_subquery else row for _ in names]
+        return [(name, composites.field_at(rows[at], at)) for at, name in enumerate(names)]
+    if not isinstance(node, syntax.Star) or not node.qualifier:
+        return None
+    variables = scope.binding.variables
+    is_variable = scope.find_range(node.qualifier, node.position) is None
+    if variables and is_variable and (fields := variables.fields(node.qualifier)) is not None:
+        return fields
+    columns = scope.range(node.qualifier, node.position).columns
+    scope.binding.read.update(column.var for column in columns)
+    return [(column.name, column.var) for column in columns]
 
 
 def bind_type(node: syntax.TypeName) -> SqlType:
@@ -92,15 +121,13 @@ def _compound(node: syntax.Expression, scope: Scope, lift: bool) -> Expr:
                 return negate(parts[0])
             return And(operands=parts) if word == "AND" else Or(operands=parts)
         case syntax.Cast():
-            value, target = bind(node.operand, scope, lift), bind_type(node.type)
-            return cast(binding, value, target, Coercion.EXPLICIT, node.position)
+            return _cast(node, scope, lift)
         case syntax.FunctionCall():
             return bind_call(node, scope, bind)
         case syntax.Is():
             return _is(node, scope)
         case syntax.IsDistinct():
-            pairs = paired(_row(node.left, scope), _row(node.right, scope))
-            return _unless(node.negated, any_of([is_distinct(binding, *pair) for pair in pairs]))
+            return _unless(node.negated, _is_distinct(node, scope))
         case syntax.Between():
             return _between(node, scope)
         case syntax.InList():
@@ -108,19 +135,53 @@ def _compound(node: syntax.Expression, scope: Scope, lift: bool) -> Expr:
         case syntax.Case():
             return _case(node, scope)
         case syntax.ScalarSubquery():
-            query = _subquery(node.query, scope)
-            if len(query.values) != 1:
-                raise SqlState.SYNTAX_ERROR.error("subquery must return only one column")
-            return Subquery("scalar", query.plan, type=query.values[0].type, operands=query.values)
+            return subqueries.scalar(node.query, scope)
         case syntax.Exists():
-            return Subquery("exists", _subquery(node.query, scope).plan)
+            return subqueries.exists(node.query, scope)
         case syntax.Quantified():
-            return _quantified(node, scope)
+            return subqueries.quantified(node, _row(node.operand, scope), scope)
+        case syntax.ArraySubquery():
+            return subqueries.collected(node.query, scope)
+        case syntax.QuantifiedArray():
+            return _quantified_array(node, scope)
+        case syntax.ArrayConstructor():
+            return composites.bind_array(node, scope, bind)
+        case syntax.Subscript():
+            return composites.bind_subscript(node, scope, bind)
+        case syntax.RowConstructor():
+            return composites.make_row(binding, _row(node, scope))
+        case syntax.FieldSelection():
+            if node.field is None:
+                raise SqlState.FEATURE_NOT_SUPPORTED.error(
+                    'row expansion via "*" is not supported here'
+                )
+            return composites.field_named(bind(node.operand, scope), node.field)
+        case syntax.Star():
+            return _whole_row(node, scope)
+        case syntax.Grouping():
+            return bind_grouping(node, scope, bind)
         case syntax.Default():
             raise SqlState.SYNTAX_ERROR.error("DEFAULT is not allowed in this context")
-        case syntax.Star() | syntax.RowConstructor():
-            raise unsupported("using a whole row as a value")
     assert_never(node)
+
+
+def _cast(node: syntax.Cast, scope: Scope, lift: bool) -> Expr:
+    if isinstance(node.operand, syntax.ArrayConstructor):
+        target = resolve_type(scope.binding, node.type)
+        value = composites.bind_array(node.operand, scope, bind, target)
+    else:
+        value, target = bind(node.operand, scope, lift), resolve_type(scope.binding, node.type)
+    return cast(scope.binding, value, target, Coercion.EXPLICIT, node.position)
+
+
+def _whole_row(node: syntax.Star, scope: Scope) -> Expr:
+    if not node.qualifier:
+        raise SqlState.SYNTAX_ERROR.error('syntax error at or near "*"')
+    variables = scope.binding.variables
+    is_variable = scope.find_range(node.qualifier, node.position) is None
+    if variables and is_variable and variables.fields(node.qualifier) is not None:
+        return scope.column(syntax.ColumnName(node.qualifier[-1], node.qualifier[:-1]))
+    return scope.whole_row(scope.range(node.qualifier, node.position))
 
 
 def _constant(node: syntax.Constant, scope: Scope, lift: bool) -> Expr:
@@ -153,18 +214,60 @@ def _unless(negated: bool, condition: Expr) -> Expr:
 
 
 def _row(node: syntax.Expression, scope: Scope, lift: bool = False) -> list[Expr]:
-    items = node.items if isinstance(node, syntax.RowConstructor) else (node,)
-    return [bind(item, scope, lift) for item in items]
+    """The items of a row constructor, or else the one value."""
+    if not isinstance(node, syntax.RowConstructor):
+        return [bind(node, scope, lift)]
+    values = []
+    for item in node.items:
+        fields = expand(item, scope)
+        values += [bind(item, scope, lift)] if fields is None else [value for _, value in fields]
+    return values
 
 
 def _binary(name: str, left: syntax.Expression, right: syntax.Expression, scope: Scope) -> Expr:
-    if isinstance(left, syntax.RowConstructor) and isinstance(right, syntax.RowConstructor):
-        values = _row(left, scope)
-        return compare_rows(scope.binding, name, values, _row(right, scope, _varies(values)))
+    if isinstance(left, syntax.RowConstructor):
+        if isinstance(right, syntax.ScalarSubquery):
+            return subqueries.compare_with_row(name, _row(left, scope), right.query, scope)
+        if isinstance(right, syntax.RowConstructor):
+            values = _row(left, scope)
+            return compare_rows(scope.binding, name, values, _row(right, scope, _varies(values)))
+    if name in ("=", "<>") and (shown := _compared_type(left, right, scope)):
+        return operate(scope.binding, name, bind(left, scope), constant(shown, TEXT))
     # A literal is lifted only beside a column, so that constant expressions still fold.
     lifts = name in _LIFTING_OPERATORS
     first = bind(left, scope, lifts and isinstance(right, syntax.ColumnName))
     return operate(scope.binding, name, first, bind(right, scope, lifts and bool(first.free)))
+
+
+def _compared_type(left: syntax.Expression, right: syntax.Expression, scope: Scope) -> str | None:
+    """For `pg_typeof(x) = 'name'::regtype`, the text that pg_typeof gives for that type."""
+    if not (isinstance(left, syntax.FunctionCall) and left.name == "pg_typeof"):
+        return None
+    match right:
+        case syntax.Cast(
+            syntax.Constant("string", text), syntax.TypeName(name="regtype", array=False)
+        ):
+            return format_type(resolve_type(scope.binding, parse_type(text)).base)
+    return None
+
+
+def _quantified_array(node: syntax.QuantifiedArray, scope: Scope) -> Expr:
+    value = bind(node.operand, scope, isinstance(node.array, syntax.ColumnName))
+    operands = value, bind(node.array, scope, bool(value.free))
+    name = f"{node.operator} {node.quantifier.upper()}"
+    function = resolve_operator(name, tuple(operand.type.base for operand in operands))
+    return apply(scope.binding, function, operands)
+
+
+def _is_distinct(node: syntax.IsDistinct, scope: Scope) -> Expr:
+    binding, sides = scope.binding, (node.left, node.right)
+    for one, other in (sides, sides[::-1]):
+        if isinstance(other, syntax.Constant) and other.kind == "null":
+            return negate(is_null(settle(binding, bind(one, scope))))  # Needs no equality.
+    if all(isinstance(side, syntax.RowConstructor) for side in sides):
+        pairs = paired(_row(node.left, scope), _row(node.right, scope))
+        return any_of([is_distinct(binding, *pair) for pair in pairs])
+    return is_distinct(binding, bind(node.left, scope), bind(node.right, scope))
 
 
 def _varies(values: list[Expr]) -> bool:
@@ -173,7 +276,11 @@ def _varies(values: list[Expr]) -> bool:
 
 def _is(node: syntax.Is, scope: Scope) -> Expr:
     if node.test == "null":
+        is_constructor = isinstance(node.operand, syntax.RowConstructor)
         values = [settle(scope.binding, value) for value in _row(node.operand, scope)]
+        if values and values[0].type.fields is not None and not is_constructor:
+            name = "is not null" if node.negated else "is null"
+            return call(special_function(name, (values[0].type,)), *values)
         return all_of([_unless(node.negated, is_null(value)) for value in values])
     construct = f"IS {'NOT ' if node.negated else ''}{node.test.upper()}"
     value = bind_condition(node.operand, scope, construct)
@@ -183,6 +290,8 @@ def _is(node: syntax.Is, scope: Scope) -> Expr:
 
 
 def _between(node: syntax.Between, scope: Scope) -> Expr:
+    if isinstance(node.operand, syntax.RowConstructor):
+        return _row_between(node, scope)
     binding, operand = scope.binding, bind(node.operand, scope)
     bounds = [bind(bound, scope, bool(operand.free)) for bound in (node.low, node.high)]
     above, below = ("<", ">") if node.negated else (">=", "<=")
@@ -198,6 +307,15 @@ def _between(node: syntax.Between, scope: Scope) -> Expr:
     if node.symmetric:
         return each_computed_once(binding, [operand, *bounds], lambda parts: either_way(*parts))
     return each_computed_once(binding, [operand], lambda parts: within(parts[0], *bounds))
+
+
+def _row_between(node: syntax.Between, scope: Scope) -> Expr:
+    def within(low: syntax.Expression, high: syntax.Expression) -> Expr:
+        tests = _binary(">=", node.operand, low, scope), _binary("<=", node.operand, high, scope)
+        return all_of(tests)
+
+    ways = [(node.low, node.high), (node.high, node.low)][: 1 + node.symmetric]
+    return _unless(node.negated, any_of([within(*way) for way in ways]))
 
 
 def _in_list(node: syntax.InList, scope: Scope) -> Expr:
@@ -230,30 +348,3 @@ def _case(node: syntax.Case, scope: Scope) -> Expr:
     if node.operand is None:
         return branches(None)
     return computed_once(binding, settle(binding, bind(node.operand, scope)), branches)
-
-
-def _subquery(node: syntax.Query, scope: Scope) -> Bound:
-    if scope.clause in _DEFINITION_CLAUSES:
-        raise SqlState.FEATURE_NOT_SUPPORTED.error(f"cannot use subquery in {scope.clause}")
-    query = scope.bind_query(node, scope)
-    plan, columns = as_columns(query.plan, [settle(scope.binding, v) for v in query.values])
-    return replace(query, plan=plan, values=columns)
-
-
-def _quantified(node: syntax.Quantified, scope: Scope) -> Expr:
-    left, query = _row(node.operand, scope), _subquery(node.query, scope)
-    if len(left) != len(query.values):
-        amount = "many" if len(left) < len(query.values) else "few"
-        raise SqlState.SYNTAX_ERROR.error(f"subquery has too {amount} columns")
-
-    def search(values: list[Expr]) -> Expr:
-        # `x op ALL (q)` holds when no row of q makes `x op` false.
-        every = node.quantifier == "all"
-        if every and node.operator == "<>":
-            test = compare_rows(scope.binding, "=", values, query.values)
-        else:
-            test = compare_rows(scope.binding, node.operator, values, query.values)
-            test = _unless(every, as_condition(scope.binding, test, node.quantifier.upper()))
-        return _unless(every, Subquery("any", query.plan, operands=(test,)))
-
-    return each_computed_once(scope.binding, left, search)

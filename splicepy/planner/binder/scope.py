@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from difflib import get_close_matches
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from splicepy.errors import SqlState
+from splicepy.planner.binder.coercion import record
 from splicepy.planner.binder.context import Binding, Bound
-from splicepy.planner.expressions import Expr, Var
-from splicepy.planner.plans import AggregateCall, FunctionScan, Plan
+from splicepy.planner.expressions import TRUE, Case, Expr, Var, constant, is_null
+from splicepy.planner.plans import AggregateCall, FunctionScan, Plan, Scan, ViewScan, projected
 from splicepy.sql.syntax.queries import ColumnName, Query
+from splicepy.values.types import record_of
 
 
 class NamedColumn(Struct, frozen=True):
@@ -26,6 +29,8 @@ class Range(Struct, frozen=True):
     columns: tuple[NamedColumn, ...]
     schema: str | None = None  # For a table that has no alias.
     plan: Plan | None = None
+    scalar: bool = False  # It is a function with one plain column, which its alias then means.
+    present: Var | None = None  # NULL just where an outer join supplied no row of it.
 
 
 class Names(Struct, frozen=True):
@@ -42,6 +47,25 @@ class Names(Struct, frozen=True):
                     message = f'table name "{new.alias}" specified more than once'
                     raise SqlState.DUPLICATE_ALIAS.error(message)
         return Names(self.ranges + other.ranges, self.columns + other.columns)
+
+
+def null_extended(plan: Plan, names: Names) -> tuple[Plan, Names]:
+    """Prepare the side of an outer join that may have no row, so that whole rows can tell."""
+    marker, ranges = Var("present"), []
+    for item in names.ranges:
+        if item.present is None:
+            item = replace(item, present=_key_column(item.plan, plan) or marker)
+        ranges.append(item)
+    if any(item.present is marker for item in ranges):
+        plan = projected(plan, {marker: TRUE})
+    return plan, replace(names, ranges=tuple(ranges))
+
+
+def _key_column(source: Plan | None, plan: Plan) -> Var | None:
+    if not isinstance(source, Scan):
+        return None
+    column = source.columns[source.column_ids.index(source.table.key[0])]
+    return column if column in plan.output_set else None
 
 
 class CommonTable(Struct, frozen=True):
@@ -80,14 +104,15 @@ class Scope:
 
     def variables(self) -> set[Var]:
         ranged = (column.var for item in self.names.ranges for column in item.columns)
-        return {*ranged, *(column.var for column in self.names.columns)}
+        markers = (item.present for item in self.names.ranges if item.present is not None)
+        return {*ranged, *markers, *(column.var for column in self.names.columns)}
 
     def common_table(self, name: str) -> CommonTable | None:
         return next(
             (s.common_tables[name] for s in self.outward() if name in s.common_tables), None
         )
 
-    def range(self, qualifier: tuple[str, ...], position: int) -> Range:
+    def find_range(self, qualifier: tuple[str, ...], position: int) -> Range | None:
         *schema, alias = qualifier
         for scope in self.outward():
             found = [
@@ -98,10 +123,36 @@ class Scope:
                 raise SqlState.AMBIGUOUS_ALIAS.error(message, position=position)
             if found:
                 return found[0]
-        message = f'missing FROM-clause entry for table "{alias}"'
-        raise SqlState.UNDEFINED_TABLE.error(message, position=position)
+        return None
+
+    def range(self, qualifier: tuple[str, ...], position: int) -> Range:
+        found = self.find_range(qualifier, position)
+        if found is None:
+            message = f'missing FROM-clause entry for table "{qualifier[-1]}"'
+            raise SqlState.UNDEFINED_TABLE.error(message, position=position)
+        return found
+
+    def whole_row(self, item: Range) -> Expr:
+        columns = [column.var for column in item.columns]
+        self.binding.read.update(columns)
+        if item.scalar and len(columns) == 1:
+            return columns[0]
+        row_type = record_of((column.name, column.var.type) for column in item.columns)
+        if isinstance(item.plan, Scan):
+            row_type = replace(row_type, name=item.plan.table.name)
+        elif isinstance(item.plan, ViewScan):
+            row_type = replace(row_type, name=item.plan.view.name)
+        row = record(columns, row_type)
+        if item.present is None:
+            return row
+        return Case(type=row_type, operands=(is_null(item.present), constant(None, row_type), row))
 
     def column(self, node: ColumnName) -> Expr:
+        if self.binding.variables is not None:
+            return self.binding.variables.column(node, lambda: self._column(node))
+        return self._column(node)
+
+    def _column(self, node: ColumnName) -> Expr:
         if node.qualifier:
             levels = [self.range(node.qualifier, node.position).columns]
         else:
@@ -114,13 +165,11 @@ class Scope:
             if found:
                 self.binding.read.add(found[0])
                 return found[0]
+        if not node.qualifier and (item := self.find_range((node.name,), node.position)):
+            return self.whole_row(item)
         raise self._undefined(node, levels)
 
     def _undefined(self, node: ColumnName, levels: Sequence[Sequence[NamedColumn]]) -> Exception:
-        aliases = {item.alias for scope in self.outward() for item in scope.names.ranges}
-        if not node.qualifier and node.name in aliases:
-            message = "using a whole row as a value is not supported"
-            return SqlState.FEATURE_NOT_SUPPORTED.error(message, position=node.position)
         shown = ".".join((*node.qualifier, node.name)) if node.qualifier else f'"{node.name}"'
         known = {column.name.lower(): column.name for columns in levels for column in columns}
         close = get_close_matches(node.name.lower(), known, n=1, cutoff=0.75)

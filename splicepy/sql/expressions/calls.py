@@ -37,9 +37,10 @@ _BARE = _CLOCKS | {
     "user",
 }
 _REFUSED = frozenset(
-    {"normalize", "treat", "xmlconcat", "xmlelement", "xmlexists", "xmlforest"}
+    {"treat", "xmlconcat", "xmlelement", "xmlexists", "xmlforest"}
     | {"xmlparse", "xmlpi", "xmlroot", "xmlserialize", "xmltable"}
 )
+NORMAL_FORMS = ("nfc", "nfd", "nfkc", "nfkd")
 _TRIMS = {"both": "btrim", "leading": "ltrim", "trailing": "rtrim"}
 
 
@@ -226,6 +227,15 @@ def _nullif(reader: Reader) -> _Arguments:
     return first, reader.expression()
 
 
+def read_normal_form(reader: Reader) -> Constant:
+    return Constant("string", reader.expect_any(*NORMAL_FORMS).upper())
+
+
+def _normalize(reader: Reader) -> _Arguments:
+    text = reader.expression()
+    return (text, read_normal_form(reader)) if reader.take(",") else (text,)
+
+
 _FORMS: dict[str, Callable[[Reader], _Arguments]] = {
     "extract": _extract,
     "position": _position,
@@ -233,6 +243,7 @@ _FORMS: dict[str, Callable[[Reader], _Arguments]] = {
     "overlay": _overlay,
     "trim": _trim,
     "nullif": _nullif,
+    "normalize": _normalize,
     "coalesce": Reader.expressions,
     "greatest": Reader.expressions,
     "least": Reader.expressions,

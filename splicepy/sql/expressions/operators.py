@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from splicepy.sql.expressions.base import Reader
+from splicepy.sql.expressions.calls import NORMAL_FORMS, read_normal_form
 from splicepy.sql.expressions.intervals import cast_to
 from splicepy.sql.expressions.membership import read_in, read_quantified
 from splicepy.sql.expressions.operands import REFUSED, read_operand
@@ -46,7 +47,6 @@ _RANKS = {
 }
 _PATTERN_OPERATORS = {"like": "~~", "ilike": "~~*", "similar": "~"}
 _QUANTIFIERS = ("any", "some", "all")
-_NORMAL_FORMS = ("nfc", "nfd", "nfkc", "nfkd")
 _BYTEWISE_COLLATIONS = ("C", "POSIX", "default", "ucs_basic", "C.utf8")
 
 # What may follow an item of a select list, besides the end of the text.
@@ -196,10 +196,11 @@ def _test(reader: Reader, operand: Expression, restricted: bool) -> Expression:
         for test in ("null", "true", "false", "unknown"):
             if reader.take(test):
                 return Is(operand, test, negated)
-        if reader.take_any(*_NORMAL_FORMS) or reader.key == "normalized":
+        if reader.key in (*NORMAL_FORMS, "normalized"):
+            form = () if reader.key == "normalized" else (read_normal_form(reader),)
             reader.expect("normalized")
-            reader.refuse("IS NORMALIZED", token.position)
-            return REFUSED
+            call = FunctionCall("is_normalized", (operand, *form), position=token.position)
+            return Logical("not", (call,), token.position) if negated else call
     reader.expect("document")
     reader.refuse("IS DOCUMENT", token.position)
     return REFUSED

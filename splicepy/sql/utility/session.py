@@ -44,7 +44,7 @@ class _Session(Builder):
     ) -> tree.DeclareCursor:
         for one, other in (("scroll", "no scroll"), ("asensitive", "insensitive")):
             if one in options and other in options:
-                raise SqlState.SYNTAX_ERROR.error(
+                raise SqlState.INVALID_CURSOR_DEFINITION.error(
                     f"cannot specify both {one.upper()} and {other.upper()}"
                 )
         scroll = True if "scroll" in options else False if "no scroll" in options else None
