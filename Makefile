@@ -4,14 +4,15 @@ BIN := .venv/bin
 READY := .venv/.ready
 KERNELS := $(shell find splicepy -name '*.pyx' -o -name '*.pxi')
 
-.PHONY: demo test quick lint bench clean
+.PHONY: demo test quick lint bench bench-cluster clean
 
 demo: $(READY)
 	$(BIN)/splicepy demo
 
-# Suites that need PostgreSQL are skipped without it; the summary says how to get it.
+# Suites that need PostgreSQL, or Java and Maven, are skipped without them; the summary says
+# how to get them.
 test: $(READY)
-	$(BIN)/pytest -n auto $(PYTEST_FLAGS)
+	$(BIN)/pytest -n auto --dist loadgroup $(PYTEST_FLAGS)
 
 quick: $(READY)
 	$(BIN)/pytest -n auto -q -m "not slow and not postgres and not hbase" $(PYTEST_FLAGS)
@@ -25,6 +26,10 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/python -m benchmarks.point_operations
 	$(BIN)/python -m benchmarks.tpch $(if $(TPCH_QUERIES),--queries $(TPCH_QUERIES))
+
+bench-cluster: $(READY)
+	$(BIN)/python -m benchmarks.cluster
+	$(BIN)/python -m benchmarks.fragments
 
 clean:
 	rm -rf .venv build dist *.egg-info

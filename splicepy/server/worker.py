@@ -30,6 +30,7 @@ from splicepy.errors import Error, SqlState
 from splicepy.executor.fragments.pages import Site
 from splicepy.session.database import Database
 from splicepy.txn import Control
+from splicepy.txn.cluster.opening import HBaseManager
 
 T = TypeVar("T")
 _POLL_SECONDS = 0.5
@@ -125,6 +126,7 @@ class RegionWorker:
 
     def serve(self, on_ready: Callable[[str], None]) -> None:
         """Work until SIGTERM or SIGINT. `on_ready` is given the worker's first address."""
+        HBaseManager.may_lead = False
         try:
             self._check_host()
             with dask.config.set(_DASK_SETTINGS), suppress(asyncio.CancelledError):

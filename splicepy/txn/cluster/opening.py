@@ -15,7 +15,7 @@ from splicepy.errors import DatabaseError, Error, SqlState
 from splicepy.storage.hbase import HBaseStore
 from splicepy.txn.cluster import election
 from splicepy.txn.cluster.host import Host
-from splicepy.txn.cluster.link import Channel, Link
+from splicepy.txn.cluster.link import Channel, ChannelLost, Link
 from splicepy.txn.cluster.manager import ClusterManager
 from splicepy.txn.cluster.timing import HEARTBEAT_SECONDS, Time
 from splicepy.txn.cluster.transport import TcpChannel
@@ -23,6 +23,7 @@ from splicepy.txn.cluster.transport import TcpChannel
 
 class HBaseManager(ClusterManager):
     address: Address
+    may_lead = True  # Not in a worker, where commits would wait behind reports.
 
     def __init__(self, address: Address, must_exist: bool = False) -> None:
         self.address, self._secret = address, read_secret()
@@ -60,6 +61,8 @@ class HBaseManager(ClusterManager):
         zookeeper, database = self._zookeeper, self.address.database
         chosen = election.leader(zookeeper, database) or election.any_standby(zookeeper)
         if chosen is None:
+            if not self.may_lead:
+                raise ChannelLost("None leads, and none stands by.")
             self._host = self._host or Host(self.address, zookeeper, self._secret)
             chosen = self._host.candidate
 
