@@ -1,6 +1,6 @@
 """The stored forms of roles, and of who owns an object and may use it.
 
-As in `objects`, field names are part of the stored format. The first superuser and the
+As in `objects`, field names are part of the stored format. The built-in roles and the
 database have no row until they are changed, so a catalog without any is complete.
 """
 
@@ -54,7 +54,6 @@ class Role(Struct, frozen=True, omit_defaults=True, tag_field="kind", tag="role"
     login: bool = False
     replication: bool = False
     bypass_row_security: bool = False
-    connection_limit: int = -1
     verifier: str | None = None  # Of the password, by SCRAM-SHA-256.
     valid_until: int | None = None  # A timestamptz, after which the password is void.
     member_of: tuple[Membership, ...] = ()
@@ -72,6 +71,10 @@ class Database(Struct, frozen=True, omit_defaults=True, tag_field="kind", tag="d
 
 
 FIRST_ROLE = Role(FIRST_USER, "splicepy", True, True, True, True, True, True, True)
+READ_ALL_DATA = Role(11, "pg_read_all_data")
+WRITE_ALL_DATA = Role(12, "pg_write_all_data")
+READ_ALL_STATS = Role(13, "pg_read_all_stats")
+BUILT_IN_ROLES = {r.id: r for r in (FIRST_ROLE, READ_ALL_DATA, WRITE_ALL_DATA, READ_ALL_STATS)}
 NEW_DATABASE = Database(DATABASE_ID, "splicepy")
 
 
@@ -86,4 +89,4 @@ def roles_used(item: object) -> set[int]:
         roles.update(role for each in rights.grants or () for role in (each.grantee, each.grantor))
     else:
         return set()
-    return roles - {PUBLIC, FIRST_USER}
+    return roles - {PUBLIC, *BUILT_IN_ROLES}
