@@ -7,7 +7,10 @@ from collections.abc import Mapping, Sequence
 from splicepy.planner import expressions as e
 from splicepy.planner.expressions import Expr, Var
 from splicepy.planner.plans import Plan
+from splicepy.planner.user_routines import PythonCall, RoutineCall
+from splicepy.values.reserved_words import quote_identifier
 from splicepy.values.routines import Environment
+from splicepy.values.shapes import NO_LOWER, NO_UPPER
 from splicepy.values.text import formatter
 from splicepy.values.types import BOOLEAN, UNKNOWN, format_type, is_numeric
 
@@ -73,9 +76,35 @@ class ExpressionPrinter:
         return text if is_numeric(node.type) else "'" + text.replace("'", "''") + "'"
 
     def _call(self, node: e.Call) -> str:
-        name, parts = node.function.name, [self.text(operand) for operand in node.operands]
-        if not name[0].isalpha() or name == "is distinct from":
-            return f"({f' {name} '.join(parts)})" if len(parts) == 2 else f"({name} {parts[0]})"
+        name = node.function.name
+        if name == "ARRAY":
+            return f"ARRAY[{self.listed(node.operands)}]"
+        parts = [self.text(operand) for operand in node.operands]
+        if isinstance(node.function.call, RoutineCall | PythonCall):
+            return f"{quote_identifier(name)}({', '.join(parts)})"
+        if selection := _selection(node, parts):
+            return f"({parts[0]}){selection}"
+        if name.endswith((" ANY", " ALL")):
+            return f"({parts[0]} {name} ({parts[1]}))"
+        if name in ("is null", "is not null"):
+            return f"({parts[0]} {name.upper()})"
+        if name.startswith("VARIADIC "):
+            name, parts[-1] = name.removeprefix("VARIADIC "), f"VARIADIC {parts[-1]}"
         if name == node.type.name and len(parts) == 1:
             return f"{parts[0]}::{format_type(node.type)}"
+        if not name[0].isalpha() or name == "is distinct from":
+            return f"({f' {name} '.join(parts)})" if len(parts) == 2 else f"({name} {parts[0]})"
         return f"{name}({', '.join(parts)})"
+
+
+def _selection(node: e.Call, parts: list[str]) -> str:
+    """The subscripts or the field that the call picks from its first operand, if it does."""
+    name = node.function.name
+    if name in ("SUBSCRIPT", "jsonb_subscript"):
+        return "".join(f"[{part}]" for part in parts[1:])
+    if name == "SLICE":
+        ends = ["" if part in (str(NO_LOWER), str(NO_UPPER)) else part for part in parts[1:]]
+        return "".join(f"[{a}:{b}]" for a, b in zip(ends[::2], ends[1::2], strict=True))
+    if name.startswith("FIELD ") and (fields := node.function.arguments[0].fields):
+        return "." + quote_identifier(fields[int(name.removeprefix("FIELD "))][0])
+    return ""

@@ -15,6 +15,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from splicepy.planner.cached import cached
+from splicepy.values.lookup import resolve_operator
 from splicepy.values.routines import Function, Volatility
 from splicepy.values.types import BOOLEAN, UNKNOWN, SqlType, Value
 
@@ -240,6 +241,17 @@ def comparisons(condition: Expr) -> Iterator[tuple[Expr, str, Expr]]:
         left, right = condition.operands
         yield left, operator, right
         yield right, _MIRRORED[operator], left
+
+
+def tests_membership(condition: Expr) -> bool | None:
+    """True for `x = ANY (array)` and False for `x <> ALL (array)`, if hashing can answer them."""
+    if not isinstance(condition, Call) or condition.function.name not in ("= ANY", "<> ALL"):
+        return None
+    value, array = condition.function.arguments
+    assert array.element is not None
+    if not resolve_operator("=", (value, array.element)).comparison:
+        return None
+    return condition.function.name == "= ANY"
 
 
 def equated(condition: Expr, inner: frozenset[Var]) -> tuple[Expr, Expr] | None:

@@ -34,6 +34,7 @@ from splicepy.planner.expressions import (
     constant,
     negate,
     substitute,
+    tests_membership,
 )
 from splicepy.values.lookup import resolve_operator
 from splicepy.values.routines import Environment, Volatility
@@ -66,7 +67,7 @@ def fold(node: Expr) -> Expr:
             fixed = function.volatility is Volatility.IMMUTABLE and not function.needs_environment
             if known and fixed:
                 return constant(function.call(*values), node.type)
-            return node.operands[0] if function.relabels else node
+            return node.operands[0] if function.relabels else _listed(node)
         case Not(operands=(operand,)):
             return _negation(operand)
         case IsNull() if known:
@@ -91,6 +92,18 @@ def evaluate(node: Expr, arguments: Sequence[Value], environment: Environment) -
             return constant(function.call(*leading, *values), node.type)
     folded = fold(node)
     return folded if isinstance(folded, Const) else None
+
+
+def _listed(node: Call) -> Expr:
+    """`x = ANY ('{1,2}')` is `x IN (1, 2)`. An empty array is no list: it decides even for NULL."""
+    wanted = tests_membership(node)
+    if wanted is None:
+        return node
+    value, array = node.operands
+    if not (isinstance(array, Const) and array.value and array.type.element):
+        return node
+    test = InList(operands=(value, *(constant(each, array.type.element) for each in array.value)))
+    return test if wanted else negate(test)
 
 
 def _contains(node: InList, values: list[Value]) -> bool | None:

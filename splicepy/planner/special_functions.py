@@ -5,15 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cache
 
-from splicepy.values.routines import Function
-from splicepy.values.types import BOOLEAN, Row, SqlType, Value, comparison_key
+from splicepy.values.routines import Function, Volatility
+from splicepy.values.types import BOOLEAN, TEXT, Row, SqlType, Value, comparison_key, format_type
 
-SPECIAL_FUNCTIONS = frozenset({"is distinct from", "greatest", "least", "is null", "is not null"})
+SPECIAL_FUNCTIONS = frozenset(
+    {"is distinct from", "greatest", "least", "is null", "is not null", "pg_typeof"}
+)
 
 
 @cache
 def special_function(name: str, arguments: tuple[SqlType, ...]) -> Function:
-    """All the arguments compare as one type. The NULL tests are those of a record's fields."""
+    """Arguments that are compared have one type. The NULL tests are of a record's fields."""
+    if name == "pg_typeof":
+        shown, stable = format_type(arguments[0]), Volatility.STABLE  # A type can be renamed.
+        return Function(
+            name, arguments, TEXT, lambda _: shown, strict=False, can_fail=False, volatility=stable
+        )
     if name in ("is null", "is not null"):
         tested = _all_null if name == "is null" else _none_null
         return Function(name, arguments, BOOLEAN, tested, strict=False, can_fail=False)

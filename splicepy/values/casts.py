@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from splicepy.errors import SqlState
+from splicepy.errors import SqlState, unsupported
 from splicepy.values import datetimes, floats, gregorian, identifiers, numerics
 from splicepy.values.failures import number_out_of_range
 from splicepy.values.integers import bounds, range_check
@@ -412,6 +412,8 @@ def common_type(types: Sequence[SqlType], construct: str) -> SqlType:
             chosen = type
     for type in known:
         if type != chosen and not find_cast(type, chosen, IMPLICIT):
+            if type.name == chosen.name == "record":
+                raise unsupported(f"{construct} of records whose fields differ")
             raise SqlState.CANNOT_COERCE.error(
                 f"{construct} could not convert type {format_type(type)} to {format_type(chosen)}"
             )

@@ -107,7 +107,8 @@ def comparable_functions():
             if not SAMPLES.keys() >= set(function.arguments):
                 continue
             reads_clock = name in CLOCKS and len(function.arguments) == 1
-            if function.arguments and name != "current_setting" and not reads_clock:
+            asks_session = name == "current_setting" or name.endswith("_privilege")
+            if function.arguments and not asks_session and not reads_clock:
                 yield function
 
 

@@ -19,8 +19,11 @@ INVOLVES_MISSING_TYPE = (
     r'"(age|trunc|get_bit|set_bit|bit_count|unnest)"\(NULL[,)]|NULL (@>|&&|\?\||@@) |(<@|&&) NULL$'
 )
 # What stands for syntax has no name in PostgreSQL, which also runs array_fill on NULLs.
-# Ordered-set aggregates need WITHIN GROUP.
-NOT_COMPARABLE = r"[A-Z_]+|jsonb_subscript.*|array_fill|mode|percentile_.*|.*rank|cume_dist"
+# Ordered-set aggregates need WITHIN GROUP. Its privilege functions also take OIDs.
+NOT_COMPARABLE = (
+    r"[A-Z_]+|jsonb_subscript.*|current_timestamp|localtime.*|array_fill"
+    r"|mode|percentile_.*|.*rank|cume_dist|has_.*_privilege|pg_has_role"
+)
 ROUTINES = {**lookup._scalars(), **lookup._aggregates(), **lookup._table_functions()}
 
 

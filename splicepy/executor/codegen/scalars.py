@@ -12,7 +12,7 @@ from splicepy.planner import expressions as e
 from splicepy.planner.expressions import Expr, Var
 from splicepy.planner.folding import fold
 from splicepy.values.routines import Environment
-from splicepy.values.types import Row, comparison_key
+from splicepy.values.types import Row, Value, comparison_key
 
 _DEEPEST = 30  # Python's parser allows 200 open parentheses; deeper parts become functions.
 
@@ -143,6 +143,8 @@ class ScalarWriter:
 
     def _call(self, node: e.Call) -> Code:
         function = node.function
+        if (wanted := e.tests_membership(node)) is not None and _is_fixed(node.operands[1]):
+            return self._in_array(node.operands[0], node.operands[1], wanted)
 
         def apply(names: list[str]) -> str:
             if function.inline:
@@ -186,6 +188,23 @@ class ScalarWriter:
             lambda names: f"True if {names[0]} in {first} else None if None in {name} else False",
             nullable=True,
         )
+
+    def _in_array(self, operand: Expr, array: Expr, wanted: bool) -> Code:
+        """The array is the same for every row, so it is hashed once."""
+        bind, key = self._source.bind, comparison_key(operand.type)
+        test = f"{bind(_membership)}({bind(key)}, {self.text(array)}, {wanted})"
+        return Code(f"{self._source.hoist(test)}({self.key(operand).text})")
+
+
+def _membership(
+    key: Callable[[Value], Value] | None, array: Row | None, wanted: bool
+) -> Callable[[Value], bool | None]:
+    if not array:
+        verdict = None if array is None else not wanted
+        return lambda value: verdict
+    members = member_set(key, array)
+    otherwise = None if None in members else not wanted
+    return lambda value: None if value is None else wanted if value in members else otherwise
 
 
 def _is_fixed(node: Expr) -> bool:

@@ -15,7 +15,16 @@ from splicepy.values.casts import common_type, find_cast, modifier_cast
 from splicepy.values.lookup import resolve_function
 from splicepy.values.routines import Coercion, Function
 from splicepy.values.text import depends_on_environment, parser
-from splicepy.values.types import BOOLEAN, RECORD, TEXT, UNKNOWN, SqlType, Value, format_type
+from splicepy.values.types import (
+    BOOLEAN,
+    RECORD,
+    TEXT,
+    UNKNOWN,
+    SqlType,
+    Value,
+    format_type,
+    record_of,
+)
 
 _RELATIVE_TIME = re.compile("now|today|tomorrow|yesterday", re.IGNORECASE)
 
@@ -70,7 +79,7 @@ def _read_literal(binding: Binding, node: Expr, text: str | None, target: SqlTyp
     if depends_on_environment(target) and _RELATIVE_TIME.search(text):
         binding.reusable = False
     try:
-        return parser(target)(text, binding.session)
+        return parser(target.base if target.element else target)(text, binding.session)
     except Error as error:
         error.position = binding.positions.get(id(node))
         raise
@@ -132,7 +141,8 @@ def assign(binding: Binding, value: Expr, column: Column, what: str = "expressio
 
 def unify(binding: Binding, values: Sequence[Expr], construct: str) -> tuple[SqlType, list[Expr]]:
     """Bring the values to their common type."""
-    target = common_type([value.type for value in values], construct)
+    target = _common_row_type(binding, values, construct)
+    target = target or common_type([value.type for value in values], construct)
     results = []
     for value in values:
         result = try_cast(binding, value, target, Coercion.IMPLICIT)
@@ -142,6 +152,20 @@ def unify(binding: Binding, values: Sequence[Expr], construct: str) -> tuple[Sql
             raise SqlState.CANNOT_COERCE.error(message, position=binding.positions.get(id(value)))
         results.append(result)
     return target, results
+
+
+def _common_row_type(binding: Binding, values: Sequence[Expr], construct: str) -> SqlType | None:
+    """For row constructors, of which a bare NULL in one takes its type from the others."""
+    rows = [binding.row_items[id(value)][1] for value in values if id(value) in binding.row_items]
+    if len(rows) < 2 or len(rows) < len(values) or len(set(map(len, rows))) > 1:
+        return None
+    null = constant(None, UNKNOWN)
+    typed = [[(v if v == null else settle(binding, v)).type for v in row] for row in rows]
+    try:
+        types = [common_type(column, construct) for column in zip(*typed, strict=True)]
+    except Error:
+        return None
+    return record_of((f"f{place}", each) for place, each in enumerate(types, 1))
 
 
 def settle(binding: Binding, value: Expr) -> Expr:

@@ -9,6 +9,7 @@ from splicepy.errors import Error, SqlState, unsupported
 from splicepy.planner.binder.coercion import apply, pass_to, try_cast
 from splicepy.planner.binder.context import Binding
 from splicepy.planner.expressions import (
+    Call,
     Const,
     Expr,
     InList,
@@ -18,6 +19,7 @@ from splicepy.planner.expressions import (
     all_of,
     any_of,
     call,
+    can_fail,
 )
 from splicepy.planner.special_functions import special_function
 from splicepy.values.casts import common_type
@@ -116,6 +118,33 @@ def is_in(binding: Binding, operand: Expr, items: Sequence[Expr]) -> Expr:
     if len(fixed) == len(items):
         return InList(operands=values)
     return _equals_any(binding, operand, values[1:], [item for item in items if item.free])
+
+
+def row_is_in(binding: Binding, row: Sequence[Expr], listed: Sequence[Sequence[Expr]]) -> Expr:
+    def tests(values: list[Expr]) -> Expr:
+        matches = [compare_rows(binding, "=", values, items) for items in listed]
+        if len(matches) == 1 or len(values) == 1:
+            return any_of(matches)
+        columns = zip(*(match.operands for match in matches), strict=True)
+        # Implied by the rest, but an index can seek to them.
+        lists = [found for column in columns if (found := _as_list(column))]
+        return all_of([*lists, any_of(matches)])
+
+    return each_computed_once(binding, row, tests)
+
+
+def _as_list(equalities: Sequence[Expr]) -> Expr | None:
+    """The IN list, if all compare one column with values that need no row."""
+    column = equalities[0].operands[0]
+    for each in equalities:
+        if not (isinstance(each, Call) and each.function.comparison and each.operands[0] == column):
+            return None
+        value = each.operands[1]
+        if value.free or value.is_volatile or can_fail(value):
+            return None
+    if not isinstance(column, Var):
+        return None
+    return InList(operands=(column, *dict.fromkeys(each.operands[1] for each in equalities)))
 
 
 def _equals_any(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import islice
 from typing import assert_never
 
 from splicepy.errors import SqlState, unsupported
@@ -18,6 +19,7 @@ from splicepy.planner.binder.operators import (
     located,
     operate,
     paired,
+    row_is_in,
 )
 from splicepy.planner.binder.scope import Scope
 from splicepy.planner.binder.type_names import resolve_type
@@ -290,8 +292,9 @@ def _is(node: syntax.Is, scope: Scope) -> Expr:
 
 
 def _between(node: syntax.Between, scope: Scope) -> Expr:
-    if isinstance(node.operand, syntax.RowConstructor):
-        return _row_between(node, scope)
+    parts = (node.operand, node.low, node.high)
+    if all(isinstance(part, syntax.RowConstructor) for part in parts):
+        return _unless(node.negated, _row_between([_row(p, scope) for p in parts], node, scope))
     binding, operand = scope.binding, bind(node.operand, scope)
     bounds = [bind(bound, scope, bool(operand.free)) for bound in (node.low, node.high)]
     above, below = ("<", ">") if node.negated else (">=", "<=")
@@ -309,25 +312,35 @@ def _between(node: syntax.Between, scope: Scope) -> Expr:
     return each_computed_once(binding, [operand], lambda parts: within(parts[0], *bounds))
 
 
-def _row_between(node: syntax.Between, scope: Scope) -> Expr:
-    def within(low: syntax.Expression, high: syntax.Expression) -> Expr:
-        tests = _binary(">=", node.operand, low, scope), _binary("<=", node.operand, high, scope)
-        return all_of(tests)
+def _row_between(rows: list[list[Expr]], node: syntax.Between, scope: Scope) -> Expr:
+    binding = scope.binding
 
-    ways = [(node.low, node.high), (node.high, node.low)][: 1 + node.symmetric]
-    return _unless(node.negated, any_of([within(*way) for way in ways]))
+    def within(row: list[Expr], low: list[Expr], high: list[Expr]) -> Expr:
+        return all_of(
+            [compare_rows(binding, ">=", row, low), compare_rows(binding, "<=", row, high)]
+        )
+
+    def tests(values: list[Expr]) -> Expr:
+        remaining = iter(values)
+        row, low, high = (list(islice(remaining, len(each))) for each in rows)
+        return any_of([within(row, low, high), *[within(row, high, low)] * node.symmetric])
+
+    return each_computed_once(binding, [value for row in rows for value in row], tests)
 
 
 def _in_list(node: syntax.InList, scope: Scope) -> Expr:
     if isinstance(node.operand, syntax.RowConstructor):
-        return any_of([_binary("=", node.operand, item, scope) for item in node.items])
+        if not all(isinstance(item, syntax.RowConstructor) for item in node.items):
+            return any_of([_binary("=", node.operand, item, scope) for item in node.items])
+        row = _row(node.operand, scope)
+        return row_is_in(scope.binding, row, [_row(i, scope, _varies(row)) for i in node.items])
     operand = bind(node.operand, scope)
     items = [bind(item, scope, bool(operand.free)) for item in node.items]
     return is_in(scope.binding, operand, items)
 
 
 def _case(node: syntax.Case, scope: Scope) -> Expr:
-    binding, expansion = scope.binding, scope.expansion
+    binding, expansion = scope.binding, scope.expanding_calls
 
     def branches(subject: Expr | None) -> Expr:
         tests, results = [], []
@@ -338,7 +351,7 @@ def _case(node: syntax.Case, scope: Scope) -> Expr:
             tests.append(as_condition(binding, test, "CASE/WHEN"))
             results.append(bind(then, scope))
         otherwise = bind(node.otherwise, scope) if node.otherwise else constant(None, UNKNOWN)
-        if scope.expansion is not expansion:
+        if scope.expanding_calls > expansion:
             raise unsupported("a set-returning function in CASE")
         # PostgreSQL weighs the ELSE first when it chooses the type.
         result_type, (otherwise, *results) = unify(binding, [otherwise, *results], "CASE")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 from msgspec import Struct
@@ -11,8 +12,16 @@ from msgspec.structs import replace
 from splicepy.errors import SqlState
 from splicepy.planner.binder.coercion import record
 from splicepy.planner.binder.context import Binding, Bound
+from splicepy.planner.binder.pending import Pending
 from splicepy.planner.expressions import TRUE, Case, Expr, Var, constant, is_null
-from splicepy.planner.plans import AggregateCall, FunctionScan, Plan, Scan, ViewScan, projected
+from splicepy.planner.plans import (
+    AggregateCall,
+    Plan,
+    Scan,
+    TableCall,
+    ViewScan,
+    projected,
+)
 from splicepy.sql.syntax.queries import ColumnName, Query
 from splicepy.values.types import record_of
 
@@ -71,6 +80,8 @@ def _key_column(source: Plan | None, plan: Plan) -> Var | None:
 class CommonTable(Struct, frozen=True):
     identity: Var
     definition: Bound
+    changes: bool = False  # It is an INSERT, UPDATE or DELETE.
+    is_previous_round: bool = False  # As its own recursive term sees it.
 
 
 class Scope:
@@ -89,7 +100,17 @@ class Scope:
         self.common_tables: dict[str, CommonTable] = {}
         self.clause = "SELECT"
         self.aggregates: dict[Var, AggregateCall] = {}
-        self.expansion: FunctionScan | None = None  # A set-returning call in the select list.
+        self.expansions: dict[Var, TableCall] = {}  # Set-returning calls, inner ones first.
+        self.expanding_calls = 0  # How many were written, counting repeats.
+        self.pending = Pending()
+
+    @contextmanager
+    def within(self, clause: str) -> Iterator[None]:
+        outer, self.clause = self.clause, clause
+        try:
+            yield
+        finally:
+            self.clause = outer
 
     def child(self, names: Names | None = None, clause: str = "SELECT") -> Scope:
         scope = Scope(self.binding, self.bind_query, self)

@@ -1,26 +1,16 @@
-"""IN, ANY and ALL.
-
-PostgreSQL prints `x IN (1, 2)` as `x = ANY (ARRAY[1, 2])`, so dumps of views and checks hold
-that form. It is read back into the list that it came from.
-"""
+"""IN, ANY and ALL."""
 
 from __future__ import annotations
 
 from typing import Literal
 
-from msgspec.structs import replace
-
 from splicepy.sql.expressions.base import Reader
 from splicepy.sql.syntax.queries import (
-    ArrayConstructor,
-    Cast,
-    Constant,
     Expression,
     InList,
     Logical,
     Quantified,
     QuantifiedArray,
-    TypeName,
 )
 
 
@@ -39,29 +29,4 @@ def read_quantified(
     if reader.at_enclosed_query():
         return Quantified(operand, operator, quantifier, reader.subquery(), position)
     array = reader.enclosed(reader.expression)
-    if operator == ("<>" if every else "=") and (items := _listed_constants(array)):
-        return InList(operand, items, every, position)
     return QuantifiedArray(operand, operator, quantifier, array, position)
-
-
-def _listed_constants(array: Expression) -> tuple[Expression, ...]:
-    """The items of `ARRAY[a, b]` or `ARRAY[a, b]::type[]`, if all are scalar constants."""
-    element = None
-    if isinstance(array, Cast) and array.type.array:
-        element = replace(array.type, array=False)
-        array = array.operand
-    if not isinstance(array, ArrayConstructor) or not all(map(_is_scalar, array.items)):
-        return ()
-    if element is None:
-        if not all(
-            isinstance(item, Constant) and item.kind in ("string", "null") for item in array.items
-        ):
-            return array.items
-        element = TypeName("text")  # A list would take the operand's type; an array does not.
-    return tuple(Cast(item, element, element.position) for item in array.items)
-
-
-def _is_scalar(item: Expression) -> bool:
-    while isinstance(item, Cast) and not item.type.array and not item.type.name.startswith("_"):
-        item = item.operand
-    return isinstance(item, Constant)

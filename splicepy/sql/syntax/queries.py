@@ -234,11 +234,7 @@ class Quantified(Struct, frozen=True):
 
 
 class QuantifiedArray(Struct, frozen=True):
-    """`x op ANY (array)` or `x op ALL (array)`.
-
-    `= ANY` and `<> ALL` over an ARRAY[...] of constants, which is how PostgreSQL prints IN and
-    NOT IN, are read as an InList instead.
-    """
+    """`x op ANY (array)` or `x op ALL (array)`."""
 
     operand: Expression
     operator: str

@@ -4,8 +4,6 @@ SELECT a || b + c * -d ^ e <=> SELECT a || (b + (c * ((-d) ^ e)))
 SELECT -5::int, - - 5, a != b <=> SELECT -(CAST(5 AS int4)), 5, a <> b
 SELECT a NOT ILIKE b ESCAPE c <=> SELECT a !~~* like_escape(b, c)
 SELECT a NOT IN (SELECT 1) <=> SELECT NOT a = SOME (SELECT 1)
-SELECT a = ANY (ARRAY[1, 2]), a <> ALL ((ARRAY[3])::text[]) <=> SELECT a IN (1, 2), a NOT IN (3::text)
-SELECT a = ANY (ARRAY['x']) <=> SELECT a IN ('x'::text)
 SELECT N'x', char 'x', a::char, a::float(24), a::float <=> SELECT 'x'::bpchar, 'x'::bpchar, a::bpchar(1), a::float4, a::pg_catalog.float8
 SELECT timestamp(3) with time zone 'x', interval '-1' day <=> SELECT 'x'::timestamptz(3), '-1 day'::interval
 SELECT E'\x41\101\u0041\'\q', U&'!0041!!' UESCAPE '!', $a$'$$$a$ <=> SELECT 'AAA''q', 'A!', '''$$'
