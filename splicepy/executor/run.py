@@ -3,17 +3,38 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from splicepy.catalog.catalog import Catalog
-from splicepy.catalog.objects import Table
+from splicepy.catalog.objects import Table, Trigger
+from splicepy.catalog.objects import View as ViewDefinition
 from splicepy.planner.binder.context import Surroundings
 from splicepy.txn import Control, Transaction, TransactionManager, View
 from splicepy.values.types import Row
 
 if TYPE_CHECKING:
     from splicepy.cluster.pool import Pool
+    from splicepy.executor.write.agenda import StatementAgenda
+    from splicepy.executor.write.deferred import Deferred
     from splicepy.executor.write.foreign_keys import ReferenceChecks
+
+T = TypeVar("T")
+
+
+class TriggerRunner(Protocol):
+    """Rows are in the order of the relation's columns; a statement's trigger gets none."""
+
+    def trigger_applies(
+        self, trigger: Trigger, relation: Table | ViewDefinition, old: Row | None, new: Row | None
+    ) -> bool: ...
+    def run_trigger(
+        self,
+        trigger: Trigger,
+        relation: Table | ViewDefinition,
+        event: str,
+        old: Row | None,
+        new: Row | None,
+    ) -> Row | None: ...
 
 
 class Host(Surroundings, Protocol):
@@ -21,12 +42,18 @@ class Host(Surroundings, Protocol):
     control: Control
     manager: TransactionManager
     spill_directory: Path
+    deferred: Deferred | None  # The transaction's, once it has put something off.
 
+    @property
+    def routines(self) -> TriggerRunner: ...
     @property
     def work_mem_bytes(self) -> int: ...
     def system_rows(self, view: str) -> list[Row]: ...
     def note_changes(self, table: Table, rows: int) -> None:
         """Count rows written, so that statistics are gathered again in time."""
+
+    def admit(self, catalog: Catalog, item: T) -> T:
+        """Give an object that is being saved its owner, if the user may create it."""
 
     def notice(self, message: str) -> None: ...
     def workers(self) -> Pool | None:
@@ -34,7 +61,16 @@ class Host(Surroundings, Protocol):
 
 
 class Run:
-    __slots__ = ("host", "new_rows", "references", "row_count", "transaction", "view")
+    __slots__ = (
+        "agenda",
+        "host",
+        "interleaved",
+        "new_rows",
+        "references",
+        "row_count",
+        "transaction",
+        "view",
+    )
 
     transaction: Transaction  # Unset for a query outside any transaction.
 
@@ -46,3 +82,5 @@ class Run:
             self.transaction = transaction
             self.new_rows: list[Row] = []  # Inserted rows that wait to be written as a batch.
             self.references: ReferenceChecks | None = None
+            self.agenda: StatementAgenda | None = None
+            self.interleaved = False  # Whether routines that write may run amid its writes.

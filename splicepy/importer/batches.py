@@ -21,7 +21,7 @@ from splicepy.importer.header import Layout
 from splicepy.importer.reading import Chunk, located
 from splicepy.importer.records import split_records
 from splicepy.importer.shape import Shape
-from splicepy.planner.binder.changes import default_value
+from splicepy.planner.binder.write_targets import default_value
 from splicepy.planner.stored import load_expression
 from splicepy.values.routines import Environment, Volatility
 from splicepy.values.types import Row, Value

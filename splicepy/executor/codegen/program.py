@@ -10,7 +10,6 @@ from splicepy.catalog.catalog import Catalog
 from splicepy.executor.codegen import aggregation, changes, joins, sources, transforms
 from splicepy.executor.codegen.pipelines import Consume, Needed, Operator, Pipelines
 from splicepy.executor.run import Run
-from splicepy.executor.write.writer import TableWriter, table_writer
 from splicepy.planner import plans as p
 from splicepy.planner.change_plans import Modify
 from splicepy.planner.explain import Actuals
@@ -30,6 +29,9 @@ OPERATORS: dict[type[p.Plan], Operator] = {
     TableAccess: sources.table_access,
     p.Values: sources.values,
     p.FunctionScan: sources.function_scan,
+    p.Expand: sources.expand,
+    p.RecursiveUnion: sources.recursive_union,
+    p.Window: aggregation.window,
     p.SystemScan: sources.system_scan,
     p.SetOperation: sources.set_operation,
     p.With: sources.with_common_table,
@@ -44,7 +46,6 @@ OPERATORS: dict[type[p.Plan], Operator] = {
     NestedLoop: joins.nested_loop,
     HashJoin: joins.hash_join,
     MergeJoin: joins.merge_join,
-    Modify: changes.modify,
     p.LockRows: changes.lock_rows,
     Gather: _gather,
     FinalAggregate: aggregation.aggregate,
@@ -53,8 +54,8 @@ OPERATORS: dict[type[p.Plan], Operator] = {
 
 class Program(Struct, frozen=True):
     rows: Callable[[Run, Sequence[Value]], Iterable[Row]]  # A generator, if there is a result.
-    verb: str  # SELECT, INSERT, UPDATE or DELETE.
-    writer: TableWriter | None
+    verb: str  # SELECT, INSERT, UPDATE, DELETE or MERGE.
+    writer: changes.Writer | None  # A SELECT has one if its WITH changes rows.
 
 
 def compile_plan(
@@ -62,15 +63,15 @@ def compile_plan(
 ) -> Program:
     """With `actuals`, the program counts and times each node there."""
     assert isinstance(plan, p.Output)
-    out = Pipelines(catalog, OPERATORS, actuals)
-    change = next((node for node in plan.walk() if isinstance(node, Modify)), None)
-    if change is None or plan.values:
+    writing = changes.Writing(plan, catalog)
+    out = Pipelines(catalog, {**OPERATORS, Modify: writing.modify}, actuals)
+    if writing.interleaved:
+        out.source.line("run.interleaved = True")
+    if writing.verb == "SELECT" or plan.values:
         needed = free_in(plan.values)
         out.produce(plan, needed, lambda: out.source.line(f"yield {out.scalars.row(plan.values)}"))
     else:
         out.produce(plan, frozenset(), lambda: out.source.line("pass"))
         out.source.line("return ()")
     rows = out.source.compile("run, arguments", "host = run.host")
-    if change is None:
-        return Program(rows, "SELECT", None)
-    return Program(rows, change.verb, table_writer(catalog, change.table))
+    return Program(rows, writing.verb, writing.writer)

@@ -1,26 +1,33 @@
 """Upholding foreign keys through one statement.
 
 A child row locks its parent's key against removal as it is written. A removed or changed
-parent key is dealt with when the statement ends, when all its rows are in place. Both sides
-lock first and then read the newest commit, not the snapshot, so a race leaves no orphan.
+parent key is dealt with when the statement ends, when all its rows are in place. A deferred key
+leaves both checks for commit, but its actions, and RESTRICT, are never put off.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Protocol, TypeAlias
+from typing import TypeAlias
 
-from splicepy.catalog.objects import Table
-from splicepy.catalog.rows import CATALOG_STORAGE, object_key
 from splicepy.executor.codegen.scalars import compile_row_function
 from splicepy.executor.run import Run
 from splicepy.executor.runtime.spool import SpillFile
-from splicepy.executor.write import violations
+from splicepy.executor.write.changers import TableChanger
+from splicepy.executor.write.deferred import is_deferred, schedule
 from splicepy.executor.write.links import Link
-from splicepy.planner.binder.changes import default_value
+from splicepy.executor.write.references import (
+    Need,
+    ParentNeeded,
+    ParentRemoved,
+    hold,
+    parent_exists,
+    refuse_missing,
+    refuse_orphans,
+)
 from splicepy.planner.binder.coercion import convert
+from splicepy.planner.binder.write_targets import default_value
 from splicepy.planner.expressions import Expr, Var, constant
-from splicepy.txn import LockMode
 from splicepy.values.routines import Coercion, Environment
 from splicepy.values.types import Row
 
@@ -30,42 +37,40 @@ _HELD_KEYS = 100_000
 Removal: TypeAlias = tuple[bytes, Row, Row | None]
 
 
-class RowChanger(Protocol):
-    def delete(self, run: Run, row: Row) -> None: ...
-    def update(self, run: Run, old: Row, new: Row) -> None: ...
-
-
 class ReferenceChecks:
-    def __init__(self, run: Run, writer_of: Callable[[Table], RowChanger]) -> None:
-        self._host, self._transaction, self._writer_of = run.host, run.transaction, writer_of
-        self._found: dict[Link, set[bytes]] = {}
-        self._missing: dict[Link, dict[bytes, tuple[Row, str | None]]] = {}
+    def __init__(self, changer_of: Callable[[Link, str], TableChanger]) -> None:
+        """`changer_of` gives what deletes or updates a foreign key's child rows."""
+        self._changer_of = changer_of
+        self._settled: dict[Link, set[bytes]] = {}  # Parents found, or left for commit.
+        self._missing: dict[Link, dict[bytes, Need]] = {}
         self._removals: dict[Link, tuple[SpillFile, list[Removal]]] = {}
         self._cascaded = False
 
     def require_parent(
-        self, link: Link, key: bytes, describe: Callable[[], tuple[Row, str | None]]
+        self, run: Run, link: Link, key: bytes, describe: Callable[[], Need]
     ) -> bool:
-        """Whether it exists yet. `describe` gives the child's values and origin, for an error."""
-        found = self._found.get(link)
-        if found is None or len(found) >= _HELD_KEYS:
-            self._hold(link.parent)
-            found = self._found[link] = set()
-        if key in found:
+        """False if the statement will fail unless it goes on to write the parent."""
+        settled = self._settled.get(link)
+        if settled is None or len(settled) >= _HELD_KEYS:
+            hold(run, link.parent)
+            settled = self._settled[link] = set()
+        if key in settled and not run.interleaved:  # A routine may have removed the parent.
             return True
-        if self._parent_exists(link, key):
-            found.add(key)
-            return True
-        missing = self._missing.setdefault(link, {})  # The statement may yet write the parent.
-        if key not in missing:
-            missing[key] = describe()
-        if len(missing) > _HELD_KEYS and link.parent.id != link.child.id:
-            self._refuse_missing()
-        return False
+        if link.key.deferrable and is_deferred(run.host, link.child.id, link.key):
+            schedule(run, ParentNeeded(link), (key, describe()))
+        elif not parent_exists(run, link, key):
+            missing = self._missing.setdefault(link, {})
+            if len(missing) >= _HELD_KEYS:
+                schedule(run, ParentNeeded(link), (key, describe()))
+            elif key not in missing:
+                missing[key] = describe()
+            return False
+        settled.add(key)
+        return True
 
-    def parent_removed(self, link: Link, removal: Removal) -> None:
+    def parent_removed(self, run: Run, link: Link, removal: Removal) -> None:
         if link not in self._removals:
-            self._removals[link] = SpillFile(self._host), []
+            self._removals[link] = SpillFile(run.host), []
         spilled, held = self._removals[link]
         held.append(removal)
         if len(held) >= _HELD_KEYS:
@@ -76,34 +81,13 @@ class ReferenceChecks:
         while self._removals:
             link = next(iter(self._removals))
             spilled, held = self._removals.pop(link)
-            self._hold(link.child)
-            self._found.clear()
+            hold(run, link.child)
+            self._settled.clear()
             for removals in spilled.chunks():
                 self._act(run, link, removals)
             self._act(run, link, held)
-        self._refuse_missing()
-
-    def _refuse_missing(self) -> None:
-        for link, missing in self._missing.items():
-            for key, (values, context) in missing.items():
-                if not self._parent_exists(link, key) and self._is_still_needed(link, key):
-                    error = link.missing_parent(self._host, values)
-                    error.context = context
-                    raise error
-        self._missing.clear()
-
-    def _hold(self, table: Table) -> None:
-        self._transaction.lock(CATALOG_STORAGE, object_key(table.id), LockMode.KEY_SHARE)
-
-    def _parent_exists(self, link: Link, key: bytes) -> bool:
-        return (
-            self._transaction.lock_latest(link.parent_storage, key, LockMode.KEY_SHARE) is not None
-        )
-
-    def _is_still_needed(self, link: Link, key: bytes) -> bool:
-        """A cascade may since have changed the child that missed its parent."""
-        children = link.scan_children(self._host, self._transaction.latest(), {key})
-        return not self._cascaded or next(children, None) is not None
+        for link, needs in self._missing.items():
+            refuse_missing(run, link, needs, self._cascaded or run.interleaved)
 
     def _act(self, run: Run, link: Link, removals: list[Removal]) -> None:
         for deleted, action in ((True, link.key.on_delete), (False, link.key.on_update)):
@@ -111,38 +95,39 @@ class ReferenceChecks:
             if not chosen:
                 continue
             parents = {key: values for key, values, _ in chosen}
-            if action in ("cascade", "set null", "set default"):
-                self._change_children(run, link, action, parents, {k: new for k, _, new in chosen})
-            if action in ("no action", "restrict", "set default"):
-                self._refuse_orphans(link, parents, allow_replacement=action != "restrict")
-
-    def _refuse_orphans(
-        self, link: Link, parents: dict[bytes, Row], allow_replacement: bool
-    ) -> None:
-        for key, _ in link.children(self._host, self._transaction.latest(), parents):
-            if not (allow_replacement and self._parent_exists(link, key)):
-                child, parent = link.child, link.parent
-                raise violations.still_referenced(self._host, child, link.key, parent, parents[key])
+            if action == "no action" and is_deferred(run.host, link.child.id, link.key):
+                for parent in parents.items():
+                    schedule(run, ParentRemoved(link), parent)
+            elif action in ("no action", "restrict"):
+                refuse_orphans(run, link, parents, replaceable=action == "no action")
+            else:
+                changer = self._changer_of(
+                    link, "delete" if deleted and action == "cascade" else "update"
+                )
+                self._change_children(run, link, changer, action, chosen)
+                # A default may be the removed key, and a trigger may have kept a child as it was.
+                if action == "set default" or changer.triggers.leading:
+                    refuse_orphans(run, link, parents, replaceable=True)
 
     def _change_children(
-        self,
-        run: Run,
-        link: Link,
-        action: str,
-        parents: dict[bytes, Row],
-        replacements: dict[bytes, Row | None],
+        self, run: Run, link: Link, changer: TableChanger, action: str, removals: list[Removal]
     ) -> None:
-        writer, compute, count = self._writer_of(link.child), None, 0
-        for key, row in link.children(self._host, self._transaction.latest(), parents):
+        parents = {key: values for key, values, _ in removals}
+        replacements = {key: new for key, _, new in removals}
+        compute, count = None, 0
+        run.interleaved |= changer.runs_routines or action == "set default"
+        changer.triggers.begin(run)
+        for key, row in link.children(run.host, run.transaction.latest(), parents):
             self._cascaded, count = True, count + 1
             replacement = replacements[key]
             if action == "cascade" and replacement is None:
-                writer.delete(run, row)
+                changer.cascade(run, row, None)
                 continue
             compute = compute or _new_child_values(link, action)
-            values = compute(self._host, replacement or parents[key])
-            writer.update(run, row, link.child_row_with(row, values))
-        self._host.note_changes(link.child, count)
+            values = compute(run.host, replacement or parents[key])
+            changer.cascade(run, row, link.child_row_with(row, values))
+        changer.triggers.end(run)
+        run.host.note_changes(link.child, count)
 
 
 def _new_child_values(link: Link, action: str) -> Callable[[Environment, Row], Row]:

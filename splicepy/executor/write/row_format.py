@@ -3,7 +3,7 @@ so it can run in another process."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
@@ -13,7 +13,7 @@ from splicepy.catalog.objects import Index, StoredForm, Table
 from splicepy.executor.codegen.scalars import compile_row_function
 from splicepy.executor.write import violations
 from splicepy.executor.write.links import Link
-from splicepy.planner.expressions import TRUE, Var
+from splicepy.planner.expressions import TRUE, Expr, Var
 from splicepy.planner.stored import load_expression
 from splicepy.storage.codec import RowCodec
 from splicepy.values.routines import Environment
@@ -44,6 +44,7 @@ class IndexFormat:
         self.codec = RowCodec(index_layout(table, index))
         held = index_columns(table, index)
         self.row_key = self.codec.reader([held.index(column) + 1 for column in table.key]).read
+        self._row_prefix = RowCodec(table_layout(table)).prefix
         self._compute = None
         if index.forms:
             columns = row_variables(table)
@@ -67,6 +68,9 @@ class IndexFormat:
         extended = [rows[place] + self._compute(environment, rows[place]) for place in places]
         return Entries(*self.codec.encode_many(extended), places)
 
+    def stored_row_key(self, key: bytes, value: bytes) -> bytes:
+        return self._row_prefix(self.row_key(key, value))
+
     def key_values(self, key: bytes, value: bytes) -> Row:
         return self.codec.reader(range(1, len(self.index.keys) + 1)).read(key, value)
 
@@ -80,16 +84,23 @@ class RowFormat:
         self.indexes = [IndexFormat(table, index) for index in table.indexes]
         self.links = [Link(table, key, catalog.table(key.parent_id)) for key in table.foreign_keys]
         self._required = [place for place, column in enumerate(table.columns) if column.not_null]
+        self.read = self.codec.reader(list(table.positions)).read
         columns = row_variables(table)
+        variables = list(columns.values())
+        checks = sorted(table.checks, key=lambda check: check.name)
+        self.conditions = [load_expression(check.condition, columns) for check in checks]
         self._checks = [
-            (
-                check,
-                compile_row_function(
-                    [*columns.values()], [load_expression(check.condition, columns)]
-                ),
-            )
-            for check in sorted(table.checks, key=lambda check: check.name)
+            (check, compile_row_function(variables, [condition]))
+            for check, condition in zip(checks, self.conditions, strict=True)
         ]
+        # Gives a row the values of its generated columns, if the table has any.
+        self.generate: Callable[[Environment, Row], Row] | None = None
+        if any(column.generated for column in table.columns):
+            values: list[Expr] = [
+                load_expression(column.generated, columns) if column.generated else var
+                for column, var in zip(table.stored_columns, variables, strict=True)
+            ]
+            self.generate = compile_row_function(variables, values)
 
     def validate(self, environment: Environment, row: Row) -> None:
         for place in self._required:
@@ -100,6 +111,8 @@ class RowFormat:
                 raise violations.check(environment, self.table, check, row)
 
     def encode(self, environment: Environment, rows: Sequence[Row]) -> EncodedRows:
+        if self.generate is not None:
+            rows = [self.generate(environment, row) for row in rows]
         for row in rows:
             self.validate(environment, row)
         references: list[dict[bytes, int]] = [{} for _ in self.links]

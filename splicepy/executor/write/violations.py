@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from splicepy.catalog.objects import Check, Column, ForeignKey, Index, Table
+from splicepy.catalog.objects import Check, Column, ForeignKey, Index, Table, View
 from splicepy.errors import DatabaseError, SqlState
 from splicepy.values.routines import Environment
 from splicepy.values.text import formatter
@@ -21,7 +21,7 @@ def _values(environment: Environment, types: Iterable[SqlType], values: Row) -> 
     return ", ".join(t if len(t) <= _LONGEST_SHOWN else t[:_LONGEST_SHOWN] + "..." for t in texts)
 
 
-def _failing_row(environment: Environment, table: Table, row: Row) -> str:
+def _failing_row(environment: Environment, table: Table | View, row: Row) -> str:
     return f"Failing row contains ({_values(environment, (c.type for c in table.columns), row)})."
 
 
@@ -47,6 +47,15 @@ def check(environment: Environment, table: Table, broken: Check, row: Row) -> Da
         detail=_failing_row(environment, table, row),
         table=table.name,
         constraint=broken.name,
+    )
+
+
+def check_option(
+    environment: Environment, view_name: str, relation: Table | View, row: Row
+) -> DatabaseError:
+    return SqlState.WITH_CHECK_OPTION_VIOLATION.error(
+        f'new row violates check option for view "{view_name}"',
+        detail=_failing_row(environment, relation, row),
     )
 
 

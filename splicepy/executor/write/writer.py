@@ -13,14 +13,16 @@ from functools import partial
 from msgspec import Struct
 
 from splicepy.catalog.catalog import Catalog
-from splicepy.catalog.objects import Table
+from splicepy.catalog.objects import Table, View
 from splicepy.catalog.rows import CATALOG_STORAGE, object_key
 from splicepy.errors import DatabaseError, Error
 from splicepy.executor.run import Run
 from splicepy.executor.write import violations
+from splicepy.executor.write.changers import TableChanger
 from splicepy.executor.write.foreign_keys import ReferenceChecks
 from splicepy.executor.write.links import Link
 from splicepy.executor.write.row_format import EncodedRows, Entries, IndexFormat, RowFormat
+from splicepy.executor.write.uniqueness import EqualValues
 from splicepy.txn import LockMode, LockWait
 from splicepy.values.types import Row
 
@@ -47,15 +49,52 @@ def table_writer(catalog: Catalog, table: Table) -> TableWriter:
     return writer
 
 
+def _child_changer(catalog: Catalog, link: Link, event: str) -> TableChanger:
+    key = TableChanger, link.child.id, link.key.columns, event
+    if key not in catalog.derived:
+        writer = table_writer(catalog, link.child)
+        catalog.derived[key] = TableChanger(writer, event, link.key.columns)
+    changer: TableChanger = catalog.derived[key]
+    return changer
+
+
+def complete_statement(run: Run) -> None:
+    """See to the foreign keys, and then to the checks and triggers that waited for the end."""
+    run.transaction.await_locks()
+    if run.references is not None:
+        run.references.finish(run)
+        run.references = None
+    if run.agenda is not None:
+        run.agenda.perform(run)
+        run.agenda = None
+
+
+class ViewWriter(Struct, frozen=True, eq=False):
+    """Opens and closes a statement whose rows go to a view's triggers."""
+
+    table: View
+
+    def open(self, run: Run) -> None:
+        run.transaction.lock(CATALOG_STORAGE, object_key(self.table.id), LockMode.KEY_SHARE)
+
+    def close(self, run: Run) -> None:
+        complete_statement(run)
+
+
 class TableWriter:
     """Shared by all sessions; what belongs to one statement is kept in its Run."""
 
     def __init__(self, catalog: Catalog, table: Table) -> None:
         self.table, self.format = table, RowFormat(catalog, table)
-        self._writer_of = partial(table_writer, catalog)
+        self._child_changer = partial(_child_changer, catalog)
         self._storage, self._codec = table.storage_id, self.format.codec
         self._definition = object_key(table.id)
-        self._has_row_ids = table.primary_key_name is None
+        self.has_row_ids = table.primary_key_name is None
+        self._scanned = {
+            each: EqualValues(table, each)
+            for each in self.format.indexes
+            if each.index.deferrable or (each.index.unique and not each.index.nulls_distinct)
+        }
         children = [Link(child, key, table) for child, key in catalog.referencing(table.id)]
         self._everything = Affected(self.format.indexes, self.format.links, children)
 
@@ -77,22 +116,22 @@ class TableWriter:
         run.host.note_changes(self.table, run.row_count)
 
     def complete(self, run: Run) -> None:
-        """Write the rows that wait, and see to the foreign keys."""
+        """Write the rows that wait, and do what the statement has left for its end."""
         if run.new_rows:
             self.flush(run)
-        run.transaction.await_locks()
-        if run.references is not None:
-            run.references.finish(run)
-            run.references = None
+        if run.references is None and run.agenda is None:
+            run.transaction.await_locks()
+        else:
+            complete_statement(run)
 
     def take_row_ids(self, run: Run, count: int) -> int:
         """The first of `count` consecutive hidden row ids."""
         return run.host.manager.counters.take(self._storage, count)
 
     def flush(self, run: Run) -> None:
-        """Insert `run.new_rows`, which lack their hidden row ids."""
+        """Insert `run.new_rows`, which lack their hidden row ids. This fires no trigger."""
         rows = run.new_rows
-        if self._has_row_ids:
+        if self.has_row_ids:
             first = self.take_row_ids(run, len(rows))
             rows = [(*row, row_id) for row_id, row in enumerate(rows, first)]
         encoded = None
@@ -102,16 +141,19 @@ class TableWriter:
             except Error:
                 encoded = None  # One by one, the first bad row is the one reported.
         if encoded is None:
+            generate = self.format.generate
             for row in rows:
-                self._insert(run, row)
+                if generate is not None:
+                    row = generate(run.host, row)
+                self.format.validate(run.host, row)
+                self.insert_valid(run, row)
         else:
             self.insert_encoded(run, encoded)
         run.new_rows.clear()
 
-    def _insert(self, run: Run, row: Row) -> None:
-        self.format.validate(run.host, row)
+    def insert_valid(self, run: Run, row: Row) -> None:
         key, value = self._codec.encode(row)
-        if self._has_row_ids:
+        if self.has_row_ids:
             run.transaction.put(self._storage, key, value)
         elif not run.transaction.insert(self._storage, key, value):
             raise self._duplicate(run, None, key, value)
@@ -140,7 +182,8 @@ class TableWriter:
 
         for link, needed in zip(self.format.links, rows.references, strict=True):
             for key, place in needed.items():
-                found = self._checks(run).require_parent(link, key, partial(describe, link, place))
+                need = partial(describe, link, place)
+                found = self._checks(run).require_parent(run, link, key, need)
                 if not found and parents_are_final and link.parent.id != self.table.id:
                     values, _ = describe(link, place)
                     failures.append((place, link.missing_parent(run.host, values)))
@@ -152,7 +195,7 @@ class TableWriter:
 
     def fill_index(self, run: Run, index: IndexFormat, rows: Sequence[Row]) -> None:
         """Add stored rows to a new index, while holding the table exclusively."""
-        if failure := self._insert_entries(run, index, index.entries(run.host, rows)):
+        if failure := self._insert_entries(run, index, index.entries(run.host, rows), now=True):
             raise failure[1]
 
     def catch_up_index(self, run: Run, index: IndexFormat, row: Row) -> None:
@@ -162,22 +205,30 @@ class TableWriter:
             self._add_entry(run, index, entry)
 
     def _insert_entries(
-        self, run: Run, index: IndexFormat | None, entries: Entries
+        self, run: Run, index: IndexFormat | None, entries: Entries, now: bool = False
     ) -> tuple[int, DatabaseError] | None:
-        """Return the first duplicate row's place and its error, if there is one."""
+        """Return the first duplicate row's place and its error, if there is one. With `now`, even
+        a deferrable constraint is checked at once."""
         storage = index.storage_id if index else self._storage
         if not (index.index.unique if index else self.table.primary_key_name):
             run.transaction.put_many(storage, entries.keys, entries.values)
         elif (place := run.transaction.insert_many(storage, entries.keys, entries.values)) >= 0:
             error = self._duplicate(run, index, entries.keys[place], entries.values[place])
             return place if entries.rows is None else entries.rows[place], error
+        if index is not None and index in self._scanned:
+            for place, entry in enumerate(zip(entries.keys, entries.values, strict=True)):
+                if found := self._scanned[index].added(run, *entry, now):
+                    return place if entries.rows is None else entries.rows[place], found
         return None
 
-    def update(self, run: Run, old: Row, new: Row, affected: Affected | None = None) -> None:
+    def update(
+        self, run: Run, old: Row, new: Row, affected: Affected | None, is_valid: bool = False
+    ) -> None:
         host, transaction, affected = run.host, run.transaction, affected or self._everything
         old_key = self._codec.key(old)
         transaction.lock_soon(self._storage, old_key, LockMode.NO_KEY_UPDATE)
-        self.format.validate(host, new)
+        if not is_valid:
+            self.format.validate(host, new)
         key, value = self._codec.encode(new)
         if key == old_key:
             transaction.put(self._storage, key, value)
@@ -216,6 +267,8 @@ class TableWriter:
             run.transaction.put(index.storage_id, *entry)
         elif not run.transaction.insert(index.storage_id, *entry):
             raise self._duplicate(run, index, *entry)
+        if index in self._scanned and (error := self._scanned[index].added(run, *entry)):
+            raise error
 
     def _remove_entry(self, run: Run, index: IndexFormat, entry: Entry) -> None:
         if index.index.unique:
@@ -240,7 +293,8 @@ class TableWriter:
             run.transaction.put(index.storage_id, *new)
             return
         if old:
-            if index.index.unique and not index.index.forms:  # FOR KEY SHARE guards these keys.
+            is_key = index.index.unique or index.index.deferrable
+            if is_key and not index.index.forms:  # FOR KEY SHARE guards these keys.
                 run.transaction.lock_soon(self._storage, row_key, LockMode.UPDATE)
             self._remove_entry(run, index, old)
         if new:
@@ -248,12 +302,12 @@ class TableWriter:
 
     def _checks(self, run: Run) -> ReferenceChecks:
         if run.references is None:
-            run.references = ReferenceChecks(run, self._writer_of)
+            run.references = ReferenceChecks(self._child_changer)
         return run.references
 
     def _require_parent(self, run: Run, link: Link, row: Row, key: bytes | None) -> None:
         if key is not None:
-            self._checks(run).require_parent(link, key, lambda: (link.child_values(row), None))
+            self._checks(run).require_parent(run, link, key, lambda: (link.child_values(row), None))
 
     def _release_parent(self, run: Run, link: Link, row: Row, replacement: Row | None) -> None:
         values = link.parent_values(row)
@@ -262,7 +316,7 @@ class TableWriter:
         if link.key.on_update == "cascade":
             changed = changed or repr(values) != repr(replacement)  # As from 1.0 to 1.00.
         if key is not None and changed:
-            self._checks(run).parent_removed(link, (key, values, replacement))
+            self._checks(run).parent_removed(run, link, (key, values, replacement))
 
     def _duplicate(
         self, run: Run, index: IndexFormat | None, key: bytes, value: bytes

@@ -7,13 +7,15 @@ from msgspec.structs import replace
 from splicepy.catalog.objects import Table
 from splicepy.planner.binder.changes import bind_delete, bind_insert, bind_update
 from splicepy.planner.binder.coercion import settle
+from splicepy.planner.binder.common_tables import with_common_tables
 from splicepy.planner.binder.context import Binding, Bound
-from splicepy.planner.binder.queries import bind_query, with_common_tables
+from splicepy.planner.binder.merge import bind_merge
+from splicepy.planner.binder.queries import bind_query
 from splicepy.planner.binder.scalars import bind
 from splicepy.planner.binder.scope import Scope
 from splicepy.planner.binder.sources import named
 from splicepy.planner.expressions import Expr
-from splicepy.sql.syntax.changes import Insert, Update
+from splicepy.sql.syntax.changes import Insert, Merge, Update
 from splicepy.sql.syntax.commands import Plannable
 from splicepy.sql.syntax.queries import Alias, Expression, Query
 
@@ -21,6 +23,8 @@ from splicepy.sql.syntax.queries import Alias, Expression, Query
 def bind_statement(node: Plannable, binding: Binding) -> Bound:
     def bind_change(scope: Scope) -> Bound:
         assert not isinstance(node, Query)
+        if isinstance(node, Merge):
+            return bind_merge(node, scope)
         if isinstance(node, Insert):
             return bind_insert(node, scope)
         return bind_update(node, scope) if isinstance(node, Update) else bind_delete(node, scope)
