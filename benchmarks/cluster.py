@@ -17,11 +17,14 @@ from pathlib import Path
 from time import perf_counter
 
 import happybase
+import psutil
 from msgspec.structs import replace
 
 import splicepy
 from splicepy.cluster.address import Address, parse_address
+from splicepy.cluster.zookeeper import ZooKeeper
 from splicepy.server.devcluster.cluster import DevCluster
+from splicepy.txn.cluster import election
 
 ROWS = 5000
 
@@ -31,6 +34,10 @@ def seconds_each(call: Callable[[], object], times: int) -> float:
     for _ in range(times):
         call()
     return (perf_counter() - started) / times
+
+
+def processor_seconds(process: int) -> float:
+    return sum(psutil.Process(process).cpu_times()[:2])
 
 
 def compare(address: Address, rounds: int, times: int) -> None:
@@ -62,18 +69,24 @@ def compare(address: Address, rounds: int, times: int) -> None:
             "one-row INSERT / put": (lambda: run(insert, (next(ids),)), raw_put),
             "one-row UPDATE / put": (lambda: run(update, (chance.randrange(ROWS),)), raw_put),
         }
-        print(f"{'':22}{'splicepy':>12}{'happybase':>12}{'ratio':>8}")
+        with closing(ZooKeeper(address)) as zookeeper:
+            leader = election.leader(zookeeper, address.database)
+        assert leader is not None
+        print(f"{'':22}{'splicepy':>12}{'happybase':>12}{'ratio':>8}{'oracle CPU':>13}")
         for name, sides in pairs.items():
-            timed = [[seconds_each(side, times) for side in sides] for _ in range(rounds + 2)][2:]
+            before = processor_seconds(leader.process)
+            timed = [[seconds_each(side, times) for side in sides] for _ in range(rounds + 2)]
+            oracle = (processor_seconds(leader.process) - before) / len(timed) / times * 1e6
+            del timed[:2]  # The JVMs were still compiling.
             ours, theirs = (statistics.median(side) * 1e6 for side in zip(*timed, strict=True))
             ratio = statistics.median(one / other for one, other in timed)
-            print(f"{name:22}{ours:9.0f} µs{theirs:9.0f} µs{ratio:7.2f}x")
+            print(f"{name:22}{ours:9.0f} µs{theirs:9.0f} µs{ratio:7.2f}x{oracle:10.0f} µs")
     hbase.delete_table(address.database, disable=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("url", nargs="?", help="a running cluster (default: start one)")
+    parser.add_argument("url", nargs="?", help="a cluster on this machine (default: start one)")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--times", type=int, default=500)
     arguments = parser.parse_args()

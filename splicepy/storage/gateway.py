@@ -29,7 +29,7 @@ Client = Any  # Generated from Hbase.thrift when happybase is imported.
 _MOST_IDLE_CONNECTIONS = 32
 _PARALLEL_CALLS = 8
 _PAUSE_SECONDS = 0.1
-_GONE = ("TableNotFoundException", "TableNotEnabledException")
+NOT_FOUND, DISABLED = "TableNotFoundException", "TableNotEnabledException"
 _TOO_LARGE = ("size too large", "exceeds limit", "Row length")
 
 logging.getLogger("thriftpy2").addHandler(logging.NullHandler())  # It logs what it also raises.
@@ -112,7 +112,7 @@ class Gateway:
 
     def _refuse_to_repeat(self, error: Exception) -> None:
         reason = _reason(error)
-        if is_table_gone(error):
+        if was_thrown(error, NOT_FOUND, DISABLED):
             raise SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE.error(
                 "HBase lacks a table of this database, or has it disabled", detail=reason
             ) from None
@@ -126,8 +126,9 @@ class Gateway:
         return state.error(message, detail=_reason(error))
 
 
-def is_table_gone(error: Exception) -> bool:
-    return isinstance(error, Hbase_thrift.IOError) and any(s in _reason(error) for s in _GONE)
+def was_thrown(error: Exception, *names: str) -> bool:
+    """Thrift carries a Java exception only as text."""
+    return isinstance(error, Hbase_thrift.IOError) and any(n in _reason(error) for n in names)
 
 
 def _reason(error: Exception) -> str:

@@ -29,7 +29,7 @@ from splicepy.storage.contract import (
     Put,
     Region,
 )
-from splicepy.storage.gateway import Client, Gateway, is_table_gone
+from splicepy.storage.gateway import DISABLED, NOT_FOUND, Client, Gateway, was_thrown
 
 # isort: split
 import Hbase_thrift as thrift  # It exists only once happybase has been imported.
@@ -90,7 +90,7 @@ class HBaseStore:
                     client.disableTable(name)
                 client.deleteTable(name)
 
-        self._gateway.run(partial(_unless_gone, drop))
+        self._gateway.run(partial(_despite, [NOT_FOUND], drop))
         self._regions.pop(table, None)
 
     def tables(self) -> list[int]:
@@ -173,7 +173,8 @@ class HBaseStore:
 
     def stamp(self, *batches: Put) -> None:
         calls = [call for cells in batches for call in self._puts(cells, _STAMP)]
-        self._gateway.run_all([partial(_unless_gone, call) for call in calls])
+        # A disabled table may come back, and without their stamps its rows would be lost.
+        self._gateway.run_all([partial(_despite, [NOT_FOUND], call) for call in calls])
 
     def delete(self, table: int, keys: Sequence[bytes], timestamps: Sequence[int]) -> None:
         name, prefix = self._place(table)
@@ -183,7 +184,9 @@ class HBaseStore:
             by_timestamp[timestamp].append(thrift.BatchMutation(prefix + key, deletion))
         self._gateway.run_all(
             [
-                partial(_unless_gone, partial(_mutate, name, rows[part], timestamp))
+                partial(
+                    _despite, [NOT_FOUND, DISABLED], partial(_mutate, name, rows[part], timestamp)
+                )
                 for timestamp, rows in by_timestamp.items()
                 for part in _cuts([len(row.row) for row in rows])
             ]
@@ -292,9 +295,9 @@ def _regions_of(name: bytes, client: Client) -> list[Any]:
     return [region for region in client.getTableRegions(name) if region.serverName]
 
 
-def _unless_gone(call: Callable[[Client], None], client: Client) -> None:
+def _despite(harmless: list[str], call: Callable[[Client], None], client: Client) -> None:
     try:
         call(client)
     except thrift.IOError as error:
-        if not is_table_gone(error):
+        if not was_thrown(error, *harmless):
             raise

@@ -68,6 +68,13 @@ class Counters:
             self._blocks.pop(counter_id, None)
             self._save({counter_id: next_value})
 
+    def replace(self, counter_id: int, expected: int, next_value: int) -> bool:
+        """Set a counter, unless it has moved on from the next value that was expected."""
+        with self._mutex:
+            if is_unmoved := self.peek(counter_id) == expected:
+                self.set(counter_id, next_value)
+            return is_unmoved
+
     def readings(self) -> Iterator[tuple[int, int, SetHistory]]:
         """Yield the id, the next value and the history of every counter that has been used."""
         start: bytes | None = b""

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import closing, suppress
 
+import happybase
 import pytest
 
 import splicepy
@@ -13,6 +14,7 @@ from splicepy.cli.main import main
 from splicepy.cluster.address import parse_address
 from splicepy.cluster.secret import SECRET_FILE_VARIABLE, create_secret
 from splicepy.cluster.zookeeper import ZooKeeper
+from splicepy.storage.contract import Put
 from splicepy.storage.hbase import HBaseStore
 from splicepy.txn.cluster import election
 from tests.stress.crowd import assert_check_is_clean
@@ -107,6 +109,20 @@ def test_vacuum_removes_old_versions_aborted_loads_and_dropped_tables(cluster_db
         # The tombstone stays, in case a late put would bring its row back.
         assert [bool(value) for _, value in stored_versions(store, table)] == [True, False]
     assert cluster_db.execute("SELECT * FROM t").fetchall() == [(1, 3)]
+
+
+def test_stamps_pass_over_a_dropped_table_but_not_a_disabled_one(hbase_url):
+    address, stamps = parse_address(hbase_url), Put(20000, 1, [b"k"], [b"stamp"])
+    with closing(HBaseStore(address)) as store:
+        store.create_table(stamps.table)
+        with closing(happybase.Connection(address.host, address.port)) as hbase:
+            hbase.disable_table(store.name_of(stamps.table))
+        hasty = HBaseStore(parse_address(f"{hbase_url}&timeout=1"))
+        with closing(hasty), pytest.raises(splicepy.OperationalError, match="HBase"):
+            hasty.stamp(stamps)
+        store.drop_table(stamps.table)
+        store.stamp(stamps)
+        assert store.tables() == []
 
 
 def test_a_key_too_long_for_hbase_is_refused(cluster_db):

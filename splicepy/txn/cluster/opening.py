@@ -37,7 +37,7 @@ class HBaseManager(ClusterManager):
                 raise SqlState.INVALID_CATALOG_NAME.error(f'there is no database at "{address}"')
             self._zookeeper = ZooKeeper(address)
             closing.callback(self._zookeeper.close)
-            closing.callback(lambda: self._host and self._host.close())
+            closing.callback(self._stop_leading)
             link = Link(address.database, self._dial, Time(), address.timeout_seconds)
             closing.callback(link.close)
             super().__init__(self._hbase, link)
@@ -73,6 +73,10 @@ class HBaseManager(ClusterManager):
                 return True  # For all we know. The call's own time-out ends the wait.
 
         return TcpChannel(chosen.host, chosen.port, self._secret, leads)
+
+    def _stop_leading(self) -> None:
+        if self._host is not None:
+            self._host.close()
 
     def _keep_beating(self) -> None:
         while not self._stopping.wait(HEARTBEAT_SECONDS):
