@@ -29,7 +29,7 @@ Client = Any  # Generated from Hbase.thrift when happybase is imported.
 _MOST_IDLE_CONNECTIONS = 32
 _PARALLEL_CALLS = 8
 _PAUSE_SECONDS = 0.1
-NOT_FOUND, DISABLED = "TableNotFoundException", "TableNotEnabledException"
+NOT_FOUND = "TableNotFoundException"
 _TOO_LARGE = ("size too large", "exceeds limit", "Row length")
 
 logging.getLogger("thriftpy2").addHandler(logging.NullHandler())  # It logs what it also raises.
@@ -112,9 +112,9 @@ class Gateway:
 
     def _refuse_to_repeat(self, error: Exception) -> None:
         reason = _reason(error)
-        if was_thrown(error, NOT_FOUND, DISABLED):
+        if is_table_missing(error):
             raise SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE.error(
-                "HBase lacks a table of this database, or has it disabled", detail=reason
+                "HBase lacks a table of this database", detail=reason
             ) from None
         if any(sign in reason for sign in _TOO_LARGE):
             raise SqlState.PROGRAM_LIMIT_EXCEEDED.error(
@@ -126,9 +126,9 @@ class Gateway:
         return state.error(message, detail=_reason(error))
 
 
-def was_thrown(error: Exception, *names: str) -> bool:
-    """Thrift carries a Java exception only as text."""
-    return isinstance(error, Hbase_thrift.IOError) and any(n in _reason(error) for n in names)
+def is_table_missing(error: Exception) -> bool:
+    """A disabled table does not count: it may come back, and its rows then need their stamps."""
+    return isinstance(error, Hbase_thrift.IOError) and NOT_FOUND in _reason(error)
 
 
 def _reason(error: Exception) -> str:

@@ -29,7 +29,7 @@ from splicepy.storage.contract import (
     Put,
     Region,
 )
-from splicepy.storage.gateway import DISABLED, NOT_FOUND, Client, Gateway, was_thrown
+from splicepy.storage.gateway import NOT_FOUND, Client, Gateway, is_table_missing
 
 # isort: split
 import Hbase_thrift as thrift  # It exists only once happybase has been imported.
@@ -90,7 +90,7 @@ class HBaseStore:
                     client.disableTable(name)
                 client.deleteTable(name)
 
-        self._gateway.run(partial(_despite, [NOT_FOUND], drop))
+        self._gateway.run(partial(_unless_dropped, drop))
         self._regions.pop(table, None)
 
     def tables(self) -> list[int]:
@@ -173,8 +173,7 @@ class HBaseStore:
 
     def stamp(self, *batches: Put) -> None:
         calls = [call for cells in batches for call in self._puts(cells, _STAMP)]
-        # A disabled table may come back, and without their stamps its rows would be lost.
-        self._gateway.run_all([partial(_despite, [NOT_FOUND], call) for call in calls])
+        self._gateway.run_all([partial(_unless_dropped, call) for call in calls])
 
     def delete(self, table: int, keys: Sequence[bytes], timestamps: Sequence[int]) -> None:
         name, prefix = self._place(table)
@@ -288,16 +287,22 @@ def _fetch(name: bytes, scan: Any, limit: int, client: Client) -> tuple[list[Any
 
 
 def _mutate(name: bytes, rows: list[Any], timestamp: int, client: Client) -> None:
-    client.mutateRowsTs(name, rows, timestamp, {})
+    try:
+        client.mutateRowsTs(name, rows, timestamp, {})
+    except thrift.IOError:
+        if name in client.getTableNames():
+            raise
+        # A batch's failure does not say that this was why.
+        raise thrift.IOError(f"{NOT_FOUND}: {name.decode()}") from None
 
 
 def _regions_of(name: bytes, client: Client) -> list[Any]:
     return [region for region in client.getTableRegions(name) if region.serverName]
 
 
-def _despite(harmless: list[str], call: Callable[[Client], None], client: Client) -> None:
+def _unless_dropped(call: Callable[[Client], None], client: Client) -> None:
     try:
         call(client)
     except thrift.IOError as error:
-        if not was_thrown(error, *harmless):
+        if not is_table_missing(error):
             raise

@@ -122,6 +122,11 @@ def test_stamps_pass_over_a_dropped_table_but_not_a_disabled_one(hbase_url):
             hasty.stamp(stamps)
         store.drop_table(stamps.table)
         store.stamp(stamps)
+        store.delete(stamps.table, stamps.keys, [1])
+        with fails_with("55000"):
+            store.put(stamps)
+        with fails_with("55000"):
+            store.get(stamps.table, b"k", 2)
         assert store.tables() == []
 
 
