@@ -118,7 +118,20 @@ class Explainer:
                     plan.rows
                 ) < 2 else f"Values Scan of {len(plan.rows)} rows", {}
             case p.FunctionScan():
-                return f"Function Scan on {plan.function.name}", {}
+                return f"Function Scan on {self._called(plan.calls)}", {}
+            case p.Expand():
+                return f"Expand by {self._called(plan.calls)}", {}
+            case p.Window():
+                return "Window", {
+                    "Partition Key": self._printer.listed(plan.partition),
+                    "Order Key": ", ".join(map(self._sort_key, plan.order)),
+                }
+            case p.RecursiveUnion():
+                return "Recursive Union" if plan.distinct else "Recursive Union All", {}
+            case p.CommonScan(is_previous_round=True):
+                return f"WorkTable Scan on {plan.identity.name}", {}
+            case p.Limit():
+                return "Limit", {"With Ties": self._printer.listed(plan.ties)}
             case p.SystemScan():
                 return f"System Scan on {plan.view}", {}
             case p.SetOperation(operator="union"):
@@ -131,6 +144,12 @@ class Explainer:
                     {},
                 )
         return plan.describe(), {}
+
+    def _called(self, calls: Iterable[p.TableCall]) -> str:
+        return ", ".join(
+            call.function.name if call.function else self._printer.listed(call.arguments)
+            for call in calls
+        )
 
     def _traffic(self, plan: Plan, verb: str) -> dict[str, str]:
         actual = (self._actuals or {}).get(plan, Actuals())

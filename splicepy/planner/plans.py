@@ -7,7 +7,7 @@ away; unread ones are pruned instead, so a Project only adds.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.objects import Table, View
 from splicepy.planner.cached import cached
 from splicepy.planner.expressions import Expr, Subquery, Var, free_in, substitute
+from splicepy.planner.user_routines import volatility_of
 from splicepy.txn import LockMode, LockWait
 from splicepy.values.routines import AggregateFunction, TableFunction, Volatility
 
@@ -24,6 +25,14 @@ JoinKind: TypeAlias = Literal["inner", "left", "full", "semi", "anti"]
 
 class Part(Struct, frozen=True):
     """A piece of a plan node that holds expressions or plans; traversals look inside."""
+
+    @property
+    def expressions(self) -> list[Expr]:
+        return _collect(self, Expr)
+
+    def map(self, change: Callable[[Expr], Expr]) -> Self:
+        changed: Self = _rebuild(self, Expr, change)
+        return changed
 
 
 class Plan(Struct, frozen=True, eq=False, dict=True):
@@ -66,7 +75,9 @@ class Plan(Struct, frozen=True, eq=False, dict=True):
         if self.writes:
             return Volatility.WRITES
         parts: list[Plan | Expr] = [*self.inputs, *self.expressions]
-        return max([part.volatility for part in parts], default=Volatility.IMMUTABLE)
+        calls = self.calls if isinstance(self, FunctionScan | Expand) else ()
+        called = [volatility_of(call.function) for call in calls if call.function]
+        return max([Volatility.IMMUTABLE, *called, *[part.volatility for part in parts]])
 
     @property
     def is_volatile(self) -> bool:
@@ -195,9 +206,11 @@ class TableCall(Part, frozen=True):
 
 
 class FunctionScan(Source, frozen=True):
-    expression_fields = ("arguments",)
-    function: TableFunction
-    arguments: tuple[Expr, ...]
+    """The calls advance together, and those that end early give NULLs."""
+
+    expression_fields = ("calls",)
+    calls: tuple[TableCall, ...]
+    ordinality: bool = False  # The last column numbers the rows.
 
 
 class SystemScan(Source, frozen=True):
@@ -222,6 +235,17 @@ class Project(Unary, frozen=True):
     @property
     def definitions(self) -> dict[Var, Expr]:
         return dict(zip(self.columns, self.values, strict=True))
+
+
+class Expand(Unary, frozen=True):
+    """Gives each row once for each row that a FunctionScan of the calls would give."""
+
+    expression_fields = ("calls",)
+    columns: tuple[Var, ...]
+    calls: tuple[TableCall, ...]
+
+    def output_columns(self) -> tuple[Var, ...]:
+        return self.source.outputs + self.columns
 
 
 class Join(Plan, frozen=True):
@@ -256,10 +280,12 @@ class AggregateCall(Part, frozen=True):
     distinct: bool = False
     filter: Expr | None = None
     order: tuple[SortKey, ...] = ()
+    direct: tuple[Expr, ...] = ()  # An ordered-set aggregate's; computed once for each group.
 
     @property
-    def expressions(self) -> list[Expr]:
-        return _collect(self, Expr)
+    def folded(self) -> list[Expr]:
+        """What is computed for each row."""
+        return replace(self, direct=()).expressions
 
 
 class Aggregate(Unary, frozen=True):
@@ -270,6 +296,7 @@ class Aggregate(Unary, frozen=True):
     columns: tuple[Var, ...]  # The result of each call.
     calls: tuple[AggregateCall, ...]
     carried: tuple[Var, ...] = ()  # Columns that the keys determine.
+    seeds: tuple[tuple[Expr, ...], ...] = ()  # Constant keys of groups that exist without rows.
 
     def output_columns(self) -> tuple[Var, ...]:
         return self.keys + self.carried + self.columns
@@ -292,10 +319,6 @@ class WindowCall(Part, frozen=True):
     arguments: tuple[Expr, ...]
     filter: Expr | None
     frame: Frame
-
-    @property
-    def expressions(self) -> list[Expr]:
-        return _collect(self, Expr)
 
 
 class Window(Unary, frozen=True):
@@ -326,9 +349,10 @@ class Sort(Unary, frozen=True):
 
 
 class Limit(Unary, frozen=True):
-    expression_fields = ("take", "skip")
+    expression_fields = ("take", "skip", "ties")
     take: Expr | None
     skip: Expr | None = None
+    ties: tuple[Expr, ...] = ()  # Further rows are given while these equal the last row's.
 
 
 class Branch(Part, frozen=True):
@@ -355,12 +379,36 @@ class With(Unary, frozen=True):
     identity: Var  # Names the common table; it is not a column.
     definition: Branch
     materialized: bool = False  # The query forbids merging it into its one reader.
+    changes: bool = False  # The definition changes rows, so it runs to its end even if unread.
 
 
 class CommonScan(Source, frozen=True):
     expression_fields = ("depends_on",)
     identity: Var
     depends_on: tuple[Expr, ...]  # The outer columns that the definition reads.
+
+    @property
+    def is_previous_round(self) -> bool:
+        return self.identity in self.depends_on
+
+
+class RecursiveUnion(Source, frozen=True):
+    """`initial`, then `step` again and again on the rows of the round before, until it gives none.
+
+    To `step`, `identity` is an outer column that holds those rows, and so nothing that reads
+    them is computed only once.
+    """
+
+    input_fields = expression_fields = ("initial", "step")
+    identity: Var
+    distinct: bool
+    initial: Branch
+    step: Branch
+
+    @cached
+    def free(self) -> frozenset[Var]:
+        read = free_in(self.expressions).union(*[child.free for child in self.inputs])
+        return read.difference([self.identity], *[child.output_set for child in self.inputs])
 
 
 class LockTarget(Part, frozen=True):

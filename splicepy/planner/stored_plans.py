@@ -6,12 +6,15 @@ from collections.abc import Iterable
 from typing import Any
 
 from splicepy.catalog.catalog import Catalog
+from splicepy.catalog.constants import dump_type, load_type
 from splicepy.catalog.objects import StoredForm, View
 from splicepy.errors import SqlState, unsupported
 from splicepy.planner import plans as p
+from splicepy.planner import user_routines
 from splicepy.planner.plans import Branch, Plan
 from splicepy.planner.stored import Reader, Writer, dump_signature, load_signature
 from splicepy.values.lookup import resolve_aggregate, resolve_table_function
+from splicepy.values.routines import TableFunction
 
 
 def dump_query(query: Branch) -> Any:
@@ -19,11 +22,16 @@ def dump_query(query: Branch) -> Any:
     return writer.form(writer.branch(query))
 
 
+def view_query(scan: p.ViewScan) -> Branch:
+    """The view's own query, in which other views are still ViewScans."""
+    stored = scan.view.query
+    return _PlanReader(stored, scan.catalog, scan.as_of).branch(stored.form[2])
+
+
 def expand_views(plan: Plan) -> Plan:
     if not isinstance(plan, p.ViewScan):
         return plan.map_inputs(expand_views).map_subplans(expand_views)
-    stored = plan.view.query
-    query = _PlanReader(stored, plan.catalog, plan.as_of).branch(stored.form[2])
+    query = view_query(plan)
     # A replaced view may have gained columns since its reader was stored.
     definitions = dict(zip(plan.columns, query.values, strict=False))
     return p.projected(expand_views(query.plan), definitions)
@@ -39,7 +47,26 @@ class _PlanWriter(Writer):
     def aggregate(self, call: p.AggregateCall) -> list[Any]:
         signature = dump_signature(call.function.name, call.function.arguments)
         arguments, (condition,) = self.expressions(call.arguments), self.expressions([call.filter])
-        return [signature, arguments, call.distinct, condition, self.sort_keys(call.order)]
+        order, direct = self.sort_keys(call.order), self.expressions(call.direct)
+        return [signature, arguments, call.distinct, condition, order, *direct]
+
+    def table_call(self, call: p.TableCall) -> list[Any]:
+        function, form = call.function, None
+        if function is not None:
+            signature = dump_signature(function.name, function.arguments)
+            form = user_routines.dump(function) or [signature, dump_type(function.result)]
+        return [form, self.expressions(call.arguments), call.width]
+
+    def window_call(self, call: p.WindowCall) -> list[Any]:
+        function, frame = call.function, call.frame
+        form = (
+            function
+            if isinstance(function, str)
+            else dump_signature(function.name, function.arguments)
+        )
+        offsets = [call.filter, frame.start.offset, frame.end.offset]
+        shape = [frame.mode, frame.start.side, frame.end.side, frame.exclude]
+        return [form, self.expressions(call.arguments), self.expressions(offsets), shape]
 
     def plan(self, node: Plan) -> list[Any]:
         if isinstance(node, p.Source):
@@ -60,9 +87,11 @@ class _PlanWriter(Writer):
                 return ["view", node.view.id]
             case p.Values():
                 return ["values", [self.expressions(row) for row in node.rows]]
-            case p.FunctionScan(function=function):
-                signature = dump_signature(function.name, function.arguments)
-                return ["function", signature, self.expressions(node.arguments)]
+            case p.FunctionScan():
+                return ["functions", list(map(self.table_call, node.calls)), node.ordinality]
+            case p.RecursiveUnion():
+                branches = map(self.branch, (node.initial, node.step))
+                return ["recursive", *self.variables([node.identity]), node.distinct, *branches]
             case p.SystemScan():
                 return ["system", node.view]
             case p.SetOperation():
@@ -83,13 +112,27 @@ class _PlanWriter(Writer):
                 return ["project", self.variables(node.columns), self.expressions(node.values)]
             case p.Aggregate():
                 columns = map(self.variables, (node.keys, node.columns, node.carried))
-                return ["aggregate", *columns, list(map(self.aggregate, node.calls))]
+                calls, seeds = map(self.aggregate, node.calls), map(self.expressions, node.seeds)
+                return ["aggregate", *columns, list(calls), *seeds]
+            case p.Window():
+                keys = self.expressions(node.partition), self.sort_keys(node.order)
+                calls = map(self.window_call, node.calls)
+                return ["window", *keys, self.variables(node.columns), list(calls)]
+            case p.Expand():
+                calls = map(self.table_call, node.calls)
+                return ["expand", self.variables(node.columns), list(calls)]
             case p.Distinct():
                 return ["distinct", self.expressions(node.keys), node.presorted]
             case p.Sort():
                 return ["sort", self.sort_keys(node.keys)]
             case p.Limit():
-                return ["limit", self.expressions([node.take, node.skip])]
+                return [
+                    "limit",
+                    self.expressions([node.take, node.skip]),
+                    *self.expressions(node.ties),
+                ]
+            case p.With(changes=True):
+                raise unsupported("a data-modifying statement in a view")
             case p.With():
                 identity = self.variables([node.identity])
                 return ["with", *identity, self.branch(node.definition), node.materialized]
@@ -108,14 +151,33 @@ class _PlanReader(Reader):
         return tuple(p.SortKey(self.expression(value), *flags) for value, *flags in forms)
 
     def aggregate(self, form: list[Any]) -> p.AggregateCall:
-        signature, arguments, distinct, condition, order = form
+        signature, arguments, distinct, condition, order, *direct = form
         return p.AggregateCall(
             resolve_aggregate(*load_signature(signature)),
             self.expressions(arguments),
             distinct,
             condition and self.expression(condition),
             self.sort_keys(order),
+            self.expressions(direct),
         )
+
+    def table_call(self, form: list[Any]) -> p.TableCall:
+        stored, arguments, width = form
+        function: TableFunction | None = None
+        if isinstance(stored, dict):
+            function = user_routines.load(stored, self._catalog)
+        elif stored is not None:
+            function = resolve_table_function(*load_signature(stored[0]))
+            if function.with_columns is not None:
+                function = function.with_columns(load_type(stored[1]))
+        return p.TableCall(function, self.expressions(arguments), width)
+
+    def window_call(self, form: list[Any]) -> p.WindowCall:
+        name, arguments, optional, (mode, start_side, end_side, exclude) = form
+        function = name if isinstance(name, str) else resolve_aggregate(*load_signature(name))
+        condition, start, end = self.expressions(optional)
+        frame = p.Frame(mode, p.FrameEdge(start_side, start), p.FrameEdge(end_side, end), exclude)
+        return p.WindowCall(function, self.expressions(arguments), condition, frame)
 
     def plan(self, form: list[Any]) -> Plan:
         variables, expressions, plan = self.variables, self.expressions, self.plan
@@ -134,7 +196,21 @@ class _PlanReader(Reader):
                 return p.Values(variables(columns), tuple(map(expressions, rows)))
             case ["function", columns, signature, arguments]:
                 function = resolve_table_function(*load_signature(signature))
-                return p.FunctionScan(variables(columns), function, expressions(arguments))
+                call = p.TableCall(function, expressions(arguments))
+                return p.FunctionScan(variables(columns), (call,))
+            case ["functions", columns, calls, ordinality]:
+                called = tuple(map(self.table_call, calls))
+                return p.FunctionScan(variables(columns), called, ordinality)
+            case ["expand", source, columns, calls]:
+                called = tuple(map(self.table_call, calls))
+                return p.Expand(plan(source), variables(columns), called)
+            case ["window", source, partition, order, columns, calls]:
+                windowing = expressions(partition), self.sort_keys(order)
+                over = tuple(map(self.window_call, calls))
+                return p.Window(plan(source), *windowing, variables(columns), over)
+            case ["recursive", columns, identity, distinct, initial, step]:
+                terms = self.branch(initial), self.branch(step)
+                return p.RecursiveUnion(variables(columns), self._vars[identity], distinct, *terms)
             case ["system", columns, name]:
                 return p.SystemScan(variables(columns), name)
             case ["set", columns, operator, every, branches]:
@@ -148,16 +224,19 @@ class _PlanReader(Reader):
                 return p.Filter(plan(source), expressions(conditions))
             case ["project", source, columns, values]:
                 return p.Project(plan(source), variables(columns), expressions(values))
-            case ["aggregate", source, keys, columns, carried, calls]:
+            case ["aggregate", source, keys, columns, carried, calls, *seeds]:
                 folds = tuple(map(self.aggregate, calls))
                 keys, columns, carried = map(variables, (keys, columns, carried))
-                return p.Aggregate(plan(source), keys, columns, folds, carried)
+                return p.Aggregate(
+                    plan(source), keys, columns, folds, carried, tuple(map(expressions, seeds))
+                )
             case ["distinct", source, keys, presorted]:
                 return p.Distinct(plan(source), expressions(keys), presorted)
             case ["sort", source, keys]:
                 return p.Sort(plan(source), self.sort_keys(keys))
-            case ["limit", source, counts]:
-                return p.Limit(plan(source), *expressions(counts))
+            case ["limit", source, [take, skip], *ties]:
+                take, skip = expressions([take, skip])
+                return p.Limit(plan(source), take, skip, expressions(ties))
             case ["with", source, identity, definition, materialized]:
                 branch = self.branch(definition)
                 return p.With(plan(source), self._vars[identity], branch, materialized)

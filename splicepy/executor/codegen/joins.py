@@ -7,11 +7,11 @@ from itertools import chain, count
 from splicepy.executor.codegen.pipelines import Consume, Needed, Pipelines
 from splicepy.executor.codegen.source import pack
 from splicepy.executor.codegen.transforms import passed_on
-from splicepy.executor.runtime.joining import hash_tables, merge_matches
+from splicepy.executor.runtime.joining import hash_tables, kept_hash_tables, merge_matches
 from splicepy.executor.runtime.spool import materialize
 from splicepy.planner.expressions import all_of, free_in
 from splicepy.planner.physical.operators import HashJoin, KeyedJoin, MergeJoin, NestedLoop
-from splicepy.planner.plans import Filter, Join, Plan, Project, With
+from splicepy.planner.plans import Expand, Filter, Join, Plan, Project, With
 
 
 def nested_loop(out: Pipelines, plan: NestedLoop, needed: Needed, consume: Consume) -> None:
@@ -39,7 +39,7 @@ def nested_loop(out: Pipelines, plan: NestedLoop, needed: Needed, consume: Consu
 def _opens_join_loops(plan: Plan) -> bool:
     while isinstance(plan, Filter | Project | With):
         plan = plan.source
-    return isinstance(plan, Join)
+    return isinstance(plan, Join | Expand)
 
 
 def _keyed_inputs(
@@ -77,6 +77,8 @@ def hash_join(out: Pipelines, plan: HashJoin, needed: Needed, consume: Consume) 
     source = out.source
     left, right, left_rows, right_rows = _keyed_inputs(out, plan, needed)
     tables = out.call(hash_tables, "host", right_rows, left_rows)
+    if plan.keeps_table:
+        tables = out.call(kept_hash_tables, "host", right_rows, left_rows, out.once("[]"))
     if plan.kind == "full":
         rows = source.helper(plan.free, lambda: _full_join(out, plan, left, right, tables))
         out.scalars.never_null -= plan.output_set

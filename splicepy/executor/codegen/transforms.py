@@ -6,7 +6,7 @@ from splicepy.executor.codegen.pipelines import Consume, Needed, Pipelines
 from splicepy.executor.codegen.source import column, pack
 from splicepy.executor.runtime.grouping import distinct_rows, first_of_each
 from splicepy.executor.runtime.sorting import key_encoder, sort_rows
-from splicepy.executor.runtime.subqueries import limit_rows
+from splicepy.executor.runtime.subqueries import limit_rows, limit_with_ties
 from splicepy.planner.expressions import free_in, in_order
 from splicepy.planner.plans import Distinct, Filter, Limit, Output, Plan, Project, Sort
 
@@ -67,8 +67,12 @@ def distinct(out: Pipelines, plan: Distinct, needed: Needed, consume: Consume) -
 
 def limit(out: Pipelines, plan: Limit, needed: Needed, consume: Consume) -> None:
     row = pack(passed_on(plan, needed))
-    rows = out.stream(plan.source, needed & plan.output_set, lambda: row)
+    rows = out.stream(
+        plan.source,
+        needed & plan.output_set | free_in(plan.ties),
+        lambda: pack([out.scalars.group_key(plan.ties), row]) if plan.ties else row,
+    )
     counts = (
         "None" if count is None else out.scalars.text(count) for count in (plan.take, plan.skip)
     )
-    out.loop(row, out.call(limit_rows, rows, *counts), consume)
+    out.loop(row, out.call(limit_with_ties if plan.ties else limit_rows, rows, *counts), consume)

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from splicepy.executor.run import Host
 from splicepy.executor.runtime.spool import DEEPEST_PARTITION, Partitions, estimate_bytes
 from splicepy.values.routines import AggregateFunction
-from splicepy.values.types import Row, Value
+from splicepy.values.types import Row
 
 State: TypeAlias = list[Any]
 Merge: TypeAlias = Callable[[Any, Any], Any]
@@ -86,12 +86,13 @@ class Collector:
         (first.update if self._distinct else first.extend)(second)
         return first
 
-    def finish(self, state: Any) -> Value:
+    def fold(self, state: Any) -> Any:
+        """The function's own state for what was gathered."""
         function, result = self._function, self._function.initial
         entries = state.items() if state and self._distinct else state or ()
         for _, arguments in sorted(entries, key=operator.itemgetter(0)):
             result = function.step(result, *arguments)
-        return function.finish(result) if function.finish else result
+        return result
 
 
 def distinct_rows(host: Host, rows: Iterable[Row], depth: int = 0) -> Iterator[Row]:

@@ -41,6 +41,19 @@ def hash_tables(
         yield files, probe
 
 
+def kept_hash_tables(
+    host: Host, build: Iterable[Row], probe: Iterable[Row], kept: list[Any]
+) -> Iterator[tuple[Mapping[Any, Iterable[Row]], Iterable[Row]]]:
+    """As `hash_tables`, but a table that fits in memory stays in `kept` for the next time."""
+    if kept:
+        yield kept[0], probe
+        return
+    for table, rows in hash_tables(host, build, probe):
+        if rows is probe:
+            kept.append(table)
+        yield table, rows
+
+
 def _by_key(pairs: Iterable[Row]) -> dict[Any, list[Row]]:
     table: dict[Any, list[Row]] = {}
     for key, row in pairs:

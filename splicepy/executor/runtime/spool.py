@@ -18,6 +18,7 @@ PARTITIONS = 32
 DEEPEST_PARTITION = 4  # Rows that are still together here share a key, so no split parts them.
 _ROW_OVERHEAD_BYTES = 64  # Its share of the list or dict that holds it.
 _LARGEST_CHUNK = 2048
+_SPOOLED_BLOCK = 256
 
 
 def size_of(value: Any) -> int:
@@ -70,7 +71,9 @@ class SpillFile:
         if self._file is not None:
             self._file.raw.close()  # Not the buffer, whose flush could fail on a full disk.
 
-    def write(self, rows: list[Any]) -> None:
+    def write(self, rows: list[Any]) -> int:
+        """Returns the offset at which `read` finds them."""
+        offset = self._end
         try:
             if self._file is None:
                 self._file = tempfile.TemporaryFile(dir=self._host.spill_directory)  # noqa: SIM115
@@ -81,13 +84,19 @@ class SpillFile:
         except OSError as error:
             state = SqlState.DISK_FULL if error.errno == errno.ENOSPC else SqlState.IO_ERROR
             raise state.error(f"could not write to a temporary file: {error.strerror}") from error
+        return offset
+
+    def read(self, offset: int) -> list[Any]:
+        assert self._file is not None
+        self._file.seek(offset)
+        rows: list[Any] = pickle.load(self._file)
+        return rows
 
     def chunks(self) -> Iterator[list[Any]]:
         offset = 0
         while self._file is not None and offset < self._end:
             self._host.control.check()
-            self._file.seek(offset)
-            chunk = pickle.load(self._file)
+            chunk = self.read(offset)
             offset = self._file.tell()
             yield chunk
 
@@ -107,6 +116,40 @@ def materialize(host: Host, rows: Iterable[Any]) -> list[Any] | SpillFile:
     source = chunks(rows)
     held, is_full = fill(host, source)
     return spill(host, chain(chunks(held), source)) if is_full else held
+
+
+class Spool:
+    """Rows that can be read many times, and that are computed only when first read."""
+
+    def __init__(self, host: Host, rows: Iterable[Any]) -> None:
+        self._host, self._source = host, iter(rows)
+        self._open: list[Any] = []
+        self._blocks: list[list[Any] | int] = [self._open]  # An int is an offset in the file.
+        self._file = SpillFile(host)
+        self._held_bytes = self.rows_read = 0
+
+    def __iter__(self) -> Iterator[Any]:
+        for entry in self._blocks:  # Which grows meanwhile, as does the open block.
+            block, place = self._file.read(entry) if isinstance(entry, int) else entry, 0
+            while place < len(block) or (block is self._open and self._pull()):
+                yield block[place]
+                place += 1
+            if place == _SPOOLED_BLOCK:
+                self._host.control.check()
+
+    def _pull(self) -> bool:
+        row = next(self._source, None)
+        if row is None:
+            return False
+        self._open.append(row)
+        self.rows_read += 1
+        if len(self._open) == _SPOOLED_BLOCK:
+            self._held_bytes += estimate_bytes(self._open)
+            if self._held_bytes > self._host.work_mem_bytes:
+                self._blocks[-1] = self._file.write(self._open)
+            self._open = []
+            self._blocks.append(self._open)
+        return True
 
 
 class Partitions:

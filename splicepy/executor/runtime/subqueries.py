@@ -64,6 +64,19 @@ def limit_rows(rows: Iterable[Row], take: int | None, skip: int | None) -> Itera
     return islice(rows, skip, None if take is None else min(take + (skip or 0), sys.maxsize))
 
 
+def limit_with_ties(pairs: Iterable[Row], take: int | None, skip: int | None) -> Iterator[Row]:
+    """Of (key, row) pairs in order of their keys."""
+    pairs, last = iter(pairs), None
+    for last in limit_rows(pairs, take, skip):
+        yield last[1]
+    if last is None:
+        return
+    for key, row in pairs:
+        if key != last[0]:
+            return
+        yield row
+
+
 def function_rows(host: Host, values: Iterable[Value]) -> Iterator[Value]:
     """The values of a table function, which can be cancelled however many there are."""
     for chunk in chunks(values):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from splicepy.errors import SqlState, unsupported
 from splicepy.planner.binder.scope import Range, Scope
-from splicepy.planner.plans import CommonScan, FunctionScan, Join, LockRows, LockTarget, Plan, Scan
+from splicepy.planner.plans import CommonScan, Join, LockRows, LockTarget, Plan, Scan
 from splicepy.sql.syntax import queries as syntax
 from splicepy.txn import LockMode, LockWait
 
@@ -31,10 +31,13 @@ def lock_rows(plan: Plan, clauses: Sequence[syntax.Locking], scope: Scope) -> Pl
         words = f"FOR {clause.strength.upper()}"
         for item in [_range(name, scope, words) for name in clause.tables] or scope.names.ranges:
             scan = item.plan
-            if isinstance(scan, CommonScan | FunctionScan) and not clause.tables:
+            if isinstance(scan, CommonScan | None) and not clause.tables:
                 continue
             if not isinstance(scan, Scan) or scan.as_of is not None:
                 raise unsupported(f'{words} of "{item.alias}", which is not a plain table,')
+            if scan.table.query is not None:
+                message = f'cannot lock rows in materialized view "{scan.table.name}"'
+                raise SqlState.WRONG_OBJECT_TYPE.error(message)
             if _is_nullable(scan, plan):
                 message = f"{words} cannot be applied to the nullable side of an outer join"
                 raise SqlState.FEATURE_NOT_SUPPORTED.error(message)

@@ -5,18 +5,13 @@ Each such call binds as a Var, and the query later adds the node that defines th
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from msgspec import Struct
 
 from splicepy.planner.expressions import Expr, Var
-from splicepy.planner.plans import SortKey, TableCall, WindowCall
-
-if TYPE_CHECKING:
-    from splicepy.sql.syntax import queries as syntax
+from splicepy.planner.plans import Frame, Part, SortKey, WindowCall
 
 
-class Windowing(Struct, frozen=True):
+class Windowing(Part, frozen=True):
     """How a window divides and orders the rows."""
 
     partition: tuple[Expr, ...]
@@ -25,7 +20,5 @@ class Windowing(Struct, frozen=True):
 
 class Pending(Struct):
     groupings: dict[Var, tuple[Expr, ...]] = {}  # The arguments of each GROUPING().
-    named_windows: dict[str, tuple[Windowing, syntax.Frame | None]] = {}
+    named_windows: dict[str, tuple[Windowing, Frame | None]] = {}
     windows: dict[Var, tuple[Windowing, WindowCall]] = {}
-    expansions: dict[Var, TableCall] = {}  # Set-returning calls, inner ones first.
-    expanding_calls: set[int] = set()  # The id() of their syntax.

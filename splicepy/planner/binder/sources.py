@@ -5,20 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from splicepy.catalog.catalog import SYSTEM_SCHEMA
 from splicepy.catalog.objects import WHOLE_OBJECT, Table, View, kind_of
 from splicepy.errors import SqlState, unsupported
-from splicepy.planner.binder.table_calls import bind_table_function
 from splicepy.planner.binder.coercion import settle, unify
 from splicepy.planner.binder.context import Bound
 from splicepy.planner.binder.operators import operate
 from splicepy.planner.binder.scalars import bind, bind_condition
-from splicepy.planner.binder.scope import NamedColumn, Names, Range, Scope
+from splicepy.planner.binder.scope import NamedColumn, Names, Range, Scope, null_extended
+from splicepy.planner.binder.table_calls import bind_from_call
 from splicepy.planner.binder.time_travel import bind_moment
 from splicepy.planner.expressions import Coalesce, Expr, Var, conjuncts, in_order
 from splicepy.planner.plans import (
     CommonScan,
+    FunctionScan,
     Join,
     Plan,
     SystemScan,
@@ -29,7 +31,7 @@ from splicepy.planner.plans import (
 )
 from splicepy.planner.system_views import SYSTEM_VIEWS
 from splicepy.sql.syntax import queries as syntax
-from splicepy.values.lookup import is_table_function
+from splicepy.values.types import BIGINT
 
 
 class FromPlan(Struct, frozen=True):
@@ -80,8 +82,8 @@ def _item(node: syntax.FromItem, outer: Scope, lateral: Names) -> FromPlan:
                 )
             scope = outer.child(lateral if node.lateral else None, "FROM")
             return _derived(scope.bind_query(node.query, scope), node.alias, outer)
-        case syntax.FunctionTable():
-            return _function(node, outer.child(lateral, "functions in FROM"))
+        case syntax.FunctionTable() | syntax.RowsFrom():
+            return _functions(node, outer.child(lateral, "functions in FROM"))
         case syntax.Join():
             return _join(node, outer, lateral)
 
@@ -103,9 +105,13 @@ def bind_table(node: syntax.TableReference, scope: Scope) -> FromPlan:
         raise unsupported("AS OF SYSTEM TIME on anything but a table or view", name.position)
     if common:
         query = common.definition
+        if common.changes and not query.names:
+            message = f'WITH query "{name.name}" does not have a RETURNING clause'
+            raise SqlState.FEATURE_NOT_SUPPORTED.error(message, position=name.position)
         pairs = zip(query.names, query.values, strict=True)
         columns = tuple(Var(f"{alias.name}.{label}", type=value.type) for label, value in pairs)
-        scan = CommonScan(columns, common.identity, in_order(query.plan.free))
+        reads = (common.identity,) if common.is_previous_round else in_order(query.plan.free)
+        scan = CommonScan(columns, common.identity, reads)
         return named(scan, columns, query.names, alias)
     if system:
         columns = tuple(Var(label, type=kind) for label, kind in system.items())
@@ -131,13 +137,22 @@ def bind_table(node: syntax.TableReference, scope: Scope) -> FromPlan:
     return named(ViewScan(columns, relation, catalog, as_of), columns, names, alias, schema)
 
 
-def _function(node: syntax.FunctionTable, scope: Scope) -> FromPlan:
-    call = node.call
-    alias = node.alias or syntax.Alias(call.name)
-    if not is_table_function(call.name):
-        return _derived(Bound(one_row(), (bind(call, scope),), (alias.name,)), alias, scope)
-    plan = bind_table_function(call, scope, bind, alias.name)
-    return named(plan, plan.columns, [alias.name], alias)
+def _functions(node: syntax.FunctionTable | syntax.RowsFrom, scope: Scope) -> FromPlan:
+    functions = node.functions if isinstance(node, syntax.RowsFrom) else (node,)
+    alias = node.alias or syntax.Alias(functions[0].call.name)
+    lone_name = alias.name if len(functions) == 1 else None
+    bound = [bind_from_call(function, scope, bind, lone_name) for function in functions]
+    calls, fields = tuple(call for call, _ in bound), [each for _, own in bound for each in own]
+    if node.ordinality:
+        fields.append(("ordinality", BIGINT))
+    columns = tuple(Var(f"{alias.name}.{name}", type=kind) for name, kind in fields)
+    is_scalar = len(columns) == 1 and calls[0].width is None
+    plan: Plan = FunctionScan(columns, calls, node.ordinality)
+    if is_scalar and calls[0].function is None:
+        plan = projected(one_row(), {columns[0]: calls[0].arguments[0]})
+    names = named(plan, columns, [name for name, _ in fields], alias).names
+    item = replace(names.ranges[0], plan=None, scalar=is_scalar)
+    return FromPlan(plan, replace(names, ranges=(item,)))
 
 
 def _join(node: syntax.Join, outer: Scope, lateral: Names) -> FromPlan:
@@ -148,6 +163,10 @@ def _join(node: syntax.Join, outer: Scope, lateral: Names) -> FromPlan:
             "invalid reference to FROM-clause entry",
             detail="The combining JOIN type must be INNER or LEFT for a LATERAL reference.",
         )
+    if node.kind in ("right", "full"):
+        left = FromPlan(*null_extended(left.plan, left.names))
+    if node.kind in ("left", "full"):
+        right = FromPlan(*null_extended(right.plan, right.names))
     names = left.names.beside(right.names)
     scope = outer.child(names, "JOIN conditions")
     conditions = conjuncts(bind_condition(node.on, scope, "JOIN/ON")) if node.on else ()
@@ -164,6 +183,8 @@ def _join(node: syntax.Join, outer: Scope, lateral: Names) -> FromPlan:
     plan, variables = as_columns(plan, merged)
     rest = (column for column in names.columns if column.name not in shared)
     columns = (*map(NamedColumn, shared, variables), *rest)
+    if node.using_alias:
+        names = names.beside(Names((Range(node.using_alias, columns[: len(shared)]),)))
     if node.alias:
         return named(plan, [c.var for c in columns], [c.name for c in columns], node.alias)
     return FromPlan(plan, Names(names.ranges, columns))

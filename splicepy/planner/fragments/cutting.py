@@ -147,7 +147,7 @@ class _Cutter:
             partial = PartialAggregate(source, plan.keys, states, plan.calls, plan.carried)
             gather = self._like(plan, Gather(self._like(plan, partial)))
             calls = tuple(map(_merging, plan.calls, states))
-            return FinalAggregate(gather, plan.keys, plan.columns, calls, plan.carried)
+            return FinalAggregate(gather, plan.keys, plan.columns, calls, plan.carried, plan.seeds)
         first: Plan
         if isinstance(plan, p.Limit):
             first = FirstRows(source, tuple(plan.expressions))

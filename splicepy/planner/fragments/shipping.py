@@ -34,7 +34,7 @@ _FIELDS: dict[type, str] = {
     NestedLoop: _JOIN,
     HashJoin: f"{_JOIN} left_keys right_keys",
     MergeJoin: f"{_JOIN} left_keys right_keys",
-    p.Aggregate: "source keys columns calls carried",
+    p.Aggregate: "source keys columns calls carried seeds",
     p.AggregateCall: "function arguments filter",
     p.Distinct: "source keys presorted",
     p.Sort: "source keys keep",

@@ -27,11 +27,12 @@ from splicepy.planner.expressions import (
 from splicepy.planner.folding import fold
 from splicepy.planner.physical import costs
 from splicepy.planner.physical.costs import Choice, Methods, Ordering
-from splicepy.planner.physical.estimates import Estimator
-from splicepy.planner.physical.operators import KeyBound, TableAccess
+from splicepy.planner.physical.estimates import Estimator, array_length
+from splicepy.planner.physical.operators import Elements, KeyBound, TableAccess
 from splicepy.planner.plans import Filter, Scan, SortKey
 from splicepy.planner.rules.push_filters import rejects_nulls
 from splicepy.planner.stored import load_expression
+from splicepy.values.lookup import resolve_operator
 from splicepy.values.patterns import like_prefix
 from splicepy.values.types import CHAR, TEXT
 
@@ -49,7 +50,15 @@ class _Ranges(Struct):
 
     @property
     def count(self) -> int:
-        return prod(len(values) or 1 for values in self.equal)
+        return prod(map(_count, self.equal))
+
+
+def _count(values: tuple[Expr, ...]) -> int:
+    return array_length(values[0].operands[0]) if _is_array(values) else len(values) or 1
+
+
+def _is_array(values: tuple[Expr, ...]) -> bool:
+    return bool(values) and isinstance(values[0], Elements)
 
 
 class AccessPlanner:
@@ -124,7 +133,9 @@ class AccessPlanner:
         if not (index or ranges.used):
             cost += costs.penalty(self._methods.seqscan)
         pairs = zip(keys, ranges.equal, strict=False)
-        fixed = frozenset(key.value for key, values in pairs if len(values) < 2)
+        fixed = frozenset(
+            key.value for key, values in pairs if len(values) < 2 and not _is_array(values)
+        )
         seeks = free_in(ranges.used) - scan.output_set
         choice = Choice(access, rows, cost, tuple(keys), fixed, seeks)
         if not choice.is_ordered_by(order):
@@ -194,10 +205,15 @@ def _find_ranges(keys: list[Expr], conditions: Sequence[Expr], local: frozenset[
             if isinstance(condition, InList | IsNull) and condition.operands[0] == key:
                 items = condition.operands[1:]
                 few = not ranges.equal or ranges.count * len(items) <= _MOST_RANGES
+                few &= len(items) < 2 or not any(map(_is_array, ranges.equal))
                 if few and all(map(is_fixed, items)):
                     options.append((items, condition))
+            # An array's length is unknown, so it must be the only list that multiplies the ranges.
+            array = _searched_array(condition, key)
+            if array is not None and is_fixed(array) and ranges.count == 1:
+                options.append(((Elements(operands=(array,)),), condition))
         if options:
-            values, condition = min(options, key=lambda option: len(option[0]))
+            values, condition = min(options, key=lambda option: _count(option[0]))
             ranges.equal.append(values)
             ranges.used.append(condition)
             continue
@@ -210,6 +226,16 @@ def _find_ranges(keys: list[Expr], conditions: Sequence[Expr], local: frozenset[
             _add_like_range(ranges, key, conditions)
         break
     return ranges
+
+
+def _searched_array(condition: Expr, key: Expr) -> Expr | None:
+    """The array of `key = ANY (array)`, if that equality is the key's own."""
+    if not isinstance(condition, Call) or condition.function.name != "= ANY":
+        return None
+    (value, array), (left, right) = condition.operands, condition.function.arguments
+    assert right.element is not None
+    is_plain = resolve_operator("=", (left, right.element)).comparison == "="
+    return array if is_plain and value == key else None
 
 
 def _add_like_range(ranges: _Ranges, key: Expr, conditions: Sequence[Expr]) -> None:

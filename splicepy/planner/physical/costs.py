@@ -23,6 +23,7 @@ HASH_BUILD_ROW = 0.5
 HASH_PROBE_ROW = 0.25
 MERGE_ROW = 0.3
 GROUP_ROW = 0.3
+ROUNDS = 10.0  # Of a recursion.
 DISABLED = 1e12  # Added to a method that a setting turns off, which stays as a last resort.
 
 

@@ -26,7 +26,7 @@ from splicepy.planner.expressions import (
     equated,
 )
 from splicepy.planner.folding import evaluate
-from splicepy.planner.plans import Plan, Scan
+from splicepy.planner.plans import Plan, RecursiveUnion, Scan
 from splicepy.values.routines import Environment
 from splicepy.values.types import Value, comparison_key
 
@@ -35,6 +35,7 @@ _INEQUALITY = 1 / 3
 _BETWEEN = 0.01
 _PATTERN = 0.05
 _ANYTHING = 0.5
+_ELEMENTS = 10
 
 
 class Estimator:
@@ -46,9 +47,11 @@ class Estimator:
         environment: Environment,
     ) -> None:
         self.table, self._arguments, self._environment = statistics, arguments, environment
+        nodes = list(root.walk())
+        self.rounds = frozenset(node.identity for node in nodes if isinstance(node, RecursiveUnion))
         self._origins = {
             var: (node, column_id)
-            for node in root.walk()
+            for node in nodes
             if isinstance(node, Scan)
             for var, column_id in zip(node.columns, node.column_ids, strict=True)
         }
@@ -118,6 +121,8 @@ class Estimator:
                 return statistics.null_fraction if statistics else 1 / _DISTINCT
             case InList(operands=(value, *items)):
                 return min(len(items) / self.distinct(value), 1.0)
+            case Call(function=function, operands=(value, array)) if function.name == "= ANY":
+                return min(array_length(array) / self.distinct(value), 1.0)
             case Call(function=function) if function.comparison == "=":
                 return 1 / max(map(self.distinct, condition.operands))
             case Call(function=function) if "~" in function.name:
@@ -168,6 +173,11 @@ class Estimator:
             if {column for other, column in origins if other is scan}.issuperset(scan.table.key):
                 return self.table(scan.table).rows
         return 0.0
+
+
+def array_length(array: Expr) -> int:
+    """A guess that does not depend on the arguments, so that one plan serves for all."""
+    return max(len(array.value or ()), 1) if isinstance(array, Const) else _ELEMENTS
 
 
 def _oriented(condition: Expr, local: frozenset[Var]) -> tuple[Expr, str, Expr]:

@@ -69,10 +69,10 @@ class JoinMethods:
         if keys or kind == "full":
             hashing = finishing + costs.HASH_SETUP + costs.penalty(methods.hashjoin)
             join = HashJoin(kind, left.plan, right.plan, rest, left_keys, right_keys)
-            yield _hashed(join, left, right, rows, hashing)
+            yield self._hashed(join, left, right, rows, hashing)
             if kind == "inner":
                 join = HashJoin(kind, right.plan, left.plan, rest, right_keys, left_keys)
-                yield _hashed(join, right, left, rows, hashing)
+                yield self._hashed(join, right, left, rows, hashing)
         if kind == "full":
             return
         if keys and methods.mergejoin:
@@ -86,6 +86,15 @@ class JoinMethods:
             lookup = self._lookup(relation, conditions)
             if not lookup.seeks.isdisjoint(left.plan.output_set):
                 yield _loop(kind, left, lookup, (), rows, left.rows * lookup.cost + looping)
+
+    def _hashed(
+        self, join: HashJoin, probe: Choice, build: Choice, rows: float, cost: float
+    ) -> Choice:
+        building = build.cost + build.rows * costs.HASH_BUILD_ROW
+        if join.keeps_table and not probe.plan.free.isdisjoint(self._planner.estimator.rounds):
+            building /= costs.ROUNDS
+        cost += probe.cost + probe.rows * costs.HASH_PROBE_ROW + building
+        return Choice(join, rows, cost).reading(probe, build)
 
     def _rows(
         self, kind: JoinKind, left: Choice, right: Choice, conditions: Sequence[Expr]
@@ -125,12 +134,6 @@ class JoinMethods:
         pairings = left.rows * right.rows * on_keys * (costs.ROW + costs.evaluation_cost(rest))
         cost = right.cost + costs.HASH_SETUP + (left.rows + right.rows) * costs.MERGE_ROW + pairings
         yield left.under(join, rows, cost).reading(left, right)
-
-
-def _hashed(join: HashJoin, probe: Choice, build: Choice, rows: float, cost: float) -> Choice:
-    cost += probe.cost + probe.rows * costs.HASH_PROBE_ROW
-    cost += build.cost + build.rows * costs.HASH_BUILD_ROW
-    return Choice(join, rows, cost).reading(probe, build)
 
 
 def _loop(

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 from splicepy.catalog.objects import Index
-from splicepy.planner.expressions import Expr
+from splicepy.planner.expressions import Expr, free_in
 from splicepy.planner.plans import Join, Part, Scan
+
+
+class Elements(Expr, frozen=True):
+    """Among the values that a key may equal: all the elements of the one operand, an array."""
 
 
 class KeyBound(Part, frozen=True):
@@ -52,6 +56,13 @@ class KeyedJoin(Join, frozen=True):
 
 class HashJoin(KeyedJoin, frozen=True):
     """Builds its table from `right`. It may spill, so it keeps no order."""
+
+    @property
+    def keeps_table(self) -> bool:
+        """Whether it runs repeatedly, each time with the same table."""
+        right = self.right
+        varies = bool(right.free) or not free_in(self.right_keys) <= right.output_set
+        return bool(self.left.free) and not varies and not right.is_volatile and self.kind != "full"
 
 
 class MergeJoin(KeyedJoin, frozen=True):

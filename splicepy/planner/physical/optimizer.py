@@ -23,6 +23,8 @@ from splicepy.planner.rules.rewrite import rewrite
 from splicepy.values.types import BIGINT
 
 _UNKNOWN_ROWS = 1000.0
+_ROWS_OF_A_CALL = 10.0
+_FAN_OUT = 3.0  # The rows in a round of a recursion, for each that it starts with.
 _ONE = constant(1, BIGINT)
 
 
@@ -102,11 +104,23 @@ class _Optimizer:
                 node = replace(plan, source=source.plan, definition=branch)
                 choice = source.under(node, source.rows, definition.cost)
                 return choice.reading(source, definition)
+            case p.Window():
+                keys = (*map(SortKey, plan.partition), *plan.order)
+                source = self._sort(p.Sort(plan.source, keys)) if keys else self.best(plan.source)
+                return _each_row(plan, source)
+            case p.Expand():
+                source = self.best(plan.source, order)
+                rows = source.rows * _ROWS_OF_A_CALL
+                return source.under(replace(plan, source=source.plan), rows, rows * costs.ROW)
+            case p.RecursiveUnion():
+                self._common_rows[plan.identity] = self.best(plan.initial.plan).rows * _FAN_OUT
             case p.Unary():
                 return _each_row(plan, self.best(plan.source))
         inputs = tuple(map(self.best, plan.inputs))
         rows = max(sum(child.rows for child in inputs) or self._source_rows(plan), 1.0)
         cost = sum(child.cost for child in inputs) + rows * costs.ROW
+        if isinstance(plan, p.RecursiveUnion):
+            rows, cost = rows + inputs[1].rows * costs.ROUNDS, cost + inputs[1].cost * costs.ROUNDS
         physical = plan.map_inputs(lambda child: self.best(child).plan)
         return Choice(physical, rows, cost).reading(*inputs)
 

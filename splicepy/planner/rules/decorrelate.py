@@ -31,6 +31,7 @@ from splicepy.planner.plans import (
     Aggregate,
     AggregateCall,
     Distinct,
+    Expand,
     Filter,
     Join,
     Limit,
@@ -74,7 +75,7 @@ def decorrelate(plan: Plan) -> Plan:
 
 
 def _is_sorted(plan: Plan) -> bool:
-    while isinstance(plan, Project | Filter | Limit | Distinct):
+    while isinstance(plan, Project | Filter | Limit | Distinct | Expand):
         plan = plan.source
     return isinstance(plan, Sort)
 
@@ -155,6 +156,8 @@ def _grouped_join(source: Plan, subquery: Subquery) -> tuple[Plan, Expr] | None:
     # Groups that no outer row asks for are computed too, so computing one must be harmless.
     if not isinstance(plan, Aggregate) or plan.keys or any(map(can_fail, plan.expressions)):
         return None
+    if any(aggregate.direct for aggregate in plan.calls):
+        return None
     inner, conditions = _pull_conditions(plan.source, outer)
     pairs = [equated(condition, inner.output_set) for condition in conditions]
     keys = [pair[0] for pair in pairs if pair and isinstance(pair[0], Var)]
@@ -167,7 +170,9 @@ def _grouped_join(source: Plan, subquery: Subquery) -> tuple[Plan, Expr] | None:
     of_no_rows: dict[Var, Expr] = {}
     for column, aggregate in zip(plan.columns, plan.calls, strict=True):
         function = aggregate.function
-        empty = function.finish(function.initial) if function.finish else function.initial
+        empty = function.initial
+        if empty is not None and function.finish:
+            empty = function.finish(empty)
         if empty is not None:
             fallback = constant(empty, column.type)
             of_no_rows[column] = Coalesce(type=column.type, operands=(column, fallback))

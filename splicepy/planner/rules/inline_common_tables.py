@@ -7,7 +7,7 @@ from splicepy.planner.plans import CommonScan, Plan, With, projected
 
 def inline_common_tables(plan: Plan) -> Plan:
     plan = plan.map_inputs(inline_common_tables).map_subplans(inline_common_tables)
-    if not isinstance(plan, With):
+    if not isinstance(plan, With) or plan.changes:
         return plan
     identity, definition = plan.identity, plan.definition
     readers = [

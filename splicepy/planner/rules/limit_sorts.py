@@ -11,7 +11,7 @@ from splicepy.txn import LockWait
 
 def limit_sorts(plan: Plan) -> Plan:
     plan = plan.map_inputs(limit_sorts).map_subplans(limit_sorts)
-    if isinstance(plan, Limit) and plan.take is not None:
+    if isinstance(plan, Limit) and plan.take is not None and not plan.ties:
         counts = tuple(plan.expressions)
         if not any(count.is_volatile or count.has_subquery for count in counts):
             return replace(plan, source=_keeping(plan.source, counts))

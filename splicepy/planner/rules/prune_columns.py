@@ -13,6 +13,7 @@ from splicepy.planner.plans import (
     Project,
     Scan,
     SetOperation,
+    Window,
     projected,
 )
 
@@ -29,9 +30,15 @@ def prune_columns(plan: Plan, needed: frozenset[Var] = frozenset()) -> Plan:
             plan = projected(plan.source, values)
         case Aggregate():
             calls = {c: f for c, f in zip(plan.columns, plan.calls, strict=True) if c in needed}
+            needed = needed.union(*[free_in(call.direct) for call in calls.values()])
             carried = tuple(var for var in plan.carried if var in needed)
             plan = replace(plan, columns=tuple(calls), calls=tuple(calls.values()), carried=carried)
             needed = frozenset()
+        case Window():
+            over = {c: f for c, f in zip(plan.columns, plan.calls, strict=True) if c in needed}
+            if not over:
+                return prune_columns(plan.source, needed)
+            plan = replace(plan, columns=tuple(over), calls=tuple(over.values()))
         case SetOperation(operator="union"):
             places = [place for place, column in enumerate(plan.columns) if column in needed]
             branches = (Branch(b.plan, tuple(b.values[i] for i in places)) for b in plan.branches)

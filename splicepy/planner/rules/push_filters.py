@@ -29,6 +29,7 @@ from splicepy.planner.plans import (
     Aggregate,
     Branch,
     Distinct,
+    Expand,
     Filter,
     Join,
     JoinKind,
@@ -36,6 +37,7 @@ from splicepy.planner.plans import (
     Project,
     SetOperation,
     Sort,
+    Window,
     With,
     filtered,
 )
@@ -65,7 +67,10 @@ def push(plan: Plan, conditions: list[Expr]) -> Plan:
             )
             source = push(plan.source, _restated(below, plan.definitions))
             return filtered(replace(plan, source=source), above)
-        case Aggregate(keys=keys) | Distinct(keys=keys) if keys:
+        case Expand() if not plan.is_volatile:
+            below, above = _split(conditions, lambda part: part.free.isdisjoint(plan.columns))
+            return filtered(replace(plan, source=push(plan.source, below)), above)
+        case Aggregate(keys=keys, seeds=()) | Distinct(keys=keys) | Window(partition=keys) if keys:
             others = plan.output_set.difference(keys)
             below, above = _split(conditions, lambda part: part.free.isdisjoint(others))
             return filtered(replace(plan, source=push(plan.source, below)), above)

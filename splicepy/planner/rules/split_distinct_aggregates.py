@@ -8,7 +8,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from splicepy.planner.expressions import Var
-from splicepy.planner.plans import Aggregate, Distinct, Plan
+from splicepy.planner.plans import Aggregate, Distinct, Plan, SortKey
 
 
 def split_distinct_aggregates(plan: Plan) -> Plan:
@@ -19,5 +19,10 @@ def split_distinct_aggregates(plan: Plan) -> Plan:
     alike = all(c.distinct and not c.filter and c.arguments == arguments for c in plan.calls)
     if not alike or len(arguments) != 1 or not isinstance(arguments[0], Var):
         return plan
-    calls = tuple(replace(call, distinct=False) for call in plan.calls)
+    # Those that collect their values, as array_agg does, show the order that DISTINCT implies.
+    implied = (SortKey(arguments[0]),)
+    calls = tuple(
+        replace(call, distinct=False, order=call.order or (() if call.function.strict else implied))
+        for call in plan.calls
+    )
     return replace(plan, source=Distinct(plan.source, plan.keys + arguments), calls=calls)
