@@ -183,9 +183,7 @@ class HBaseStore:
             by_timestamp[timestamp].append(thrift.BatchMutation(prefix + key, deletion))
         self._gateway.run_all(
             [
-                partial(
-                    _despite, [NOT_FOUND, DISABLED], partial(_mutate, name, rows[part], timestamp)
-                )
+                partial(_unless_dropped, partial(_mutate, name, rows[part], timestamp))
                 for timestamp, rows in by_timestamp.items()
                 for part in _cuts([len(row.row) for row in rows])
             ]
