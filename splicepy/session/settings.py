@@ -7,8 +7,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
+from copy import copy
 from typing import TypeAlias
 
+from splicepy.access.identity import FIRST_IDENTITY, Identity
 from splicepy.errors import Error, SqlState, unsupported
 from splicepy.planner.physical.costs import Methods
 from splicepy.sql.identifiers import split_identifiers
@@ -191,7 +193,14 @@ def read_value(name: str, text: str, read: Reader) -> str:
 
 
 class Settings:
-    def __init__(self, changes: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        changes: Mapping[str, str],
+        identity: Identity = FIRST_IDENTITY,
+        start: Mapping[str, str] | None = None,
+    ) -> None:
+        self.identity = identity
+        self._start = start or {}  # What RESET goes back to, where that is not the default.
         values = {name: default for name, (default, _) in _DEFINITIONS.items()}
         self.values = values = {**values, **_FIXED, **changes}
         self.search_path = tuple(split_identifiers(values["search_path"]))
@@ -211,7 +220,8 @@ class Settings:
         self.broadcast_rows = int(values["broadcast_rows"])
         # Everything here that a plan depends on.
         choices = self.methods, self.fragment_cost, self.broadcast_rows
-        self.plan_key = repr((self.search_path, values["timezone"], self.date_order, choices))
+        self._choices = repr((self.search_path, values["timezone"], self.date_order, choices))
+        self.plan_key = f"{identity.user}{self._choices}"  # Privileges are checked in planning.
 
     def _seconds(self, name: str) -> float:
         return amount(self.values[name], MILLISECONDS) / 1000
@@ -223,9 +233,22 @@ class Settings:
         if name not in _DEFINITIONS and "." not in name:
             raise unknown_setting(name)
         default, read = _DEFINITIONS.get(name, ("", str))
-        return Settings(
-            {**self.values, name: default if text is None else read_value(name, text, read)}
-        )
+        value = self._start.get(name, default) if text is None else read_value(name, text, read)
+        return Settings({**self.values, name: value}, self.identity, self._start)
+
+    def acting(self, identity: Identity) -> Settings:
+        settings = copy(self)
+        settings.identity, settings.plan_key = identity, f"{identity.user}{self._choices}"
+        return settings
+
+    def as_start(self) -> Settings:
+        """The same values, as those that RESET goes back to."""
+        return Settings(self.values, self.identity, self.values)
+
+    def reset(self) -> Settings:
+        """After RESET ALL, which changes no role. The user's own settings stay known, but empty."""
+        own = {name: "" for name in self.values if "." in name}
+        return Settings({**own, **self._start}, self.identity, self._start)
 
 
 def read_transaction_mode(settings: Settings, name: str, text: str | None) -> str:
