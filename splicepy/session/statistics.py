@@ -21,6 +21,7 @@ from splicepy.catalog.statistics import (
 )
 from splicepy.errors import OperationalError
 from splicepy.executor.analyze import analyze_table
+from splicepy.executor.run import Host
 from splicepy.txn import ConflictMode, Control, Isolation, LockMode, TransactionManager, View
 
 _FEWEST_CHANGES = 50
@@ -52,8 +53,8 @@ class StatisticsKeeper:
                 return False
         return True
 
-    def gather(self, table: Table, view: View) -> TableStatistics:
-        statistics = analyze_table(view, table)
+    def gather(self, table: Table, view: View, host: Host | None) -> TableStatistics:
+        statistics = analyze_table(view, table, host)
         before = self.latest(table.storage_id)
         self._remember(table.storage_id, statistics)
         if before and before.rows == statistics.rows:  # It is small and busy, and not growing.
@@ -124,8 +125,8 @@ class SessionStatistics:
     gathered them itself. So when it ends the other way, the writes are counted again.
     """
 
-    def __init__(self, keeper: StatisticsKeeper) -> None:
-        self._keeper, self.are_current = keeper, keeper.are_current
+    def __init__(self, keeper: StatisticsKeeper, host: Host | None = None) -> None:
+        self._keeper, self._host, self.are_current = keeper, host, keeper.are_current
         self._written: dict[int, int] = {}
         self._before: dict[int, TableStatistics | None] = {}
         self._gathered: dict[int, TableStatistics] = {}
@@ -134,7 +135,7 @@ class SessionStatistics:
         return self._keeper.fresh(table.storage_id) or self.gather(table, view)
 
     def gather(self, table: Table, view: View) -> TableStatistics:
-        statistics = self._gathered[table.storage_id] = self._keeper.gather(table, view)
+        statistics = self._gathered[table.storage_id] = self._keeper.gather(table, view, self._host)
         return statistics
 
     def note_changes(self, table: Table, rows: int) -> None:

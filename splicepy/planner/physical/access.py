@@ -62,14 +62,17 @@ def _is_array(values: tuple[Expr, ...]) -> bool:
 
 
 class AccessPlanner:
-    def __init__(self, estimator: Estimator, methods: Methods, unreadable: frozenset[int]) -> None:
+    def __init__(
+        self, estimator: Estimator, methods: Methods, unreadable: frozenset[int], on_cluster: bool
+    ) -> None:
         self._estimator, self._methods, self._unreadable = estimator, methods, unreadable
+        self._round_trip = costs.ROUND_TRIP if on_cluster else 0.0
 
     def choose(self, scan: Scan, conditions: Sequence[Expr], order: Sequence[SortKey]) -> Choice:
         """The cheapest way to the rows, among those that give `order` if any does."""
         choices = []
         for choice in self._paths(scan, conditions, order):
-            if choice.rows == 1 and choice.cost <= costs.POINT_READ + 1:
+            if choice.rows == 1 and choice.cost <= costs.POINT_READ + self._round_trip + 1:
                 return choice  # Nothing beats one read, and so no statistics are needed.
             choices.append(choice)
         ordered = [choice for choice in choices if choice.is_ordered_by(order)]
@@ -151,15 +154,16 @@ class AccessPlanner:
 
     def _reading(self, access: TableAccess, range_count: int) -> tuple[float, float]:
         if access.is_point:
-            rows, cost = float(range_count), range_count * costs.POINT_READ
+            rows, cost = float(range_count), self._round_trip + range_count * costs.POINT_READ
         else:
             total = self._estimator.table(access.table).rows
             passing = self._estimator.selectivity(access.conditions, access.output_set)
             rows = max(total * passing, 1.0)
             per_row = costs.SCAN_ROW + costs.DECODE_COLUMN * len(access.columns)
-            cost = range_count * costs.RANGE_SEEK + rows * per_row
+            seek = costs.RANGE_SEEK + 3 * self._round_trip  # A scanner is opened, read and closed.
+            cost = range_count * seek + rows * per_row
         if access.index and not access.covering:
-            cost += rows * costs.POINT_READ
+            cost += self._round_trip + rows * costs.POINT_READ
         return rows, cost
 
 

@@ -14,6 +14,7 @@ from splicepy.planner.plans import Plan, SortKey
 RANGE_SEEK = 9.0
 POINT_READ = 4.0
 SCAN_ROW = 0.5
+ROUND_TRIP = 20.0  # On HBase, where it takes about as long as scanning forty rows.
 DECODE_COLUMN = 0.05
 ROW = 0.05
 EVALUATE = 0.08

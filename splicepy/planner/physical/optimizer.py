@@ -36,11 +36,16 @@ class Optimized(Struct, frozen=True):
 
 
 def optimize(
-    bound: Bound, binding: Binding, methods: Methods, statistics: Callable[[Table], TableStatistics]
+    bound: Bound,
+    binding: Binding,
+    methods: Methods,
+    statistics: Callable[[Table], TableStatistics],
+    on_cluster: bool = False,
 ) -> Optimized:
     logical = rewrite(p.Output(bound.plan, bound.values), methods.rewrites)
     estimator = Estimator(logical, statistics, binding.arguments, binding.session)
-    optimizer = _Optimizer(estimator, methods, binding.catalog.unreadable_indexes)
+    access = AccessPlanner(estimator, methods, binding.catalog.unreadable_indexes, on_cluster)
+    optimizer = _Optimizer(estimator, methods, access)
     plan = optimizer.finish(logical)
     return Optimized(
         plan, optimizer.estimates[plan][1], optimizer.estimates, estimator.used_arguments
@@ -48,10 +53,10 @@ def optimize(
 
 
 class _Optimizer:
-    def __init__(self, estimator: Estimator, methods: Methods, unreadable: frozenset[int]) -> None:
+    def __init__(self, estimator: Estimator, methods: Methods, access: AccessPlanner) -> None:
         self.estimator, self.methods = estimator, methods
         self.estimates: dict[Plan, tuple[float, float]] = {}
-        self._access = AccessPlanner(estimator, methods, unreadable)
+        self._access = access
         self._joins = JoinMethods(self)
         self._chosen: dict[tuple[Plan, tuple[SortKey, ...]], Choice] = {}
         self._common_rows: dict[Var, float] = {}
