@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from enum import Enum, IntEnum, StrEnum
 
 from splicepy.errors import DatabaseError, SqlState
@@ -46,6 +47,7 @@ class Control:
     """One session's settings. Any thread, or a signal handler, may set `cancelled`."""
 
     __slots__ = (
+        "before_wait",
         "buffer_bytes",
         "cancelled",
         "conflict_mode",
@@ -65,6 +67,7 @@ class Control:
         self.deadline = 0.0  # By `time.monotonic`; zero is none.
         self.cancelled = False
         self.statement = ""
+        self.before_wait: Callable[[], None] = lambda: None  # Told that its thread will block.
 
     def check(self) -> None:
         if self.cancelled:

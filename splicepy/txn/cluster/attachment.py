@@ -29,8 +29,10 @@ Place = tuple[int, int]  # A snapshot's slot and timestamp.
 
 
 class Attachment:
-    def __init__(self, term: Term, number: int, client: int, oldest: Snapshot) -> None:
-        self.number, self.client = number, client
+    def __init__(
+        self, term: Term, number: int, client: int, attempt: int, oldest: Snapshot
+    ) -> None:
+        self.number, self.client, self.attempt = number, client, attempt
         self.oldest: Snapshot | None = oldest  # Held for all of the client's snapshots.
         self.heard = term.time.now()
         self.hung_up = self.closed = False
@@ -47,14 +49,16 @@ class Attachment:
             self.closed = True
         for transaction in tuple(self._open):
             self.end(transaction, False)
-        self.oldest = None
+        with self._mutex:
+            self.oldest = None
 
     def report(
         self, oldest: Place, transactions: list[Activity], rows: dict[int, int]
     ) -> dict[int, int]:
         """Take a heartbeat, and return the rows that others have written since the last."""
-        if self.oldest is not None and oldest[0] > self.oldest.slot:
-            self.oldest = self._oracle.pin(*oldest)
+        with self._mutex:
+            if self.oldest is not None and oldest[0] > self.oldest.slot:
+                self.oldest = self._oracle.pin(*oldest)
         self.transactions = transactions
         return self._term.exchange_writes(self, rows)
 
@@ -180,6 +184,9 @@ class Attachment:
 
     def set_counter(self, counter_id: int, next_value: str) -> None:
         self._oracle.counters.set(counter_id, int(next_value))
+
+    def replace_counter(self, counter_id: int, expected: str, next_value: str) -> bool:
+        return self._oracle.counters.replace(counter_id, int(expected), int(next_value))
 
     def peek(self, counter_id: int) -> str | None:
         value = self._oracle.counters.peek(counter_id)

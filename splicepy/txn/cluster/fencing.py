@@ -16,7 +16,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from splicepy.errors import DatabaseError, SqlState
-from splicepy.storage.contract import Put, SharedStore
+from splicepy.storage.contract import FIRST_LARGE_TABLE, Cells, Put, SharedStore
 from splicepy.txn import records
 from splicepy.txn.cluster.clock import Clock, deposed
 from splicepy.txn.cluster.entries import ClusterRecord, Kind
@@ -78,9 +78,8 @@ class FencedStore:
         self.lease_ends = float("-inf")
         self.deposed = False
         self.first_batch_rows = store.first_batch_rows
-        self.get, self.get_many, self.scan = store.get, store.get_many, store.scan
-        self.ingest, self.stamp, self.delete = store.ingest, store.stamp, store.delete
-        self.create_table, self.drop_table = store.create_table, store.drop_table
+        self.get, self.get_many = store.get, store.get_many
+        self.ingest, self.stamp, self.create_table = store.ingest, store.stamp, store.create_table
         self.tables, self.regions = store.tables, store.regions
 
     def confirm(self) -> None:
@@ -130,7 +129,8 @@ class FencedStore:
             try:
                 settled = append(self._store, slot, record)
             finally:
-                self.deposed |= not settled  # Only a successor's fence can settle it now.
+                if not settled:
+                    self.deposed = True  # Only a successor's fence can settle it now.
             if settled:
                 self._last_slot, self.lease_ends = slot, began + LEASE_SECONDS
                 self._remember(slot, record)
@@ -160,11 +160,31 @@ class FencedStore:
                 self._store.truncate_log(first, stop)
             first_slot = found[-1][0] + 1 if found else stop_slot
 
+    def scan(
+        self, table: int, start: bytes, stop: bytes, below: int, limit: int, reverse: bool
+    ) -> Cells:
+        """A dropped table is empty: a late ledger row, or a crash, can leave garbage naming one."""
+        try:
+            return self._store.scan(table, start, stop, below, limit, reverse)
+        except DatabaseError as error:
+            lacked = error.sqlstate == SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE
+            if lacked and table >= FIRST_LARGE_TABLE and table not in self.tables():
+                return Cells([], [], [], {}, None)
+            raise
+
+    def delete(self, table: int, keys: Sequence[bytes], timestamps: Sequence[int]) -> None:
+        self.check()  # After an unsettled append, what looks like garbage may be committed.
+        self._store.delete(table, keys, timestamps)
+
+    def drop_table(self, table: int) -> None:
+        self.check()
+        self._store.drop_table(table)
+
     def erase(self, table: int, keys: Sequence[bytes], timestamp: int) -> None:
         """HBase would take the versions beneath too, so one that has any stays."""
         beneath = self._store.get_many(table, keys, timestamp)
         lone = [key for key, cell in zip(keys, beneath, strict=True) if cell is None]
-        self._store.delete(table, lone, [timestamp] * len(lone))
+        self.delete(table, lone, [timestamp] * len(lone))
 
     def check(self) -> None:
         if self.deposed:
@@ -186,7 +206,8 @@ class FencedStore:
         with self._appending:
             self.check()
             began = self._time.now()
-            self.deposed |= self._store.read_slot(self._last_slot + 1) is not None
+            if self._store.read_slot(self._last_slot + 1) is not None:
+                self.deposed = True
             self.check()
             self.lease_ends = began + LEASE_SECONDS
 

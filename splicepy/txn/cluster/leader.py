@@ -38,13 +38,16 @@ class Leader(Oracle):
     store: FencedStore
 
     def __init__(self, store: FencedStore, time: Time) -> None:
-        horizon = stored_progress(store).horizon_slot
+        # A former leader's writes may still be landing. So progress is read once, and before the
+        # ledger, which then has the rows of every record that is said to be stamped.
+        self.progress = stored_progress(store)
+        horizon = self.progress.horizon_slot
+        self._stamped_slot = max(horizon, load_state(store, _STAMPED, Reached()).number)
         super().__init__(store, time.unix_microseconds, horizon)
         self.opened = self._opened
         self._stamping = threading.Lock()
         self._queueing = threading.Lock()
         self._unstamped: deque[tuple[int, ClusterRecord]] = deque()
-        self._stamped_slot = max(horizon, load_state(store, _STAMPED, Reached()).number)
         self._saved_slot = self._stamped_slot
         unstamped = log.read_slots(store, self._stamped_slot, self.snapshot.slot)
         for slot, stored in enumerate(unstamped, self._stamped_slot + 1):

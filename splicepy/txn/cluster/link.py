@@ -59,6 +59,7 @@ class Hold(Struct):
     """A transaction's presence at the leader."""
 
     line: Line
+    thread: threading.Thread | None = None  # That made its last call.
     flush_timestamp: int = 0  # Unused, and drawn after all of its locks were granted.
     in_doubt: bool = False  # One of its calls was interrupted, and may yet be carried out.
 
@@ -77,7 +78,8 @@ class Link:
         self.pinning = threading.RLock()
         self._pins: set[weakref.ref[Snapshot]] = set()
         self._last_changes: dict[int, int] = {}
-        self._opened = self._horizon = self._attached_at = 0
+        self._opened = self._horizon = self._attached_at = self._attempts = 0
+        self._unreleased: set[int] = set()  # Ended transactions, that the next call will release.
         self._closed = False
         self.holds: dict[int, Hold] = {}
         self.client = 0
@@ -111,11 +113,20 @@ class Link:
         self, method: Callable[Concatenate[Attachment, P], R], *arguments: P.args, **_: P.kwargs
     ) -> R:
         """Make a call that is safe to repeat, at whichever leader there comes to be."""
+        result: R = self._call(method, arguments, self._deadline())[1]
+        return result
+
+    def call_and_pin(
+        self, method: Callable[..., Any], pin: Callable[[Any], R], *arguments: object
+    ) -> R:
+        """Make a call that names a snapshot, and `pin` that while the leader still keeps it."""
         deadline = self._deadline()
-        while True:
-            with suppress(ChannelLost):
-                result: R = self._ask(self._attached(deadline), method, arguments, deadline)[0]
-                return result
+        with self.pinning:
+            while True:
+                line, result = self._call(method, arguments, deadline)
+                pinned = pin(result)
+                if line is self._line:  # Else another thread may have attached without it.
+                    return pinned
 
     def call_in(
         self,
@@ -125,6 +136,7 @@ class Link:
         **_: P.kwargs,
     ) -> R:
         """Make a call for a transaction."""
+        self._release_ended()
         deadline = self._deadline()
         result: R
         while (hold := self.holds.get(transaction)) is None:
@@ -149,7 +161,7 @@ class Link:
     ) -> Any:
         if hold.in_doubt or hold.line is not self._line:
             raise locks_lost()
-        hold.flush_timestamp, hold.in_doubt = 0, True
+        hold.thread, hold.flush_timestamp, hold.in_doubt = threading.current_thread(), 0, True
         deadline = deadline or self._deadline()
         try:
             result, hold.flush_timestamp = self._ask(hold.line, method, arguments, deadline)
@@ -160,15 +172,14 @@ class Link:
         return result
 
     def end(self, transaction: int) -> None:
-        hold = self.holds.pop(transaction, None)
-        if hold is None or hold.line is not self._line:
-            return
-        try:
-            self._ask(hold.line, Attachment.end, (transaction, hold.in_doubt), self._deadline())
-        except BaseException as error:
-            self._drop(hold.line)  # The only other way to be rid of its locks.
-            if not isinstance(error, Exception):
-                raise
+        if hold := self.holds.get(transaction):
+            thread = threading.current_thread()
+            # Garbage collection ends transactions on any thread. If this process leads, that may
+            # be one of the leader's, holding a mutex that the call would wait for.
+            if thread.daemon and thread is not hold.thread:
+                self._unreleased.add(transaction)
+            else:
+                self._release(transaction)
 
     def require_locks(self, transaction: int) -> None:
         """Raise unless the transaction still has every lock that it was granted."""
@@ -183,6 +194,32 @@ class Link:
             with suppress(ChannelLost, DatabaseError):
                 self._ask(line, Attachment.detach, (), self._time.now() + 1)
             self._drop(line)
+
+    def _call(
+        self, method: Callable[..., Any], arguments: Sequence[object], deadline: float
+    ) -> tuple[Line, Any]:
+        self._release_ended()
+        while True:
+            with suppress(ChannelLost):
+                line = self._attached(deadline)
+                return line, self._ask(line, method, arguments, deadline)[0]
+
+    def _release_ended(self) -> None:
+        for transaction in tuple(self._unreleased):
+            self._release(transaction)
+
+    def _release(self, transaction: int) -> None:
+        hold = self.holds.get(transaction)
+        if hold is not None and hold.line is self._line:
+            try:
+                self._ask(hold.line, Attachment.end, (transaction, hold.in_doubt), self._deadline())
+            except (ChannelLost, DatabaseError):
+                self._drop(hold.line)  # The only other way to be rid of its locks.
+            except BaseException:
+                self._unreleased.add(transaction)
+                raise
+        self.holds.pop(transaction, None)
+        self._unreleased.discard(transaction)
 
     def _deadline(self) -> float:
         return self._time.now() + self._timeout
@@ -211,7 +248,8 @@ class Link:
         line = Line(self._dial())
         try:
             oldest = self.oldest()[0] if self.client else END_OF_TIME
-            reply = self._exchange(line, "", (self.client, oldest), deadline)
+            self._attempts += 1
+            reply = self._exchange(line, "", (self.client, self._attempts, oldest), deadline)
             if reply.failure is not None:
                 raise reply.failure.error()
         except BaseException:
@@ -223,6 +261,8 @@ class Link:
         self._opened = max(self._opened, welcome.opened)
         self._hear(reply)
         self._line = line
+        if self._closed:  # By another thread, which found no line to close.
+            self.close()
 
     def _ask(
         self, line: Line, method: Callable[..., Any], arguments: Sequence[object], deadline: float

@@ -10,6 +10,8 @@ from collections.abc import Callable, Sequence
 from splicepy.storage.contract import END_OF_TIME, Put
 from splicepy.txn import records
 from splicepy.txn.cluster.entries import Grave
+from splicepy.txn.cluster.leader import Leader
+from splicepy.txn.followers import FollowerRegister
 from splicepy.txn.reclaimer import Reclaimer
 from splicepy.txn.records import GRAVES_TABLE, number_key
 
@@ -20,7 +22,13 @@ _VISIT_MICROSECONDS = 60_000_000
 
 class ClusterReclaimer(Reclaimer):
     tick_seconds = 1.0
-    _next_visit = 0
+
+    def __init__(
+        self, leader: Leader, clock: Callable[[], int], followers: FollowerRegister
+    ) -> None:
+        super().__init__(leader, clock, followers)
+        self._progress = leader.progress  # A later horizon would be one that no client is told of.
+        self._next_visit = 0
 
     def _sweep(self, pause: Callable[[], None]) -> None:
         super()._sweep(pause)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from splicepy.errors import DatabaseError
+from splicepy.errors import DatabaseError, SqlState
 from splicepy.storage.contract import END_OF_TIME, Cell, Store
 from splicepy.txn.authority import CommitRequest
 from splicepy.txn.buffer import OwnFlush
@@ -71,24 +71,19 @@ class RemoteOracle:
         return known
 
     def snapshot_at(self, unix_microseconds: int) -> Snapshot:
-        with self.link.pinning:
-            return self.link.pin(self.link.call(Attachment.snapshot_at, unix_microseconds))
+        return self.link.call_and_pin(Attachment.snapshot_at, self.link.pin, unix_microseconds)
 
     def snapshot_of(self, slot: int) -> Snapshot | None:
         if slot == (known := self.snapshot).slot:
             return known
-        with self.link.pinning:
-            place = self.link.call(Attachment.snapshot_of, slot)
-            return self.link.pin(place) if place else None
+        link = self.link
+        return link.call_and_pin(Attachment.snapshot_of, lambda at: at and link.pin(at), slot)
 
     def oldest_snapshot(self) -> Snapshot:
-        with self.link.pinning:
-            return self.link.pin(self.link.call(Attachment.oldest_snapshot))
+        return self.link.call_and_pin(Attachment.oldest_snapshot, self.link.pin)
 
     def now(self) -> tuple[int, Snapshot]:
-        with self.link.pinning:
-            time, place = self.link.call(Attachment.now)
-            return time, self.link.pin(place)
+        return self.link.call_and_pin(Attachment.now, lambda now: (now[0], self.link.pin(now[1])))
 
     def create_storage(self, transaction: int, table: int | None = None) -> int:
         return self.link.call_in(transaction, Attachment.create_storage, table)
@@ -107,7 +102,12 @@ class RemoteOracle:
         pending = hold.flush_timestamp if request.puts else 0
         for cells in request.puts:
             cells.timestamp = pending
-        self.store.ingest(*request.puts)
+        try:
+            self.store.ingest(*request.puts)
+        except DatabaseError as error:
+            if error.sqlstate == SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE:
+                link.require_locks(transaction)  # If they went, that is why a table has.
+            raise
         arguments = (
             transaction,
             pending,
@@ -134,7 +134,8 @@ class RemoteOracle:
     def end(self, transaction: int, request: CommitRequest | None) -> None:
         try:
             if request is not None and request.outcome is None and transaction in self._committing:
-                request.outcome = self._outcome(transaction)  # It was interrupted.
+                request.outcome = outcome_unknown("It was interrupted.")  # As asking may be.
+                request.outcome = self._outcome(transaction)
         finally:
             self._committing.pop(transaction, None)
             self.link.end(transaction)
@@ -213,6 +214,9 @@ class RemoteCounters:
 
     def set(self, counter_id: int, next_value: int) -> None:
         self._call(Attachment.set_counter, counter_id, str(next_value))
+
+    def replace(self, counter_id: int, expected: int, next_value: int) -> bool:
+        return self._call(Attachment.replace_counter, counter_id, str(expected), str(next_value))
 
     def peek(self, counter_id: int) -> int | None:
         value = self._call(Attachment.peek, counter_id)

@@ -9,8 +9,9 @@ from __future__ import annotations
 import inspect
 import threading
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from msgspec import Raw, msgpack
 
@@ -48,6 +49,7 @@ class Term:
         self.idle_since = time.now()
         self._attaching = threading.Lock()
         self._counting = threading.Lock()
+        self._promising = threading.Lock()  # A client is given a lease or given up, never both.
         self._attachments: dict[int, Attachment] = {}
         self._vacuuming = ThreadPoolExecutor(1, "splicepy-vacuum")
 
@@ -55,17 +57,18 @@ class Term:
         attachment = self._attachments.get(call.attachment)
         if call.attachment and (attachment is None or attachment.closed):
             return Reply(False)
+        if call.known_slot > self.oracle.snapshot.slot:  # A successor has served the caller.
+            return Reply(False)
         reply = Reply(True)
         try:
-            if call.method not in _GIVING_BACK:
-                self.store.confirm()
-            if attachment is None:
-                attachment, welcome = self._attach(*msgpack.decode(call.arguments))
-                reply.result = Raw(encode(welcome))
-            else:
-                method = _CALLS[call.method]
-                arguments = decoders(method)[0](call.arguments)
-                reply.result = Raw(encode(method(attachment, *arguments)))
+            with self._in_office(call.method):
+                if attachment is None:
+                    attachment, welcome = self._attach(*msgpack.decode(call.arguments))
+                    reply.result = Raw(encode(welcome))
+                else:
+                    method = _CALLS[call.method]
+                    arguments = decoders(method)[0](call.arguments)
+                    reply.result = Raw(encode(method(attachment, *arguments)))
             reply.flush_timestamp = self.oracle.flush_timestamp()
         except DatabaseError as error:
             reply.failure = Failure.of(error)
@@ -76,9 +79,10 @@ class Term:
         if self.store.deposed:
             return Reply(False, reply.failure)
         if attachment is not None:
-            attachment.heard = now = self.time.now()
-            if attachment.closed:
-                return Reply(False)
+            with self._promising:
+                attachment.heard = now = self.time.now()
+                if attachment.closed:
+                    return Reply(False)
             reply.lease_seconds = self.store.lease_ends - now
         newest = self.oracle.snapshot
         reply.slot, reply.timestamp = newest.slot, newest.timestamp
@@ -108,7 +112,10 @@ class Term:
         for attachment in tuple(self._attachments.values()):
             self.idle_since = now = self.time.now()
             patience = LEASE_SECONDS if attachment.hung_up else SILENCE_SECONDS
-            if attachment.closed or now - attachment.heard > patience:
+            with self._promising:
+                if now - attachment.heard > patience:
+                    attachment.closed = True
+            if attachment.closed:
                 attachment.detach()
                 self._attachments.pop(attachment.number, None)
 
@@ -125,17 +132,33 @@ class Term:
             self.store.close()
             self._vacuuming.shutdown(wait=False)
 
-    def _attach(self, client: int, oldest_slot: int) -> tuple[Attachment, Welcome]:
+    @contextmanager
+    def _in_office(self, method: str) -> Iterator[None]:
+        """Confirm afterwards too: during a pause, a successor may reclaim what the call reads."""
+        if method in _GIVING_BACK:
+            yield
+            return
+        self.store.confirm()
+        try:
+            yield
+        except DatabaseError:
+            self.store.confirm()
+            raise
+        if method != "commit":  # The log has confirmed that, and no error may follow it.
+            self.store.confirm()
+
+    def _attach(self, client: int, attempt: int, oldest_slot: int) -> tuple[Attachment, Welcome]:
         with self._attaching:
             self.store.check()
             client = client or self.oracle.counters.take(records.CLIENT_COUNTER)
             for former in tuple(self._attachments.values()):
-                if former.client == client:  # Its commits settle now, so that it can ask of them.
-                    former.detach()
+                if former.client == client:
+                    if former.attempt > attempt:  # Nobody is waiting for this answer.
+                        raise SqlState.CONNECTION_FAILURE.error("the client has since attached")
+                    former.detach()  # Its commits settle now, so that it can ask of them.
             horizon = self.oracle.oldest_snapshot()
-            # A new client has no snapshot, and one that went further was served by a successor.
-            known = min(oldest_slot, self.oracle.snapshot.slot)
+            known = min(oldest_slot, self.oracle.snapshot.slot)  # A new client has no snapshot.
             oldest = self.oracle.snapshot_of(known) or horizon
-            attachment = Attachment(self, self.oracle.flush_timestamp(), client, oldest)
+            attachment = Attachment(self, self.oracle.flush_timestamp(), client, attempt, oldest)
             self._attachments[attachment.number] = attachment
         return attachment, Welcome(attachment.number, client, horizon.timestamp, self.oracle.opened)
