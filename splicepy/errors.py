@@ -16,6 +16,8 @@ class Error(Exception):
     """The base of every error that splicepy raises."""
 
     sqlstate: str = "XX000"
+    schema: str | None = None
+    datatype: str | None = None
 
     def __init__(
         self,
@@ -85,6 +87,10 @@ _CLASSES: dict[str, type[DatabaseError]] = {
 }
 
 
+def error_class(sqlstate: str) -> type[DatabaseError]:
+    return _CLASSES.get(sqlstate[:2], OperationalError)
+
+
 class SqlState(StrEnum):
     """PostgreSQL's error codes. Raise one with `raise SqlState.NAME.error(message)`."""
 
@@ -102,6 +108,7 @@ class SqlState(StrEnum):
     STRING_DATA_RIGHT_TRUNCATION = "22001"
     NUMERIC_VALUE_OUT_OF_RANGE = "22003"
     NULL_VALUE_NOT_ALLOWED = "22004"
+    ERROR_IN_ASSIGNMENT = "22005"
     INVALID_DATETIME_FORMAT = "22007"
     DATETIME_FIELD_OVERFLOW = "22008"
     INVALID_TIME_ZONE_DISPLACEMENT = "22009"
@@ -134,6 +141,7 @@ class SqlState(StrEnum):
     JSON_NUMBER_NOT_FOUND = "2203B"
     JSON_OBJECT_NOT_FOUND = "2203C"
     INVALID_TEXT_REPRESENTATION = "22P02"
+    INVALID_BINARY_REPRESENTATION = "22P03"
     BAD_COPY_FILE_FORMAT = "22P04"
     UNTRANSLATABLE_CHARACTER = "22P05"
     NOT_NULL_VIOLATION = "23502"
@@ -146,11 +154,14 @@ class SqlState(StrEnum):
     NO_ACTIVE_SQL_TRANSACTION = "25P01"
     IN_FAILED_SQL_TRANSACTION = "25P02"
     IDLE_IN_TRANSACTION_TIMEOUT = "25P03"
+    INVALID_STATEMENT_NAME = "26000"
     TRIGGERED_DATA_CHANGE_VIOLATION = "27000"
     INVALID_AUTHORIZATION = "28000"
+    INVALID_PASSWORD = "28P01"
     DEPENDENT_OBJECTS_STILL_EXIST = "2BP01"
     INVALID_TRANSACTION_TERMINATION = "2D000"
     FUNCTION_EXECUTED_NO_RETURN = "2F005"
+    INVALID_CURSOR_NAME = "34000"
     EXTERNAL_ROUTINE_EXCEPTION = "38000"
     INVALID_SAVEPOINT = "3B001"
     INVALID_CATALOG_NAME = "3D000"
@@ -181,6 +192,8 @@ class SqlState(StrEnum):
     RESERVED_NAME = "42939"
     UNDEFINED_TABLE = "42P01"
     UNDEFINED_PARAMETER = "42P02"
+    DUPLICATE_CURSOR = "42P03"
+    DUPLICATE_PREPARED_STATEMENT = "42P05"
     DUPLICATE_SCHEMA = "42P06"
     DUPLICATE_TABLE = "42P07"
     AMBIGUOUS_ALIAS = "42P09"
@@ -195,6 +208,7 @@ class SqlState(StrEnum):
     WITH_CHECK_OPTION_VIOLATION = "44000"
     DISK_FULL = "53100"
     OUT_OF_MEMORY = "53200"
+    TOO_MANY_CONNECTIONS = "53300"
     PROGRAM_LIMIT_EXCEEDED = "54000"
     STATEMENT_TOO_COMPLEX = "54001"
     TOO_MANY_COLUMNS = "54011"
@@ -205,10 +219,12 @@ class SqlState(StrEnum):
     LOCK_NOT_AVAILABLE = "55P03"
     UNSAFE_NEW_ENUM_VALUE_USAGE = "55P04"
     QUERY_CANCELED = "57014"
+    ADMIN_SHUTDOWN = "57P01"
     SYSTEM_ERROR = "58000"
     IO_ERROR = "58030"
     UNDEFINED_FILE = "58P01"
     SNAPSHOT_TOO_OLD = "72000"
+    CONFIG_FILE_ERROR = "F0000"
     RAISE_EXCEPTION = "P0001"
     NO_DATA_FOUND = "P0002"
     TOO_MANY_ROWS = "P0003"
@@ -227,7 +243,7 @@ class SqlState(StrEnum):
         column: str | None = None,
         constraint: str | None = None,
     ) -> DatabaseError:
-        error = _CLASSES.get(self.value[:2], OperationalError)(
+        error = error_class(self.value)(
             message,
             detail=detail,
             hint=hint,

@@ -5,9 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
-from splicepy.catalog.catalog import Catalog
-from splicepy.catalog.objects import Table, Trigger
+from splicepy.catalog.catalog import Catalog, OwnSchema
+from splicepy.catalog.objects import Routine, Table, Trigger, Use
 from splicepy.catalog.objects import View as ViewDefinition
+from splicepy.errors import Error
 from splicepy.planner.binder.context import Surroundings
 from splicepy.txn import Control, Transaction, TransactionManager, View
 from splicepy.values.types import Row
@@ -23,6 +24,9 @@ T = TypeVar("T")
 
 class TriggerRunner(Protocol):
     """Rows are in the order of the relation's columns; a statement's trigger gets none."""
+
+    def check_body(self, routine: Routine) -> set[Use]:
+        """Find the mistakes that show without running it; return what an SQL body names."""
 
     def trigger_applies(
         self, trigger: Trigger, relation: Table | ViewDefinition, old: Row | None, new: Row | None
@@ -45,6 +49,10 @@ class Host(Surroundings, Protocol):
     deferred: Deferred | None  # The transaction's, once it has put something off.
 
     @property
+    def temporary_schema(self) -> OwnSchema | None: ...
+    @temporary_schema.setter
+    def temporary_schema(self, name: OwnSchema | None) -> None: ...
+    @property
     def routines(self) -> TriggerRunner: ...
     @property
     def work_mem_bytes(self) -> int: ...
@@ -55,7 +63,10 @@ class Host(Surroundings, Protocol):
     def admit(self, catalog: Catalog, item: T) -> T:
         """Give an object that is being saved its owner, if the user may create it."""
 
-    def notice(self, message: str) -> None: ...
+    def notice(self, message: str, level: str = "notice") -> None: ...
+    def report(self, level: str, report: Error) -> None:
+        """A notice that has the fields of an error."""
+
     def workers(self) -> Pool | None:
         """The cluster's workers, if there are any to be had."""
 

@@ -4,16 +4,24 @@ from __future__ import annotations
 
 import time
 from collections import deque
+from collections.abc import Callable, Mapping
 from datetime import tzinfo
-from typing import TYPE_CHECKING
+from functools import partial
+from itertools import count
+from typing import TYPE_CHECKING, TypeVar
 
-from splicepy.catalog.catalog import Catalog
+from splicepy.access.gate import Gate
+from splicepy.access.identity import IDENTITY_SETTINGS
+from splicepy.catalog.catalog import Catalog, OwnSchema
 from splicepy.catalog.objects import Sequence, kind_of
 from splicepy.catalog.rows import read_catalog
-from splicepy.errors import SqlState
+from splicepy.errors import Error, SqlState
+from splicepy.planner.binder.context import Binding
 from splicepy.planner.binder.time_travel import UNIX_TO_SQL_EPOCH_MICROSECONDS
+from splicepy.planner.cached import cached
 from splicepy.session import sequences
 from splicepy.session.database import Database
+from splicepy.session.named import Named
 from splicepy.session.settings import (
     MESSAGE_LEVELS,
     MILLISECONDS,
@@ -28,39 +36,117 @@ from splicepy.session.system_rows import system_rows
 from splicepy.session.workers import roster_of
 from splicepy.sql.identifiers import parse_name
 from splicepy.txn import Control
-from splicepy.values.types import Row
+from splicepy.values.routines import Function
+from splicepy.values.types import Row, Value
 
 if TYPE_CHECKING:
     from splicepy.cluster.pool import Pool
+    from splicepy.executor.write.deferred import Deferred
+    from splicepy.procedures.calls import Routines
+    from splicepy.session.advisory import AdvisoryLocks
+    from splicepy.session.session import Session
 
+T = TypeVar("T")
 RETENTION = "version_retention"  # The one setting that belongs to the database, not the session.
-_MOST_NOTICES = 100
+_MOST_NOTICES = 1000
 _DEFAULTS = Settings({})
+_OWN_KEYS = count()
 
 
 class SessionHost:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self.manager, self.statistics = database.manager, SessionStatistics(database.statistics)
+    def __init__(self, database: Database, session: Session) -> None:
+        """`session` is a weak proxy, so that dropping the session ends its transaction at once."""
+        self._database, self.session = database, session
+        self.manager = database.manager
+        self.control = Control(next(database.session_ids))
+        self.statistics = SessionStatistics(database.statistics, self)
         self.note_changes = self.statistics.note_changes
         self.spill_directory = database.directory
-        self.control = Control(next(database.session_ids))
+        self.gate, self.named = Gate(self), Named()
         self.notices: deque[tuple[str, str]] = deque(maxlen=_MOST_NOTICES)  # Level and message.
+        self.on_notice: Callable[[str, Error], None] | None = None  # Takes them instead, at once.
+        self.holds_advisory = False
+        self.deferred: Deferred | None = None
+        # Set while a routine's statement is bound.
+        self.lend_variables: Callable[[Binding], None] | None = None
         # Set as each statement starts:
         self.catalog = Catalog(())
         self.statement_started = self.transaction_started = 0.0
         self.transaction_isolation: str | None = None  # If the transaction named one.
         self.read_only = False
         self._drawn: dict[int | None, int] = {}  # The last value from each sequence, and from any.
+        self._temporary_schema: OwnSchema | None = None
+        self._functions: dict[str, tuple[Function, ...]] = {}
+        self._own_key = ""  # Keeps other sessions from plans that rest on those two.
         self.lasting_settings = _DEFAULTS  # What will hold once the transaction commits.
         self.adopt(_DEFAULTS)
 
+    def log_in(self, user: str | None, given: Mapping[str, str]) -> None:
+        self.catalog = self._database.catalogs.at(self.manager.read_view(self.control))
+        identity, defaults = self.gate.log_in(self.catalog, user)
+        if identity == self.settings.identity and not defaults and not given:
+            return
+        try:
+            self.adopt(self.settings.acting(identity))
+            for name, value in {**defaults, **given}.items():
+                self.adopt(self.with_setting(self.settings, name.lower(), value))
+        except BaseException:
+            self.gate.log_out()
+            raise
+        self.lasting_settings = self.settings.as_start()
+        self.adopt(self.lasting_settings)
+        self.read_only = self.settings.read_only
+
     def adopt(self, settings: Settings) -> None:
         self.settings, control = settings, self.control
+        self.plan_key = settings.plan_key + self._own_key  # What plans depend on, but the catalog.
         control.conflict_mode = settings.conflict_mode
         control.lock_timeout_seconds = settings.lock_timeout_seconds
         control.synchronous_commit = settings.synchronous_commit
         control.buffer_bytes = settings.write_buffer_bytes
+
+    @cached
+    def routines(self) -> Routines:
+        from splicepy.procedures.calls import Routines
+        from splicepy.session.nested import NestedStatements
+
+        return Routines(self, NestedStatements(self.session))
+
+    @cached
+    def advisory(self) -> AdvisoryLocks:
+        from splicepy.session.advisory import AdvisoryLocks
+
+        return AdvisoryLocks(self.session)
+
+    @property
+    def temporary_schema(self) -> OwnSchema | None:
+        return self._temporary_schema
+
+    @temporary_schema.setter
+    def temporary_schema(self, name: OwnSchema | None) -> None:
+        self._temporary_schema = name
+        self._plan_apart()
+
+    def private_functions(self, name: str) -> tuple[Function, ...]:
+        return self._functions.get(name, ())
+
+    def set_private_functions(self, name: str, functions: tuple[Function, ...]) -> None:
+        self._functions[name] = functions
+        self._plan_apart()
+
+    def _plan_apart(self) -> None:
+        self._own_key = f" {next(_OWN_KEYS)}"
+        self.adopt(self.settings)
+
+    def admit(self, catalog: Catalog, item: T) -> T:
+        admitted: T = self.gate.admit(catalog, item)
+        return admitted
+
+    def inquire(self, function: str, *arguments: Value) -> Value:
+        return self.gate.inquire(function, *arguments)
+
+    def restart_clock(self) -> None:
+        self.transaction_started = time.time()
 
     @property
     def time_zone(self) -> tzinfo:
@@ -72,7 +158,8 @@ class SessionHost:
 
     @property
     def search_path(self) -> tuple[str, ...]:
-        return self.settings.search_path
+        path, own = self.gate.search_path(self.settings.search_path), self._temporary_schema
+        return path if own is None else (own, *path)
 
     @property
     def work_mem_bytes(self) -> int:
@@ -85,20 +172,32 @@ class SessionHost:
         return round(self.statement_started * 1e6) - UNIX_TO_SQL_EPOCH_MICROSECONDS
 
     def sleep(self, seconds: float) -> None:
+        self.control.before_wait()
         end = time.monotonic() + seconds
         while (left := end - time.monotonic()) > 0:
             time.sleep(min(left, 0.02))
             self.control.check()
 
     def notice(self, message: str, level: str = "notice") -> None:
+        report = Error(message)
+        report.sqlstate = "01000" if level == "warning" else "00000"
+        self.report(level, report)
+
+    def report(self, level: str, report: Error) -> None:
         least = self.settings.values["client_min_messages"]
-        if MESSAGE_LEVELS.index(level) >= MESSAGE_LEVELS.index(least):
-            self.notices.append((level.upper(), message))
+        rank = MESSAGE_LEVELS.index
+        if level != "info" and rank("debug1" if level == "debug" else level) < rank(least):
+            return
+        if self.on_notice is None:
+            self.notices.append((level.upper(), str(report)))
+        else:
+            self.on_notice(level.upper(), report)
 
     def all_settings(self) -> dict[str, str]:
         default_isolation = self.settings.values["default_transaction_isolation"]
         return {
             **self.settings.values,
+            **self.gate.settings(),
             "transaction_isolation": self.transaction_isolation or default_isolation,
             "transaction_read_only": "on" if self.read_only else "off",
             RETENTION: spell(round(self.manager.retention_seconds * 1000), MILLISECONDS),
@@ -113,21 +212,31 @@ class SessionHost:
     def change_setting(self, name: str, value: str | None, local: bool) -> str:
         name = name.lower()
         if name == RETENTION:
+            self.gate.require_superuser(f'set parameter "{name}"')
             milliseconds = read_value(
                 name, value or "1h", lambda text: str(amount(text, MILLISECONDS))
             )
             self.manager.retention_seconds = int(milliseconds) / 1000
         else:
-            shared = self.lasting_settings is self.settings
-            self.adopt(self.settings.changed(name, value))
-            if not local:
-                lasting = self.lasting_settings
-                self.lasting_settings = self.settings if shared else lasting.changed(name, value)
+            changed = self.with_setting(self.settings, name, value)
+            if not local and self.lasting_settings is self.settings:
+                self.lasting_settings = changed
+            elif not local and name in IDENTITY_SETTINGS:
+                self.lasting_settings = self.lasting_settings.acting(changed.identity)
+            elif not local:
+                self.lasting_settings = self.lasting_settings.changed(name, value)
+            self.adopt(changed)
         return self.all_settings()[name]
 
+    def with_setting(self, settings: Settings, name: str, value: str | None) -> Settings:
+        if name in IDENTITY_SETTINGS:
+            return settings.acting(self.gate.switched(name, value))
+        return settings.changed(name, value)
+
     def reset_settings(self) -> None:
-        self.lasting_settings = _DEFAULTS
-        self.adopt(_DEFAULTS)
+        is_shared = self.lasting_settings is self.settings
+        self.adopt(self.settings.reset())
+        self.lasting_settings = self.settings if is_shared else self.lasting_settings.reset()
 
     def current_schema(self) -> str | None:
         return next(
@@ -138,6 +247,9 @@ class SessionHost:
         return read_catalog(self.manager.view_at(self.control, unix_microseconds))
 
     def system_rows(self, view: str) -> list[Row]:
+        return self.gate.system_rows(view, partial(self._system_rows, view))
+
+    def _system_rows(self, view: str) -> list[Row]:
         if view != "workers":
             return system_rows(view, self.manager, self.catalog)
         roster = roster_of(self._database)
@@ -156,18 +268,21 @@ class SessionHost:
     def sequence_id(self, name: str) -> int:
         parsed = parse_name(name)
         relation = self.catalog.resolve(parsed.schema, parsed.name, self.search_path)
+        if parsed.schema is not None and isinstance(relation, Sequence):
+            self.gate.require_schema(relation)
         if not isinstance(relation, Sequence):
             message = f'"{parsed.name}" is not a sequence, but a {kind_of(relation)}'
             raise SqlState.WRONG_OBJECT_TYPE.error(message)
         return relation.id
 
     def next_value(self, sequence_id: int) -> int:
-        self.require_writable("nextval()")
-        value = sequences.draw(self._database, self.catalog.sequence(sequence_id))
+        value = sequences.draw(self._database, self._sequence_to_change(sequence_id, "nextval"))
         self._drawn[sequence_id] = self._drawn[None] = value
         return value
 
     def current_value(self, sequence_id: int | None) -> int:
+        if sequence_id is not None:
+            self.gate.require_sequence(self.catalog.sequence(sequence_id), "currval")
         if sequence_id not in self._drawn:
             name = (
                 sequence_id and f'currval of sequence "{self.catalog.sequence(sequence_id).name}"'
@@ -177,8 +292,18 @@ class SessionHost:
         return self._drawn[sequence_id]
 
     def set_value(self, sequence_id: int, value: int, is_called: bool) -> int:
-        self.require_writable("setval()")
-        sequences.restart(self._database, self.catalog.sequence(sequence_id), value, is_called)
+        sequence = self._sequence_to_change(sequence_id, "setval")
+        sequences.restart(self._database, sequence, value, is_called)
         if is_called:
             self._drawn[sequence_id] = value
         return value
+
+    def forget_sequences(self) -> None:
+        self._drawn.clear()
+
+    def _sequence_to_change(self, sequence_id: int, function: str) -> Sequence:
+        sequence = self.catalog.sequence(sequence_id)
+        self.gate.require_sequence(sequence, function)
+        if self.read_only and not self.catalog.is_temporary(sequence):
+            self.require_writable(f"{function}()")
+        return sequence

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from operator import call
 
 from splicepy.catalog.catalog import Catalog
-from splicepy.catalog.objects import Table
+from splicepy.catalog.objects import Routine, Table, uses_of
 from splicepy.catalog.statistics import TableStatistics
 from splicepy.executor.codegen.program import compile_plan
+from splicepy.executor.recursion import deep_recursion
 from splicepy.planner.binder.context import Binding, Bound
 from splicepy.planner.binder.statements import bind_statement
 from splicepy.planner.cached import cached
@@ -17,8 +18,8 @@ from splicepy.planner.change_plans import Modify
 from splicepy.planner.explain import Actuals
 from splicepy.planner.physical.optimizer import Optimized, optimize
 from splicepy.planner.plans import LockRows, Plan, Scan
+from splicepy.planner.user_routines import calls_in
 from splicepy.session.host import SessionHost
-from splicepy.session.recursion import deep_recursion
 from splicepy.session.results import Columns
 from splicepy.session.statement_cache import Prepared, Request
 from splicepy.sql.literals import Literal
@@ -35,13 +36,27 @@ from splicepy.sql.syntax.queries import (
 )
 from splicepy.txn import View
 from splicepy.values import numerics
-from splicepy.values.python import from_python
+from splicepy.values.python import from_python, type_of
 from splicepy.values.routines import Volatility
 from splicepy.values.types import UNKNOWN, SqlType, Value
 
 # Above this cost, planning again for each set of values is cheap beside running a poor plan.
 _COSTLIEST_GENERIC_PLAN = 5000.0
 _PAST_TABLE = TableStatistics(1000, {})
+
+
+class Typed(list[Value]):
+    """Parameters that are SQL values already, of given types, in place of Python's."""
+
+    __slots__ = ("types",)
+
+    def __init__(self, types: Iterable[SqlType], values: Iterable[Value]) -> None:
+        super().__init__(values)
+        self.types = list(types)
+
+
+def types_of(parameters: Sequence[object]) -> list[SqlType]:
+    return parameters.types if type(parameters) is Typed else list(map(type_of, parameters))
 
 
 def find_plan(
@@ -74,7 +89,7 @@ def cached_plan(
         if (
             prepared.catalog is catalog
             and prepared.types == types
-            and prepared.plan_key == host.settings.plan_key
+            and prepared.plan_key == host.plan_key
             and (not prepared.statistics or host.statistics.are_current(prepared.statistics))
             and not (prepared.pinned and any(literals[i].text != t for i, t in prepared.pinned))
         ):
@@ -93,13 +108,11 @@ def _prepare(
 ) -> Prepared:
     plan = partial(Planning, node, types, parameters, host, catalog, view)
     planning = plan(request.literals)
-    cost = planning.optimized.cost
-    reusable = planning.binding.reusable
-    if cost > _COSTLIEST_GENERIC_PLAN:
-        reusable = reusable and not planning.optimized.used_arguments
-        # Known values may open a key range, as a LIKE pattern's prefix does.
-        if parameters and (specific := plan(inline=True)).optimized.cost < cost / 2:
-            planning, reusable = specific, False
+    cost, reusable = planning.optimized.cost, planning.is_reusable
+    # Known values may open a key range, as a LIKE pattern's prefix does.
+    is_costly = cost > _COSTLIEST_GENERIC_PLAN
+    if is_costly and parameters and (specific := plan(inline=True)).optimized.cost < cost / 2:
+        planning, reusable = specific, False
     prepared = planning.compile()
     request.template.needs_transaction = prepared.needs_transaction
     if reusable:
@@ -114,7 +127,8 @@ def is_plain_insert(node: Statement) -> bool:
             cells = (cell for row in values.rows for cell in row)
             plain = all(isinstance(cell, Parameter | Constant | Default) for cell in cells)
             named = all(isinstance(item.expression, ColumnName | Star) for item in returning)
-            return plain and named and source == Query(values) and not node.common_tables
+            is_bare = source == Query(values) and not (node.common_tables or node.on_conflict)
+            return plain and named and is_bare
     return False
 
 
@@ -130,11 +144,28 @@ def make_arguments(
 def _converted(
     converters: list[Callable[[object], Value]], values: Sequence[object]
 ) -> list[Value]:
+    if type(values) is Typed:
+        return values.copy()
     for value in values:
         if value is None:
             pairs = zip(converters, values, strict=True)
             return [None if each is None else convert(each) for convert, each in pairs]
     return list(map(call, converters, values))
+
+
+def binding_for(
+    host: SessionHost,
+    catalog: Catalog,
+    types: list[SqlType],
+    parameters: Sequence[object],
+    literals: Sequence[Literal] = (),
+    inline: bool = False,
+) -> Binding:
+    values = _converted(list(map(from_python, types)), parameters)
+    binding = Binding(catalog, host, types, values, literals, inline)
+    if host.lend_variables is not None:
+        host.lend_variables(binding)
+    return binding
 
 
 class Planning:
@@ -153,13 +184,12 @@ class Planning:
     ) -> None:
         """With `inline`, the parameters' values become part of the plan."""
         self._types, self._host, self._literals = types, host, literals
-        self._converters = list(map(from_python, types))
-        values = _converted(self._converters, parameters)
-        self.binding = Binding(catalog, host, types, values, literals, inline)
+        self.binding = binding_for(host, catalog, types, parameters, literals, inline)
         self._view = view
         self._consulted: dict[int, TableStatistics] = {}
         with deep_recursion():
             self._bound = bound = bind_statement(node, self.binding)
+            host.gate.check_plan(bound, self.binding)
         self.columns = Columns(bound.names, tuple(value.type for value in bound.values))
         self._gives_rows = isinstance(node, Query) or bool(bound.values)
 
@@ -169,13 +199,21 @@ class Planning:
         self._bound = Bound(Modify(self._bound.plan, table, None, self._bound.values), (), ())
         self._gives_rows = False
 
+    @property
+    def is_reusable(self) -> bool:
+        is_costly = self.optimized.cost > _COSTLIEST_GENERIC_PLAN
+        return self.binding.reusable and not (is_costly and self.optimized.used_arguments)
+
     @cached
     def optimized(self) -> Optimized:
         settings = self._host.settings
         try:
             with deep_recursion():
-                optimized = optimize(self._bound, self.binding, settings.methods, self._statistics)
-                if settings.fragment_cost and self._host.manager.address is None:
+                on_cluster = self._host.manager.address is not None
+                optimized = optimize(
+                    self._bound, self.binding, settings.methods, self._statistics, on_cluster
+                )
+                if settings.fragment_cost and not on_cluster:
                     return optimized
                 from splicepy.planner.fragments.cutting import cut_into_fragments
 
@@ -198,26 +236,39 @@ class Planning:
         binding, plan, host = self.binding, self.optimized.plan, self._host
         with deep_recursion():
             program = compile_plan(plan, binding.catalog, actuals)
-            holds_output = plan.volatility is Volatility.WRITES
+            calls_routines = binding.catalog.has_routines and any(calls_in(plan))
+            holds_output = calls_routines or plan.volatility is Volatility.WRITES
         nodes = list(plan.walk())
+        changes = [node for node in nodes if isinstance(node, Modify)]
+        tables = tuple({node.table.id for node in nodes if isinstance(node, Scan)})
         lifted = {each.index for each in binding.lifted}
         return Prepared(
             program,
             self.columns if self._gives_rows else None,
             holds_output=holds_output,
             needs_transaction=any(isinstance(node, Modify | LockRows) for node in nodes),
-            tables=tuple({node.table.id for node in nodes if isinstance(node, Scan)}),
+            tables=tables,
+            relations=(*tables, *(change.table.id for change in changes)),
+            only_writes=bool(changes)
+            and not (tables or calls_routines)
+            and all(_reads_nothing(change, binding.catalog) for change in changes),
             catalog=binding.catalog,
-            plan_key=host.settings.plan_key,
+            plan_key=host.plan_key,
             statistics=self._consulted,
             types=self._types,
             pinned=[(i, each.text) for i, each in enumerate(self._literals) if i not in lifted],
-            converters=self._converters,
+            converters=list(map(from_python, self._types)),
             lifted=[
                 (each.index, _literal_reader(self._literals[each.index].kind, each.negative))
                 for each in binding.lifted
             ],
         )
+
+
+def _reads_nothing(change: Modify, catalog: Catalog) -> bool:
+    """Constraints may call routines too, and those may read."""
+    used = (catalog.objects.get(object_id) for object_id, _ in uses_of(change.table))
+    return change.is_plain and not any(isinstance(each, Routine) for each in used)
 
 
 def _literal_reader(kind: str, negative: bool) -> Callable[[str], Value]:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from time import monotonic, thread_time, time
 from traceback import clear_frames
 from typing import TypeVar
+from weakref import proxy
 
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.rows import CATALOG_STORAGE, object_key
@@ -18,15 +19,23 @@ from splicepy.executor.run import Run
 from splicepy.executor.runtime.spool import materialize
 from splicepy.session.commands import run_command
 from splicepy.session.database import Database
+from splicepy.session.ending import leave_nothing_behind, prepare_commit
 from splicepy.session.host import SessionHost
-from splicepy.session.preparing import cached_plan, find_plan, is_plain_insert, make_arguments
+from splicepy.session.preparing import (
+    Typed,
+    cached_plan,
+    find_plan,
+    is_plain_insert,
+    make_arguments,
+)
 from splicepy.session.results import Result
 from splicepy.session.row_batches import insert_all
 from splicepy.session.statement_cache import Prepared, Request
 from splicepy.session.streams import BATCH_ROWS, OpenStreams
 from splicepy.session.transaction_block import TransactionBlock, in_failed_block
 from splicepy.sql.syntax.changes import Insert
-from splicepy.sql.syntax.commands import Plannable
+from splicepy.sql.syntax.commands import Plannable, Statement
+from splicepy.sql.syntax.routines import Call, Do
 from splicepy.txn import Isolation, RestartStatement
 from splicepy.values.python import type_of
 from splicepy.values.types import Row, Value
@@ -37,12 +46,28 @@ _MOST_RERUN_SECONDS = 0.25  # Of processor time, before a statement that restart
 
 
 class Session:
-    def __init__(self, target: str | os.PathLike[str], autocommit: bool) -> None:
+    def __init__(
+        self,
+        target: str | os.PathLike[str],
+        autocommit: bool,
+        user: str | None = None,
+        settings: Mapping[str, str] | None = None,
+    ) -> None:
+        """The caller answers for `user` being who it says. With none, it is the first superuser.
+        `settings` are those that the session starts with, and that RESET goes back to."""
         self.database = Database.acquire(target)
         self.autocommit = autocommit  # Without it, any statement opens a transaction block.
-        self.host = SessionHost(self.database)
+        try:
+            self.host = SessionHost(self.database, proxy(self))
+            self.host.log_in(user, settings or {})
+        except BaseException:
+            self.database.release()
+            raise
+        self.named = self.host.named
         self.streams = OpenStreams(self.host)
         self.block: TransactionBlock | None = None
+        self.depth = 0  # Routines that are running.
+        self.in_use: tuple[int, ...] = ()  # The relations of the running plan.
         self.closed = False
         self.is_alone = True  # The running statement is the only one of its text.
         self._lock = threading.RLock()
@@ -68,7 +93,7 @@ class Session:
                 requests = self._texts.get(text) or self.database.statements.read(text)
                 if len(requests) == 1:
                     request = requests[0]
-                    results = [self._execute(request, parameters)]
+                    results = [self.run_request(request, parameters)]
                 else:
                     results, self.is_alone = [], False
                     if parameters and requests:
@@ -78,7 +103,7 @@ class Session:
                         request.node()
                     for request in requests:
                         self.open_block()
-                        results.append(self._execute(request, ()))
+                        results.append(self.run_request(request, ()))
                         if between is not None and request is not requests[-1]:
                             self._enclose(partial(between, results[-1]))
                 if self.block is not None:
@@ -101,7 +126,7 @@ class Session:
                 return Result("INSERT", insert_all(self, request, parameter_rows))
             total = Result("", 0)
             for row in parameter_rows:
-                result = self._execute(request, row)
+                result = self.run_request(request, row)
                 total = Result(result.command, total.row_count + max(result.row_count, 0))
             return total
 
@@ -172,6 +197,7 @@ class Session:
                 self._stop_idle_timer()
                 self.streams.abandon()
                 self.end_block(commit=False)
+                leave_nothing_behind(self)
             finally:
                 self.database.release()
 
@@ -187,9 +213,16 @@ class Session:
 
     def end_block(self, commit: bool) -> bool:
         """Whether it committed."""
-        block, self.block = self.block, None
+        block, host = self.block, self.host
         if block is None:
             return commit
+        if commit and (host.deferred or host.temporary_schema) and not block.failed:
+            try:
+                prepare_commit(self)
+            except BaseException:
+                self.end_block(commit=False)
+                raise
+        self.block = None
         committed = False
         try:
             if commit and not block.failed:
@@ -199,23 +232,27 @@ class Session:
                 block.roll_back()
             return committed
         finally:
-            self.host.statistics.transaction_ended(committed)
-            self._reset_modes()
+            host.statistics.transaction_ended(committed)
+            host.read_only, host.transaction_isolation = host.settings.read_only, None
 
-    def in_statement(self, work: Callable[[Run, Catalog], T]) -> T:
+    def in_statement(self, work: Callable[[Run, Catalog], T], is_anonymous_code: bool = False) -> T:
         """Do the work of one statement, again if READ COMMITTED meets a newer row."""
         host, block = self.host, self.block
         if block is None:
             # On its own, a statement can always start over, so it need not fail on a conflict.
-            alone = self.autocommit and host.settings.isolation is not _SERIALIZABLE
+            isolation = host.settings.isolation
+            alone = self.autocommit and isolation is not _SERIALIZABLE
             block = self.open_block(_READ_COMMITTED if alone else None)
+            block.keeps_snapshot = alone and isolation is not _READ_COMMITTED
         elif block.failed:
             raise in_failed_block()
         block.last_run = None
-        transaction, first_restart = block.transaction, 0.0
+        transaction, first_restart, attached = block.transaction, 0.0, len(block.attached)
         while True:
-            view = transaction.start_statement()
+            view = block.start_nested() if self.depth else transaction.start_statement()
             catalog = host.catalog = block.catalog_for(view)
+            has_more_to_undo = catalog.has_routines or host.deferred or is_anonymous_code
+            mark = block.mark(with_writes=False) if has_more_to_undo else None
             try:
                 try:
                     outcome = work(Run(host, view, transaction), catalog)
@@ -226,7 +263,9 @@ class Session:
                 transaction.await_locks()
                 return outcome
             except RestartStatement as restart:
-                transaction.undo_statement()
+                if self.depth and block.keeps_snapshot:
+                    raise  # Only the client's statement can take a newer one.
+                block.restart_statement(mark, attached)
                 host.control.check()
                 # Rows that are inserted and soon updated could make it start over for ever.
                 first_restart = first_restart or thread_time()
@@ -243,6 +282,7 @@ class Session:
         if writer is not None and block is not None and writer not in block.open_writers:
             writer.open(run)
             block.open_writers.add(writer)
+        self.in_use = prepared.relations
         rows = program.rows(run, arguments)
         if prepared.holds_output and prepared.columns is not None:
             rows = materialize(self.host, rows)
@@ -260,8 +300,10 @@ class Session:
                 self.streams.results[result] = block.transaction if block else None
         return result
 
-    def _execute(self, request: Request, parameters: Sequence[object]) -> Result:
-        template, host, types = request.template, self.host, list(map(type_of, parameters))
+    def run_request(self, request: Request, parameters: Sequence[object]) -> Result:
+        """Run one statement, within `execute` or `perform`."""
+        template, host = request.template, self.host
+        types = parameters.types if type(parameters) is Typed else list(map(type_of, parameters))
         if self.block is None and self.autocommit and not template.needs_transaction:
             view = host.manager.read_view(host.control)
             catalog = host.catalog = self.database.catalogs.at(view)
@@ -270,28 +312,36 @@ class Session:
                 arguments = make_arguments(prepared, request, parameters)
                 return self.run_program(prepared, arguments, Run(host, view))
         block = self.block
-        if block is not None and block.last_run is not None and template.reads_no_table:
+        if block is not None and block.last_run is not None and template.only_writes:
             # It needs no view, and only a savepoint can undo it, so it joins the statement before.
             known = cached_plan(request, types, host, host.catalog)
-            if known is not None and not known.tables:
+            if known is not None and known.only_writes:
                 block.last_run.row_count = 0
                 arguments = make_arguments(known, request, parameters)
                 return self.run_program(known, arguments, block.last_run)
         if not template.is_plannable:
             node = request.node()
             if not isinstance(node, Plannable):
-                return run_command(self, node, parameters)
+                return self.run_command(node, parameters)
             template.is_plannable = True
 
         def work(run: Run, catalog: Catalog) -> Result:
             prepared = find_plan(request, types, parameters, host, catalog, run.view)
-            template.reads_no_table = prepared.program.writer is not None and not prepared.tables
+            template.only_writes = prepared.only_writes
             result = self.run_program(prepared, make_arguments(prepared, request, parameters), run)
             if self.block is not None and run.transaction.isolation is not _READ_COMMITTED:
                 self.block.last_run = run
             return result
 
         return self.in_statement(work)
+
+    def run_command(self, node: Statement, parameters: Sequence[object]) -> Result:
+        self.in_use = ()
+        if isinstance(node, Call | Do):
+            from splicepy.session.nested import run_routine
+
+            return run_routine(self, node, parameters)
+        return run_command(self, node, parameters)
 
     def _enclose(self, action: Callable[[], T]) -> T:
         """Run code that may call this session; such a call does not end the transaction."""
@@ -344,10 +394,6 @@ class Session:
         if isinstance(error, Error | KeyboardInterrupt):
             clear_frames(error.__traceback__)  # Their views would hold up reclaiming.
         return _as_error(error)
-
-    def _reset_modes(self) -> None:
-        host = self.host
-        host.read_only, host.transaction_isolation = host.settings.read_only, None
 
     def _idle_out(self) -> None:
         with self._lock:

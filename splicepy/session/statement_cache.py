@@ -15,7 +15,7 @@ from msgspec import Struct
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.statistics import TableStatistics
 from splicepy.executor.codegen.program import Program
-from splicepy.session.recursion import deep_recursion
+from splicepy.executor.recursion import deep_recursion
 from splicepy.session.results import Columns
 from splicepy.sql.literals import Literal, lift_literals
 from splicepy.sql.parser import parse
@@ -35,9 +35,11 @@ V = TypeVar("V")
 class Prepared(Struct):
     program: Program
     columns: Columns | None
-    holds_output: bool  # It runs to the end at once, since it locks or changes something.
+    holds_output: bool  # It runs to the end at once, since it locks, changes or calls something.
     needs_transaction: bool
     tables: tuple[int, ...]  # The ids of those that it reads.
+    relations: tuple[int, ...]  # Those, and the ones that it writes.
+    only_writes: bool  # It stores given values, and so needs no view of the data.
     # What it was made for:
     catalog: Catalog
     plan_key: str
@@ -50,13 +52,13 @@ class Prepared(Struct):
 
 
 class Template:
-    __slots__ = ("is_plannable", "last_types", "needs_transaction", "plans", "reads_no_table")
+    __slots__ = ("is_plannable", "last_types", "needs_transaction", "only_writes", "plans")
 
     def __init__(self) -> None:
         self.plans: list[Prepared] = []  # Replaced, never changed, since threads share it.
         self.is_plannable = False  # Known to be a query, INSERT, UPDATE or DELETE.
         self.last_types: list[SqlType] = []  # Of the parameters, when a plan was last sought.
-        self.reads_no_table = False  # True of its last plan, as of an INSERT of given values.
+        self.only_writes = False  # True of its last plan.
         self.needs_transaction = True  # Until a plan shows otherwise.
 
     def add(self, prepared: Prepared) -> None:

@@ -7,6 +7,8 @@ a savepoint.
 
 from __future__ import annotations
 
+from typing import Protocol
+
 from msgspec import Struct
 
 from splicepy.catalog.catalog import Catalog
@@ -23,13 +25,25 @@ from splicepy.txn import Isolation, View
 _READ_COMMITTED, _SERIALIZABLE = Isolation.READ_COMMITTED, Isolation.SERIALIZABLE
 
 
-class _Savepoint(Struct, frozen=True):
-    name: str
-    mark: object
+class Attachment(Protocol):
+    """Something made in a transaction that must hear how it ends, as a cursor must."""
+
+    def prepare_commit(self) -> None: ...
+    def end(self, committed: bool) -> None: ...
+    def restart(self) -> None:
+        """The statement that made it starts over."""
+
+
+class Mark(Struct, frozen=True):
+    """A state that the block can go back to."""
+
+    writes: object  # None if the caller undoes them itself.
     settings: Settings
     lasting_settings: Settings
     read_only: bool
     own_catalog: Catalog | None
+    deferred: object
+    attached: int
 
 
 class TransactionBlock:
@@ -42,8 +56,10 @@ class TransactionBlock:
         "_savepoints",
         "_settings",
         "_streams",
+        "attached",
         "explicit",
         "failed",
+        "keeps_snapshot",
         "last_run",
         "open_writers",
         "transaction",
@@ -60,11 +76,14 @@ class TransactionBlock:
         self.transaction = host.manager.begin(host.control, isolation)
         self.explicit = explicit  # Else it ends with the text that opened it.
         self.failed = False
+        # It is READ COMMITTED only so that its one statement can start over.
+        self.keeps_snapshot = False
+        self.attached: tuple[Attachment, ...] = ()
         self.last_run: Run | None = None  # The last statement's, if its snapshot still holds.
         self.open_writers: set[TableWriter] = set()  # Their tables' definitions are held.
         self._host, self._catalogs, self._streams = host, catalogs, streams
         self._settings = host.lasting_settings
-        self._savepoints: list[_Savepoint] = []
+        self._savepoints: list[tuple[str, Mark]] = []
         self._catalog: Catalog | None = None
         self._has_own_catalog = False
         self._catalog_version = -1
@@ -89,6 +108,15 @@ class TransactionBlock:
                 raise SqlState.ACTIVE_SQL_TRANSACTION.error(message)
             host.read_only = modes.read_only
 
+    def attach(self, attachment: Attachment) -> None:
+        self.attached += (attachment,)
+
+    def start_nested(self) -> View:
+        """Begin a statement of a routine."""
+        if self.keeps_snapshot:
+            return self.transaction.continue_statement()
+        return self.transaction.start_statement()
+
     def catalog_for(self, view: View) -> Catalog:
         """The catalog for the statement that has just been given this view."""
         catalog = self._catalog
@@ -105,44 +133,77 @@ class TransactionBlock:
         """Adopt the outcome of this transaction's own DDL."""
         self._catalog, self._has_own_catalog = catalog, True
 
-    def define_savepoint(self, name: str) -> None:
+    def mark(self, with_writes: bool = True) -> Mark:
         host = self._host
-        own = self._catalog if self._has_own_catalog else None
-        state = host.settings, host.lasting_settings, host.read_only, own
-        self._savepoints.append(_Savepoint(name, self.transaction.savepoint(), *state))
+        return Mark(
+            self.transaction.savepoint() if with_writes else None,
+            host.settings,
+            host.lasting_settings,
+            host.read_only,
+            self._catalog if self._has_own_catalog else None,
+            host.deferred and host.deferred.mark(),
+            len(self.attached),
+        )
+
+    def define_savepoint(self, name: str) -> None:
+        self._savepoints.append((name, self.mark()))
 
     def release_savepoint(self, name: str) -> None:
         del self._savepoints[self._find(name) :]
 
     def roll_back_to(self, name: str) -> None:
         del self._savepoints[self._find(name) + 1 :]
-        self._restore(self._savepoints[-1])
+        self.restore(self._savepoints[-1][1])
         self.failed = False
 
     def _find(self, name: str) -> int:
         for place in reversed(range(len(self._savepoints))):
-            if self._savepoints[place].name == name:
+            if self._savepoints[place][0] == name:
                 return place
         raise SqlState.INVALID_SAVEPOINT.error(f'savepoint "{name}" does not exist')
 
-    def _restore(self, savepoint: _Savepoint) -> None:
-        host = self._host
+    def restore(self, mark: Mark) -> None:
+        self._detach(mark.attached, committed=False)
         self._settle_streams()
+        self.transaction.rollback_to(mark.writes)
+        self._restore_state(mark)
+
+    def restart_statement(self, mark: Mark | None, attached: int) -> None:
+        """Undo the running statement, but keep its locks. It has a mark if it can do more than
+        write rows and defer checks, or if checks were deferred before it."""
+        self.transaction.undo_statement()
+        for attachment in self.attached[attached:]:
+            attachment.restart()
+        if mark is None:
+            self._host.deferred = None
+        else:
+            self._restore_state(mark)
+
+    def _restore_state(self, mark: Mark) -> None:
+        host = self._host
         self.open_writers.clear()
         self.last_run = None
-        self.transaction.rollback_to(savepoint.mark)
-        host.adopt(savepoint.settings)
-        host.lasting_settings, host.read_only = savepoint.lasting_settings, savepoint.read_only
+        host.adopt(mark.settings)
+        host.lasting_settings, host.read_only = mark.lasting_settings, mark.read_only
+        if mark.deferred is None:
+            host.deferred = None
+        elif host.deferred is not None:
+            host.deferred.undo(mark.deferred)
         if self._has_own_catalog:
-            self._has_own_catalog = savepoint.own_catalog is not None
-            self._catalog = savepoint.own_catalog or self._catalogs.at(self.transaction.current())
+            self._has_own_catalog = mark.own_catalog is not None
+            self._catalog = mark.own_catalog or self._catalogs.at(self.transaction.current())
             self._catalog_version = -1
+
+    def _detach(self, kept: int, committed: bool) -> None:
+        self.attached, ended = self.attached[:kept], self.attached[kept:]
+        for attachment in reversed(ended):
+            attachment.end(committed)
 
     def fail(self) -> None:
         """Give up the work since the last savepoint at once, so that its locks free others."""
         self.failed = True
         if self._savepoints and self.transaction.active:
-            self._restore(self._savepoints[-1])
+            self.restore(self._savepoints[-1][1])
         else:
             self.abort()
 
@@ -150,21 +211,28 @@ class TransactionBlock:
         """Roll back, but stay open as a failed block until the client ends it."""
         self.failed = True
         self._savepoints.clear()
-        self.last_run = None
+        self.last_run = self._host.deferred = None
         try:
+            self._detach(0, committed=False)
             self._settle_streams()
         finally:
             self.transaction.rollback()
 
     def commit(self) -> None:
+        host = self._host
         try:
+            for attachment in self.attached:
+                attachment.prepare_commit()
             if self._streams.results:
                 self._settle_streams()
+            if host.holds_advisory:
+                host.advisory.confirm(self.transaction)
             self.transaction.commit()
         except BaseException:
             self.roll_back()
             raise
-        host = self._host
+        if self.attached:
+            self._detach(0, committed=True)
         if host.settings is not host.lasting_settings:
             host.adopt(host.lasting_settings)
 

@@ -114,6 +114,26 @@ class Transaction:
         if self._statement is not None:
             self._buffer.undo(self._statement)
 
+    def suspend_statement(self) -> tuple[Snapshot, Mark | None]:
+        """Make way for nested statements, whose writes `undo_statement` later undoes too."""
+        self.await_locks()
+        return self._snapshot or self._begin(), self._statement
+
+    def resume_statement(self, suspended: tuple[Snapshot, Mark | None]) -> None:
+        if self.active:
+            self._snapshot, self._statement = suspended
+
+    def continue_statement(self) -> View:
+        """Begin a nested statement that keeps the snapshot, whatever the isolation level."""
+        self._statement = self._buffer.mark()
+        return self.current()
+
+    def statement_view(self) -> View:
+        """Return what the running statement sees."""
+        snapshot = self._snapshot or self._begin()
+        own = (self._buffer, self._statement or self._buffer.mark())
+        return View(self._oracle, self.control, snapshot, own, self._reads)
+
     def savepoint(self) -> object:
         self._check_active()
         return _Savepoint(self._buffer.mark(), self._claims.mark())
@@ -139,6 +159,8 @@ class Transaction:
                 if self._reads is not None or self._latest_reads is not None:
                     request.reads = [reads for reads in (self._reads, self._latest_reads) if reads]
                 self._request = request
+                if self.control.synchronous_commit:
+                    self.control.before_wait()
                 self._oracle.commit(request)
             elif self._saw_past_snapshot and self._reads is not None:
                 # Other transactions without writes take their serial place at their snapshot.
@@ -214,7 +236,7 @@ class Transaction:
             self._claims.settle()
 
     def own_write(self, table: int, key: bytes) -> bool:
-        """Return whether the running statement has written the key."""
+        """Return whether the running statement, or one nested in it, has written the key."""
         since = self._statement.epoch if self._statement else 0
         writes = self._buffer.tables.get(table)
         if writes is not None and (version := writes.versions.get(key)):
