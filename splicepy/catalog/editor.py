@@ -18,6 +18,7 @@ from splicepy.catalog.objects import (
     Schema,
     Table,
     Use,
+    kind_of,
     uses_of,
 )
 from splicepy.catalog.roles import Database, Role, roles_used
@@ -30,7 +31,7 @@ from splicepy.catalog.rows import (
     object_key,
     read_catalog,
 )
-from splicepy.errors import DatabaseError, SqlState
+from splicepy.errors import DatabaseError, SqlState, unsupported
 from splicepy.txn import Isolation, LockMode, RestartStatement, Transaction
 
 Admit = Callable[[Catalog, CatalogObject], CatalogObject]
@@ -87,11 +88,20 @@ class CatalogEditor:
             self.catalog = self.catalog.changed(removed=[object_id])
         else:
             for used in sorted(_needs(new) - _needs(old)):
+                self._refuse_temporary(new, used[0])
                 transaction.lock(CATALOG_STORAGE, object_key(used[0]), LockMode.KEY_SHARE)
             row = encode_object(new)
             transaction.put(CATALOG_STORAGE, key, row)
             # As it will be read back, since JSON makes lists of the tuples in stored forms.
             self.catalog = self.catalog.changed(saved=[decode_object(row)])
+
+    def _refuse_temporary(self, item: CatalogObject, used_id: int) -> None:
+        """A session's temporary objects must be free to go when it ends."""
+        catalog, used = self.catalog, self.catalog.objects.get(used_id)
+        if used is None or isinstance(item, Role | Database):
+            return
+        if catalog.is_temporary(used) and not catalog.is_temporary(item):
+            raise unsupported(f'a lasting object that uses temporary {kind_of(used)} "{used.name}"')
 
     def _rename(self, old: CatalogObject | None, new: CatalogObject | None, owner: bytes) -> None:
         before, after = (names_of(item) if item else set() for item in (old, new))

@@ -133,6 +133,7 @@ class Trigger(Definition, frozen=True):
     initially_deferred: bool = False
     enabled: bool = True
     comment: str | None = None
+    replication: Literal["always", "replica"] | None = None  # For display: nothing is a replica.
 
     def uses(self, relation_id: int) -> list[Use]:
         columns = [(relation_id, column) for column in self.columns]
@@ -187,6 +188,10 @@ class Table(Definition, frozen=True, tag_field="kind", tag="table"):
         names.update(key.name for key in self.foreign_keys)
         return names | {self.primary_key_name} if self.primary_key_name else names
 
+    @property
+    def has_primary_key(self) -> bool:
+        return bool(self.primary_key_name) or any(index.primary for index in self.indexes)
+
     def column(self, column_id: int) -> Column:
         return next(column for column in self.stored_columns if column.id == column_id)
 
@@ -224,6 +229,13 @@ class Sequence(Definition, frozen=True, tag_field="kind", tag="sequence"):
     comment: str | None = None
     cache: int = 1  # For display: it never makes values skip.
     rights: Rights | None = None
+    first: int | None = None  # What the counter begins with, if that is not `start`.
+    # Added to what the counter gives, which is one old step ahead when the increment changes.
+    shift: int = 0
+
+    @property
+    def first_value(self) -> int:
+        return self.start if self.first is None else self.first
 
 
 class EnumType(Definition, frozen=True, tag_field="kind", tag="type"):
@@ -345,5 +357,8 @@ def uses_of(item: SchemaObject) -> set[Use]:
     elif isinstance(item, Sequence) and item.owner:
         uses.add(item.owner)
     elif isinstance(item, Routine):
-        uses.update(item.uses, type_uses([item.result, *(each.type for each in item.arguments)]))
+        uses.update(item.uses)
+        declared = [(each.type, each.relation) for each in item.arguments]
+        for kind, relation in (*declared, (item.result, item.result_relation)):
+            uses.update([(relation, WHOLE_OBJECT)] if relation else type_uses([kind]))
     return {use for use in uses if use[0] != item.id}

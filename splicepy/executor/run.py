@@ -63,6 +63,9 @@ class Host(Surroundings, Protocol):
     def admit(self, catalog: Catalog, item: T) -> T:
         """Give an object that is being saved its owner, if the user may create it."""
 
+    def checked_setting(self, name: str, value: str | None) -> str:
+        """The value as SET would keep it, if the user may set it."""
+
     def notice(self, message: str, level: str = "notice") -> None: ...
     def report(self, level: str, report: Error) -> None:
         """A notice that has the fields of an error."""

@@ -3,29 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from time import perf_counter
 from typing import TYPE_CHECKING
 
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.objects import Table
 from splicepy.errors import SqlState
 from splicepy.executor.ddl.context import SchemaChange
-from splicepy.executor.ddl.statements import apply_definition
-from splicepy.executor.ddl.tables import create_table_for
+from splicepy.executor.recursion import deep_recursion
 from splicepy.executor.run import Run
-from splicepy.planner.explain import Actuals, Explainer
-from splicepy.planner.plans import Plan
 from splicepy.session.concurrent_index import create_index_concurrently
-from splicepy.session.preparing import Planning
-from splicepy.session.recursion import deep_recursion
+from splicepy.session.explaining import PLAN_HEADING, explain
 from splicepy.session.results import Columns, Result
-from splicepy.session.steering import Steering, steer
+from splicepy.session.steering import Steering, heading_of_show, steer, warn_if_alone
 from splicepy.sql.syntax import commands as syntax
-from splicepy.sql.syntax.changes import CopyFrom
-from splicepy.sql.syntax.definitions import CreateIndex, CreateTableAs, Definition
+from splicepy.sql.syntax import definitions as ddl
+from splicepy.sql.syntax.changes import CopyFrom, CopyTo
 from splicepy.sql.syntax.queries import Name
-from splicepy.values.python import type_of
-from splicepy.values.types import TEXT
+from splicepy.txn import Control, Isolation
+from splicepy.txn.session_locks import SESSION_LOCKS
 
 if TYPE_CHECKING:
     from splicepy.session.session import Session
@@ -37,25 +32,68 @@ def run_command(session: Session, node: syntax.Statement, parameters: Sequence[o
     session.check_not_failed()
     match node:
         case syntax.Explain():
-            return session.in_statement(lambda *now: _explain(session, node, parameters, *now))
+            return explain(session, node, parameters)
+        case syntax.Prepare() | syntax.Execute() | syntax.Deallocate():
+            from splicepy.session import prepared
+
+            return prepared.run(session, node, parameters)
+        case syntax.DeclareCursor() | syntax.Fetch() | syntax.CloseCursor():
+            from splicepy.session import cursors
+
+            return cursors.run(session, node, parameters)
+        case CopyFrom() | CopyTo():
+            from splicepy.session.copying import run_copy
+
+            return run_copy(session, node)
+        case syntax.SetConstraints():
+            from splicepy.executor.write.deferred import set_constraints
+
+            warn_if_alone(session, "SET CONSTRAINTS")
+            session.in_statement(lambda *now: set_constraints(*now, node))
+            return Result("SET CONSTRAINTS")
+        case syntax.Discard():
+            _discard(session, node.target)
+            return Result(f"DISCARD {node.target.upper()}")
+        case syntax.Unlisten():  # No session can be listening.
+            return Result("UNLISTEN")
+        case syntax.Checkpoint():
+            _checkpoint(session)
+            return Result("CHECKPOINT")
         case syntax.Analyze():
-            session.in_statement(lambda *now: _analyze(session, node.tables, *now))
+            session.in_statement(lambda *now: _analyze(session, node, *now))
             return Result("ANALYZE")
         case syntax.Vacuum():
             _require_own_transactions(session, "VACUUM")
             _vacuum(session, node)
             return Result("VACUUM")
-        case CreateIndex(concurrently=True):
+        case ddl.CreateIndex(concurrently=True):
             _require_own_transactions(session, "CREATE INDEX CONCURRENTLY")
+            session.host.gate.check(node, session.host.refresh_catalog())
             create_index_concurrently(session, node)
             return Result("CREATE INDEX")
-        case CopyFrom():
-            raise SqlState.FEATURE_NOT_SUPPORTED.error(
-                "COPY FROM STDIN needs a client that sends the rows",
-                hint="Use splicepy import, or splicepy shell.",
-            )
-    assert isinstance(node, Definition)
+        case ddl.Drop(concurrently=True):
+            _require_own_transactions(session, "DROP INDEX CONCURRENTLY")
+        case ddl.Reindex(concurrently=True):
+            _require_own_transactions(session, "REINDEX CONCURRENTLY")
+        case syntax.LockTables() if session.is_outside_block:
+            message = "LOCK TABLE can only be used in transaction blocks"
+            raise SqlState.NO_ACTIVE_SQL_TRANSACTION.error(message)
     return session.in_statement(lambda *now: _define(session, node, parameters, *now))
+
+
+def describe_command(session: Session, node: syntax.Statement) -> Columns | None:
+    """The heading of the rows that `run_command` would give."""
+    named = session.named
+    match node:
+        case syntax.Explain():
+            return PLAN_HEADING
+        case syntax.Show():
+            return heading_of_show(node)
+        case syntax.Fetch(move=False) if node.cursor in named.cursors:
+            return named.cursors[node.cursor].columns
+        case syntax.Execute() if node.name in named.statements:
+            return named.statements[node.name].columns
+    return None
 
 
 def _require_own_transactions(session: Session, command: str) -> None:
@@ -67,63 +105,64 @@ def _require_own_transactions(session: Session, command: str) -> None:
 
 
 def _define(
-    session: Session, node: Definition, parameters: Sequence[object], run: Run, catalog: Catalog
+    session: Session,
+    node: syntax.Statement,
+    parameters: Sequence[object],
+    run: Run,
+    catalog: Catalog,
 ) -> Result:
-    session.host.require_writable("a schema change")
+    from splicepy.session.definitions import define
+
+    if not isinstance(node, syntax.LockTables):
+        session.host.require_writable("a schema change")
     change = SchemaChange(run, catalog)
     with deep_recursion():
-        if isinstance(node, CreateTableAs):
-            result = _create_table_as(session, node, parameters, change)
-        else:
-            result = Result(apply_definition(change, node))
+        outcome = session.host.gate.define(
+            change, node, lambda allowed: define(session, allowed, parameters, change)
+        )
     if change.catalog is not catalog:
         session.open_block().keep_catalog(change.catalog)
-    return result
+    return Result(outcome) if isinstance(outcome, str) else outcome
 
 
-def _create_table_as(
-    session: Session, node: CreateTableAs, parameters: Sequence[object], change: SchemaChange
-) -> Result:
-    types, host, run = list(map(type_of, parameters)), session.host, change.run
-    planning = Planning(node.query, types, parameters, host, change.catalog, run.view)
-    table = create_table_for(change, node, planning.columns.names, planning.columns.types)
-    if table is None or not node.with_data:
-        return Result("CREATE TABLE AS")
-    planning.store_into(table, change.catalog)
-    inserted = session.run_program(planning.compile(), planning.binding.arguments, run)
-    return Result("SELECT", inserted.row_count)
+def _discard(session: Session, target: str) -> None:
+    """Plans need no discarding, since none outlasts what it was made for."""
+    host = session.host
+    if target == "all":
+        _require_own_transactions(session, "DISCARD ALL")
+        host.named.close_cursors()
+        session.streams.settle()
+        host.named.drop_statements()
+        host.refresh_catalog()
+        host.change_setting("session_authorization", None, False)
+        host.reset_settings()
+        host.read_only = host.settings.read_only
+        if host.holds_advisory:
+            host.advisory.release_all()
+    if target in ("all", "sequences"):
+        host.forget_sequences()
+    if target in ("all", "temp") and host.temporary_schema is not None:
+        session.in_statement(lambda *now: _discard_temporary(session, *now))
 
 
-def _explain(
-    session: Session, node: syntax.Explain, parameters: Sequence[object], run: Run, catalog: Catalog
-) -> Result:
-    host, started = session.host, perf_counter()
-    types = list(map(type_of, parameters))
-    planning = Planning(node.statement, types, parameters, host, catalog, run.view)
-    actuals: dict[Plan, Actuals] | None = None
-    summary = []
-    if node.analyze:
-        actuals = {}
-        prepared = planning.compile(actuals)
-        planned = perf_counter()
-        result = session.run_program(prepared, planning.binding.arguments, run)
-        while result.rest is not None:
-            session.streams.fetch(result)
-        summary = [
-            f"Planning Time: {(planned - started) * 1000:.3f} ms",
-            f"Execution Time: {(perf_counter() - planned) * 1000:.3f} ms",
-        ]
-    with deep_recursion():
-        lines = Explainer(
-            planning.optimized,
-            host,
-            actuals,
-            node.costs,
-            node.timing,
-            lambda storage_id: len(host.manager.regions(storage_id)),
-        ).lines()
-    rows = [(line,) for line in lines + (summary if node.timing else [])]
-    return Result("EXPLAIN", -1, Columns(("QUERY PLAN",), (TEXT,)), list(rows))
+def _discard_temporary(session: Session, run: Run, catalog: Catalog) -> None:
+    from splicepy.executor.ddl import temporary
+
+    change = SchemaChange(run, catalog)
+    temporary.discard(change)
+    if change.catalog is not catalog:
+        session.open_block().keep_catalog(change.catalog)
+
+
+def _checkpoint(session: Session) -> None:
+    """A commit that waits for the disk makes all earlier ones durable. This one deletes nothing."""
+    host = session.host
+    host.refresh_catalog()
+    host.gate.require_superuser("run CHECKPOINT")
+    transaction = host.manager.begin(Control(0), Isolation.READ_COMMITTED)
+    transaction.start_statement()
+    transaction.delete(SESSION_LOCKS, b"checkpoint")
+    transaction.commit()
 
 
 def _tables(session: Session, names: Sequence[Name], catalog: Catalog) -> list[Table]:
@@ -132,13 +171,17 @@ def _tables(session: Session, names: Sequence[Name], catalog: Catalog) -> list[T
     return [item for item in named if isinstance(item, Table)] if names else catalog.tables()
 
 
-def _analyze(session: Session, names: Sequence[Name], run: Run, catalog: Catalog) -> None:
-    for table in _tables(session, names, catalog):
-        session.host.statistics.gather(table, run.view)
+def _analyze(session: Session, node: syntax.Analyze, run: Run, catalog: Catalog) -> None:
+    if allowed := session.host.gate.check(node, catalog):
+        for table in _tables(session, allowed.tables, catalog):
+            session.host.statistics.gather(table, run.view)
 
 
 def _vacuum(session: Session, node: syntax.Vacuum) -> None:
-    _tables(session, node.tables, session.catalog())
-    session.host.manager.vacuum(session.host.control)
-    if node.analyze:
-        session.in_statement(lambda *now: _analyze(session, node.tables, *now))
+    host = session.host
+    if allowed := host.gate.check(node, host.refresh_catalog()):
+        _tables(session, allowed.tables, host.catalog)
+        host.manager.vacuum(host.control)
+        if node.analyze:
+            analyze = syntax.Analyze(allowed.tables)
+            session.in_statement(lambda *now: _analyze(session, analyze, *now))

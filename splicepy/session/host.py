@@ -145,6 +145,12 @@ class SessionHost:
     def inquire(self, function: str, *arguments: Value) -> Value:
         return self.gate.inquire(function, *arguments)
 
+    def refresh_catalog(self) -> Catalog:
+        """For a command that needs no snapshot. Within a routine, the catalog is current."""
+        if not self.session.depth:
+            self.catalog = self.session.catalog()
+        return self.catalog
+
     def restart_clock(self) -> None:
         self.transaction_started = time.time()
 
@@ -231,7 +237,14 @@ class SessionHost:
     def with_setting(self, settings: Settings, name: str, value: str | None) -> Settings:
         if name in IDENTITY_SETTINGS:
             return settings.acting(self.gate.switched(name, value))
-        return settings.changed(name, value)
+        changed = settings.changed(name, value)
+        if value is not None:
+            self.gate.check_setting(name, changed.values[name])
+        return changed
+
+    def checked_setting(self, name: str, value: str | None) -> str:
+        changed = self.with_setting(self.settings, name, value)
+        return (value or "none") if name in IDENTITY_SETTINGS else changed.values[name]
 
     def reset_settings(self) -> None:
         is_shared = self.lasting_settings is self.settings

@@ -8,13 +8,15 @@ from splicepy.session.database import Database
 
 
 def draw(database: Database, sequence: Sequence) -> int:
-    counters, step = database.manager.counters, sequence.increment
-    low, high = sequence.minimum, sequence.maximum
+    counters, counter, step = database.manager.counters, sequence.counter_id, sequence.increment
+    low, high, shift = sequence.minimum, sequence.maximum, sequence.shift
+    first = sequence.first_value - shift
     if sequence.cycle:
-        return counters.take_cycling(sequence.counter_id, sequence.start, step, low, high)
-    value = counters.take(sequence.counter_id, 1, sequence.start, step)
-    if low <= value <= high:
-        return value
+        return counters.take_cycling(counter, first, step, low - shift, high - shift) + shift
+    taken = counters.take(counter, 1, first, step)
+    if low <= taken + shift <= high:
+        return taken + shift
+    counters.replace(counter, taken + step, taken)  # A wider limit will go on from here.
     end, limit = ("maximum", high) if step > 0 else ("minimum", low)
     message = f'nextval: reached {end} value of sequence "{sequence.name}" ({limit})'
     raise SqlState.SEQUENCE_LIMIT_EXCEEDED.error(message)
@@ -26,4 +28,5 @@ def restart(database: Database, sequence: Sequence, value: int, is_called: bool)
             f'setval: value {value} is out of bounds for sequence "{sequence.name}"'
             f" ({sequence.minimum}..{sequence.maximum})"
         )
-    database.manager.counters.set(sequence.counter_id, value + sequence.increment * is_called)
+    following = value + sequence.increment * is_called
+    database.manager.counters.set(sequence.counter_id, following - sequence.shift)

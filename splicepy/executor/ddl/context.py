@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Sequence
 from itertools import count
 
-from splicepy.catalog.catalog import Catalog
+from splicepy.catalog.catalog import SYSTEM_SCHEMA, TEMPORARY_SCHEMA, Catalog, OwnSchema
 from splicepy.catalog.editor import CatalogEditor
-from splicepy.catalog.objects import Column, Relation, Schema, StoredForm, Table, kind_of
+from splicepy.catalog.objects import Column, Relation, Schema, Table, Trigger, View, kind_of
 from splicepy.errors import SqlState
 from splicepy.executor.run import Run
 from splicepy.executor.runtime.reading import whole_rows
 from splicepy.planner.binder.context import Binding
-from splicepy.planner.expressions import Expr
-from splicepy.planner.stored import dump_expression
 from splicepy.sql.identifiers import MAX_NAME_BYTES
 from splicepy.sql.syntax.queries import Name
 from splicepy.values.types import Row
+
+SYSTEM_SCHEMAS = (SYSTEM_SCHEMA, "pg_catalog", "information_schema")
 
 
 class SchemaChange:
@@ -37,35 +37,88 @@ class SchemaChange:
         return self.run.transaction.create_storage()
 
     def binding(self) -> Binding:
+        self.publish()
         return Binding(self.catalog, self.host)
+
+    def publish(self) -> None:
+        """Let the functions that this statement calls find what it has made so far."""
+        self.host.catalog = self.catalog
 
     def find(self, name: Name) -> Relation | None:
         return self.catalog.find(name.schema, name.name, self.host.search_path)
 
-    def resolve(self, name: Name, kind: str) -> Relation:
-        if name.schema is not None:
-            self.catalog.schema(name.schema, name.position)
+    def skips(self, name: Name, if_exists: bool) -> bool:
+        """Whether IF EXISTS leaves nothing to do."""
+        if missing := if_exists and self.find(name) is None:
+            self.host.notice(f'relation "{name.name}" does not exist, skipping')
+        return missing
+
+    def check_schema(self, name: Name) -> None:
+        if name.schema in SYSTEM_SCHEMAS:
+            message = f'permission denied: "{name.schema}" is a system schema'
+            raise SqlState.INSUFFICIENT_PRIVILEGE.error(message, position=name.position)
+        if name.schema not in (None, TEMPORARY_SCHEMA):
+            self.catalog.schema(name.schema or "", name.position)
+
+    def resolve(self, name: Name, *kinds: str) -> Relation:
+        """With no `kinds`, a relation of any kind."""
+        self.check_schema(name)
         relation = self.catalog.resolve(name.schema, name.name, self.host.search_path)
-        if kind_of(relation) != kind:
-            article = "an" if kind == "index" else "a"
-            raise SqlState.WRONG_OBJECT_TYPE.error(f'"{name.name}" is not {article} {kind}')
+        if kinds and kind_of(relation) not in kinds:
+            article = "an" if kinds[0] == "index" else "a"
+            message = f'"{name.name}" is not {article} {" or ".join(kinds)}'
+            raise SqlState.WRONG_OBJECT_TYPE.error(message)
         return relation
 
-    def lock_table(self, name: Name) -> Table:
+    def lock_table(self, name: Name, *other_kinds: str) -> Table:
         """Find a table and wait until no other transaction has uncommitted rows in it."""
-        table = self.resolve(name, "table")
+        table = self.resolve(name, "table", *other_kinds)
         assert isinstance(table, Table)
         self.editor.lock(table.id)
         return table
 
-    def schema_for(self, name: Name) -> Schema:
-        """The schema that a new object of this name goes in."""
+    def lasting_schema(self, name: str, position: int = 0) -> Schema:
+        self.check_schema(Name("", name, position))
+        schema = self.catalog.schema(name, position)
+        if schema.process is not None:
+            message = f'cannot use the temporary schema "{name}" here'
+            raise SqlState.FEATURE_NOT_SUPPORTED.error(message, position=position)
+        return schema
+
+    def means_temporary(self, name: Name) -> bool:
+        """Whether a new object of this name is temporary, even without the keyword."""
         if name.schema is not None:
-            return self.catalog.schema(name.schema, name.position)
+            return name.schema in (TEMPORARY_SCHEMA, self.host.temporary_schema)
+        written = (each for each in self.host.search_path if not isinstance(each, OwnSchema))
+        usable = (s for s in written if s == TEMPORARY_SCHEMA or s in self.catalog.schemas)
+        return next(usable, None) == TEMPORARY_SCHEMA
+
+    def schema_for(self, name: Name, temporary: bool = False, unlogged: bool = False) -> Schema:
+        """The schema that a new object of this name goes in."""
+        refuse = SqlState.INVALID_TABLE_DEFINITION.error
+        if self.means_temporary(name) or (temporary and name.schema is None):
+            if unlogged:
+                raise refuse("only temporary relations may be created in temporary schemas")
+            return self._own_schema()
+        if name.schema is not None:
+            schema = self.lasting_schema(name.schema, name.position)
+            if temporary:
+                raise refuse("cannot create temporary relation in non-temporary schema")
+            return schema
         for schema in self.catalog.visible_schemas(self.host.search_path):
             return schema
         message = "no schema has been selected to create in"
         raise SqlState.INVALID_SCHEMA_NAME.error(message, position=name.position)
+
+    def _own_schema(self) -> Schema:
+        """It is made again if a rollback or DISCARD has undone it."""
+        host = self.host
+        if host.temporary_schema is None:
+            host.temporary_schema = OwnSchema(f"{TEMPORARY_SCHEMA}_{self.new_id()}")
+        name = "".join(host.temporary_schema)  # As plain text.
+        if name not in self.catalog.schemas:
+            self.editor.save(Schema(self.new_id(), name, process=host.manager.process_id))
+        return self.catalog.schemas[name]
 
     def claim(self, schema_id: int, name: str, if_not_exists: bool = False) -> bool:
         """Whether to go on creating a relation of this name."""
@@ -76,25 +129,38 @@ class SchemaChange:
         self.host.notice(f'relation "{name}" already exists, skipping')
         return False
 
+    def claim_type(self, schema_id: int, name: str) -> None:
+        """A table or a view also takes a type's name, for its rows."""
+        relation = self.catalog.relations(schema_id).get(name)
+        if self.catalog.type_in(schema_id, name) or isinstance(relation, Table | View):
+            raise SqlState.DUPLICATE_OBJECT.error(f'type "{name}" already exists')
+
     def newest_rows(self, table: Table) -> Iterator[list[Row]]:
         """The rows as of the newest commit, which a new index or constraint must hold for."""
+        self.publish()
         return whole_rows(table).batches(self.run.transaction.latest())
 
 
-def store_expression(value: Expr, text: str, binding: Binding) -> StoredForm:
-    column_ids = {var: column_id for var, (_, column_id) in binding.origins.items()}
-    uses = {(scan.table.id, c) for var, (scan, c) in binding.origins.items() if var in value.free}
-    tables = {scan.table.id for scan, _ in binding.origins.values()}
-    uses.update(use for use in binding.uses if use[0] not in tables)
-    return StoredForm(dump_expression(value, column_ids), text, tuple(sorted(uses)))
+def existing_column(relation: Table | View, name: str, place: str | None = None) -> Column:
+    for column in relation.columns:
+        if column.name == name:
+            return column
+    where = f'of relation "{relation.name}" ' if place is None else place
+    raise SqlState.UNDEFINED_COLUMN.error(f'column "{name}" {where}does not exist')
 
 
-def existing_column(table: Table, name: str, place: str | None = None) -> Column:
-    column = table.find_column(name)
-    if column is None:
-        where = f'of relation "{table.name}" ' if place is None else place
-        raise SqlState.UNDEFINED_COLUMN.error(f'column "{name}" {where}does not exist')
-    return column
+def existing_trigger(relation: Table | View, name: str) -> Trigger:
+    for trigger in relation.triggers:
+        if trigger.name == name:
+            return trigger
+    message = f'trigger "{name}" for table "{relation.name}" does not exist'
+    raise SqlState.UNDEFINED_OBJECT.error(message)
+
+
+def claim_constraint(table: Table, name: str | None) -> None:
+    if name in table.constraint_names:
+        message = f'constraint "{name}" for relation "{table.name}" already exists'
+        raise SqlState.DUPLICATE_OBJECT.error(message)
 
 
 def invent_name(table: str, columns: Sequence[str], label: str, *taken: Container[str]) -> str:

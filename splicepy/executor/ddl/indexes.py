@@ -1,38 +1,42 @@
-"""Creating indexes."""
+"""Creating and rebuilding indexes."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count
 
 from msgspec.structs import replace
 
-from splicepy.catalog.objects import Index, IndexKey, StoredForm, Table
-from splicepy.errors import IntegrityError, SqlState
+from splicepy.catalog.catalog import Catalog
+from splicepy.catalog.objects import Index, IndexKey, StoredForm, Table, TableIndex
+from splicepy.catalog.roles import DATABASE_ID, NEW_DATABASE
+from splicepy.errors import IntegrityError, SqlState, unsupported
 from splicepy.executor.ddl.context import (
     SchemaChange,
     existing_column,
     invent_name,
-    store_expression,
 )
-from splicepy.executor.write.writer import table_writer
+from splicepy.executor.ddl.forms import store_expression
+from splicepy.executor.write.writer import TableWriter
 from splicepy.planner.binder.coercion import as_condition, settle
 from splicepy.planner.binder.column_names import UNNAMED, column_name
 from splicepy.planner.binder.context import Binding
 from splicepy.planner.binder.statements import bind_in_table
 from splicepy.planner.expression_text import ExpressionPrinter
 from splicepy.planner.expressions import Expr, Var
-from splicepy.sql.syntax.definitions import CreateIndex
-from splicepy.sql.syntax.queries import OrderItem
+from splicepy.sql.syntax.definitions import CreateIndex, Reindex
+from splicepy.sql.syntax.queries import Expression, OrderItem
 from splicepy.txn import Isolation
 from splicepy.values.routines import Volatility
+from splicepy.values.types import RECORD, Row, SqlType, format_type, is_comparable
 
 MAX_INDEX_COLUMNS = 32
 
 
 def create_index(change: SchemaChange, node: CreateIndex) -> tuple[Table, Index] | None:
     """With CONCURRENTLY the index is only declared; the caller goes on to fill it."""
-    table = change.lock_table(node.table)
+    table = change.lock_table(node.table, "materialized view")
     check_key_width(len(node.keys) + len(node.include))
     keys = tuple(_key(change, table, item) for item in node.keys)
     predicate = None
@@ -40,18 +44,45 @@ def create_index(change: SchemaChange, node: CreateIndex) -> tuple[Table, Index]
         binding = change.binding()
         value = bind_in_table(node.where.expression, table, "index predicates", binding)
         value = as_condition(binding, value, "WHERE")
-        predicate = _immutable(value, node.where.text, binding, "predicate")
+        predicate = store_immutable(value, node.where.text, binding, "predicate")
     include = tuple(existing_column(table, name, "").id for name in node.include)
-    labels = [column_name(item.expression).replace(UNNAMED, "expr") for item in node.keys]
+    labels = distinct_labels([*(key_label(item.expression) for item in node.keys), *node.include])
     taken = change.catalog.relations(table.schema_id)
-    name = node.name or invent_name(table.name, [*labels, *node.include], "idx", taken)
+    name = node.name or invent_name(table.name, labels, "idx", taken)
     if not change.claim(table.schema_id, name, node.if_not_exists):
         return None
     index = Index(
-        change.new_id(), name, change.new_storage(), keys, node.unique, include, predicate
+        change.new_id(),
+        name,
+        change.new_storage(),
+        keys,
+        node.unique,
+        include,
+        predicate,
+        building=node.concurrently,
+        nulls_distinct=node.nulls_distinct,
     )
-    index = replace(index, building=node.concurrently)
     return add_index(change, table, index), index
+
+
+def key_label(key: Expression) -> str:
+    return column_name(key).replace(UNNAMED, "expr")
+
+
+def distinct_labels(labels: Sequence[str]) -> list[str]:
+    found: list[str] = []
+    for label in labels:
+        found.append(next(text for n in count() if (text := f"{label}{n or ''}") not in found))
+    return found
+
+
+def check_order(kind: SqlType) -> None:
+    if kind.oid == RECORD.oid:
+        raise unsupported("a record as a key")
+    if not is_comparable(kind):
+        raise SqlState.UNDEFINED_OBJECT.error(
+            f'data type {format_type(kind)} has no default operator class for access method "btree"'
+        )
 
 
 def check_key_width(columns: int) -> None:
@@ -61,22 +92,75 @@ def check_key_width(columns: int) -> None:
 
 
 def plain_keys(table: Table, column_ids: Sequence[int]) -> tuple[IndexKey, ...]:
+    for column_id in column_ids:
+        check_order(table.column(column_id).type)
     return tuple(IndexKey(column_id, table.column(column_id).type) for column_id in column_ids)
 
 
 def add_index(change: SchemaChange, table: Table, index: Index) -> Table:
     table = replace(table, indexes=(*table.indexes, index))
     change.editor.save(table)
-    if index.building:
-        return table
-    writer, run = table_writer(change.catalog, table), change.run
-    with building(index.name):
-        for rows in change.newest_rows(table):
-            writer.fill_index(run, writer.format.indexes[-1], rows)
+    if not index.building:
+        _fill(change, table, index)
+    return table
+
+
+def with_index(table: Table, index: Index) -> Table:
+    """The table with this index in place of the one that has its id."""
+    return replace(table, indexes=tuple(index if i.id == index.id else i for i in table.indexes))
+
+
+def rebuild_index(change: SchemaChange, table: Table, index: Index) -> Table:
+    index = replace(index, storage_id=change.new_storage(), building=False)
+    table = with_index(table, index)
+    change.editor.save(table)
+    _fill(change, table, index)
+    return table
+
+
+def index_filler(change: SchemaChange, table: Table, index: Index) -> Callable[[list[Row]], None]:
+    """What adds stored rows to an index that has new storage."""
+    writer = TableWriter(Catalog(()), replace(table, indexes=(index,), checks=(), foreign_keys=()))
+
+    def fill(rows: list[Row]) -> None:
+        with building(index.name):
+            writer.fill_index(change.run, writer.format.indexes[0], rows)
+
+    return fill
+
+
+def _fill(change: SchemaChange, table: Table, index: Index) -> None:
+    fill, run = None, change.run
+    for rows in change.newest_rows(table):
+        fill = fill or index_filler(change, table, index)
+        fill(rows)
     keeps_snapshot = run.transaction.isolation is not Isolation.READ_COMMITTED
     if keeps_snapshot and change.host.manager.last_change(table.storage_id) > run.view.snapshot:
         change.editor.mark_unreadable(index.id)
-    return table
+
+
+def reindex(change: SchemaChange, node: Reindex) -> None:
+    """A primary key is the table itself, so there is nothing to rebuild it from."""
+    catalog, only = change.catalog, None
+    if node.kind == "index":
+        only = change.resolve(node.name, "index")
+        assert isinstance(only, TableIndex)
+        tables = [only.table]
+    elif node.kind == "table":
+        tables = [change.lock_table(node.name, "materialized view")]
+    elif node.kind == "schema":
+        schema = change.lasting_schema(node.name.name)
+        tables = [table for table in catalog.tables() if table.schema_id == schema.id]
+    elif node.name.name != catalog.authorities.get(DATABASE_ID, NEW_DATABASE).name:
+        raise SqlState.FEATURE_NOT_SUPPORTED.error("can only reindex the currently open database")
+    else:
+        tables = [] if node.kind == "system" else catalog.tables()
+        tables = [table for table in tables if not catalog.is_temporary(table)]
+    for table in tables:
+        change.editor.lock(table.id)
+        for index in table.indexes:
+            if only is None or index is only.index:
+                rebuild_index(change, change.catalog.table(table.id), index)
 
 
 @contextmanager
@@ -94,16 +178,17 @@ def building(name: str) -> Iterator[None]:
 def _key(change: SchemaChange, table: Table, item: OrderItem) -> IndexKey:
     binding = change.binding()
     value = settle(binding, bind_in_table(item.expression, table, "index expressions", binding))
+    check_order(value.type)
     if isinstance(value, Var):
         source: int | StoredForm = binding.origins[value][1]
     else:
         bare = {var: Var(table.column(c).name) for var, (_, c) in binding.origins.items()}
         text = ExpressionPrinter(change.host, bare).text(value)
-        source = _immutable(value, text, binding, "expression")
+        source = store_immutable(value, text, binding, "expression")
     return IndexKey(source, value.type, item.descending, item.nulls_first)
 
 
-def _immutable(value: Expr, text: str, binding: Binding, part: str) -> StoredForm:
+def store_immutable(value: Expr, text: str, binding: Binding, part: str) -> StoredForm:
     if value.volatility is not Volatility.IMMUTABLE:
         message = f"functions in index {part} must be marked IMMUTABLE"
         raise SqlState.INVALID_OBJECT_DEFINITION.error(message)

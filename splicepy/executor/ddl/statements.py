@@ -1,92 +1,60 @@
-"""Running a schema change."""
+"""Running a schema change that needs no query to be run."""
 
 from __future__ import annotations
 
-from msgspec.structs import replace
+from collections.abc import Callable
+from typing import Any
 
-from splicepy.catalog.catalog import SYSTEM_SCHEMA
-from splicepy.catalog.objects import Schema, SchemaObject, Table, TableIndex, View
-from splicepy.errors import SqlState, unsupported
+from splicepy.executor.ddl import (
+    altering,
+    comments,
+    dropping,
+    enums,
+    indexes,
+    locking,
+    renaming,
+    routines,
+    schemas,
+    sequences,
+    tables,
+    triggers,
+    views,
+)
 from splicepy.executor.ddl.context import SchemaChange
-from splicepy.executor.ddl.dropping import drop
-from splicepy.executor.ddl.indexes import create_index
-from splicepy.executor.ddl.sequences import create_sequence, own_sequence
-from splicepy.executor.ddl.tables import alter_table, create_table, truncate
-from splicepy.executor.ddl.views import create_view
 from splicepy.sql.syntax import definitions as syntax
+from splicepy.sql.syntax import routines as routine_syntax
+from splicepy.sql.syntax.commands import LockTables
+
+# With each, its command tag, in which {} stands for the kind of object that it names.
+_STATEMENTS: dict[type, tuple[Callable[[SchemaChange, Any], object], str]] = {
+    syntax.CreateSchema: (schemas.create_schema, "CREATE SCHEMA"),
+    syntax.CreateExtension: (schemas.create_extension, "CREATE EXTENSION"),
+    syntax.CreateTable: (tables.create_table, "CREATE TABLE"),
+    syntax.AlterTable: (altering.alter_table, "ALTER TABLE"),
+    syntax.CreateIndex: (indexes.create_index, "CREATE INDEX"),
+    syntax.Reindex: (indexes.reindex, "REINDEX"),
+    syntax.CreateView: (views.create_view, "CREATE VIEW"),
+    syntax.CreateSequence: (sequences.create_sequence, "CREATE SEQUENCE"),
+    syntax.AlterSequence: (sequences.alter_sequence, "ALTER SEQUENCE"),
+    syntax.CreateEnum: (enums.create_enum, "CREATE TYPE"),
+    syntax.AddEnumValue: (enums.add_value, "ALTER TYPE"),
+    syntax.RenameEnumValue: (enums.rename_value, "ALTER TYPE"),
+    syntax.Rename: (renaming.rename, "ALTER {}"),
+    syntax.RenamePart: (renaming.rename_part, "ALTER {}"),
+    syntax.SetSchema: (renaming.set_schema, "ALTER {}"),
+    syntax.Comment: (comments.comment, "COMMENT"),
+    syntax.Drop: (dropping.drop, "DROP {}"),
+    routine_syntax.CreateRoutine: (routines.create_routine, "CREATE {}"),
+    routine_syntax.DropRoutines: (dropping.drop_routines, "DROP {}"),
+    routine_syntax.CreateTrigger: (triggers.create_trigger, "CREATE TRIGGER"),
+    routine_syntax.DropTrigger: (triggers.drop_trigger, "DROP TRIGGER"),
+    LockTables: (locking.lock_tables, "LOCK TABLE"),
+}
 
 
-def apply_definition(change: SchemaChange, node: syntax.Definition) -> str:
+def apply_definition(change: SchemaChange, node: object) -> str:
     """Make the change, and give its command tag."""
-    assert not isinstance(node, syntax.CreateTableAs), "its query needs the session"
-    match node:
-        case syntax.CreateSchema():
-            _create_schema(change, node)
-            return "CREATE SCHEMA"
-        case syntax.CreateTable():
-            create_table(change, node)
-            return "CREATE TABLE"
-        case syntax.CreateIndex():
-            create_index(change, node)
-            return "CREATE INDEX"
-        case syntax.CreateView():
-            create_view(change, node)
-            return "CREATE VIEW"
-        case syntax.CreateSequence():
-            create_sequence(change, node)
-            return "CREATE SEQUENCE"
-        case syntax.OwnSequence():
-            own_sequence(change, node)
-            return "ALTER SEQUENCE"
-        case syntax.AlterTable():
-            alter_table(change, node)
-            return "ALTER TABLE"
-        case syntax.Truncate():
-            truncate(change, node)
-            return "TRUNCATE TABLE"
-        case syntax.Drop():
-            drop(change, node)
-            return f"DROP {node.kind.upper()}"
-        case syntax.Comment():
-            change.editor.save(_commented(_subject(change, node), node))
-            return "COMMENT"
-        case syntax.ChangeOwner():
-            _subject(change, node)  # There are no roles, so an owner can change no result.
-            return f"ALTER {node.kind.upper()}"
-
-
-def _create_schema(change: SchemaChange, node: syntax.CreateSchema) -> None:
-    if node.name.startswith("pg_") or node.name in (SYSTEM_SCHEMA, "information_schema"):
-        message = f'unacceptable schema name "{node.name}"'
-        raise SqlState.RESERVED_NAME.error(message, detail="The name is kept for system schemas.")
-    if node.if_not_exists and node.name in change.catalog.schemas:
-        change.host.notice(f'schema "{node.name}" already exists, skipping')
-    else:
-        change.editor.save(Schema(change.new_id(), node.name))
-
-
-def _subject(
-    change: SchemaChange, node: syntax.Comment | syntax.ChangeOwner
-) -> SchemaObject | TableIndex:
-    if node.kind == "schema":
-        return change.catalog.schema(node.name.name)
-    # ALTER TABLE and COMMENT ON COLUMN also take relations that are not tables.
-    if node.kind == "table" and (isinstance(node, syntax.ChangeOwner) or node.column):
-        return change.binding().resolve(node.name)
-    return change.resolve(node.name, node.kind)
-
-
-def _commented(item: SchemaObject | TableIndex, node: syntax.Comment) -> SchemaObject:
-    text = node.text or None
-    if node.column is not None:
-        if not isinstance(item, Table | View) or all(c.name != node.column for c in item.columns):
-            message = f'column "{node.column}" of relation "{node.name.name}" does not exist'
-            raise SqlState.UNDEFINED_COLUMN.error(message)
-        columns = (replace(c, comment=text) if c.name == node.column else c for c in item.columns)
-        return replace(item, columns=tuple(columns))
-    if not isinstance(item, TableIndex):
-        return replace(item, comment=text)
-    if item.index is None:
-        raise unsupported("a comment on a primary key")
-    indexes = (replace(i, comment=text) if i is item.index else i for i in item.table.indexes)
-    return replace(item.table, indexes=tuple(indexes))
+    apply, tag = _STATEMENTS[type(node)]
+    apply(change, node)
+    kind = getattr(node, "kind", "procedure" if getattr(node, "procedure", False) else "function")
+    return tag.format("TABLE" if kind in ("column", "constraint") else kind.upper())

@@ -1,4 +1,4 @@
-"""Creating, altering and emptying tables."""
+"""Creating and emptying tables."""
 
 from __future__ import annotations
 
@@ -6,68 +6,106 @@ from collections.abc import Sequence as Items
 
 from msgspec.structs import replace
 
-from splicepy.catalog.objects import Sequence, Table
+from splicepy.catalog.objects import Schema, Sequence, Table
 from splicepy.errors import SqlState
-from splicepy.executor.ddl.columns import (
-    add_column,
-    alter_column,
-    define_column,
-    new_column,
-    with_column,
-)
-from splicepy.executor.ddl.constraints import add_constraint, with_primary_key
+from splicepy.executor.ddl.columns import define_column, new_column, with_column, with_generated
+from splicepy.executor.ddl.constraints import add_constraint
 from splicepy.executor.ddl.context import SchemaChange
-from splicepy.executor.ddl.dropping import drop_column, drop_constraint
+from splicepy.executor.ddl.keys import keys_rows, with_primary_key
+from splicepy.executor.ddl.likeness import Likeness
 from splicepy.executor.ddl.rewriting import with_new_storage
+from splicepy.executor.ddl.sequences import restarted
 from splicepy.sql.syntax import definitions as syntax
 from splicepy.sql.syntax.queries import Name
 from splicepy.values.types import SqlType
 
 
-def _new_table(change: SchemaChange, name: Name, if_not_exists: bool) -> Table | None:
-    schema = change.schema_for(name)
+def new_table(
+    change: SchemaChange, name: Name, schema: Schema, if_not_exists: bool
+) -> Table | None:
     if not change.claim(schema.id, name.name, if_not_exists):
         return None
+    change.claim_type(schema.id, name.name)
     return Table(change.new_id(), schema.id, name.name, change.new_storage())
 
 
+def _begin(change: SchemaChange, node: syntax.CreateTable | syntax.CreateTableAs) -> Table | None:
+    """UNLOGGED only permits losing rows in a crash, so such a table is an ordinary one."""
+    schema = change.schema_for(node.name, node.temporary, node.unlogged)
+    if node.on_commit and schema.process is None:
+        message = "ON COMMIT can only be used on temporary tables"
+        raise SqlState.INVALID_TABLE_DEFINITION.error(message)
+    table = new_table(change, node.name, schema, node.if_not_exists)
+    if table is None or node.on_commit in (None, "preserve rows"):
+        return table
+    return replace(table, on_commit=node.on_commit)
+
+
 def create_table(change: SchemaChange, node: syntax.CreateTable) -> None:
-    table = _new_table(change, node.name, node.if_not_exists)
+    table = _begin(change, node)
     if table is None:
         return
+    columns: list[syntax.ColumnDefinition] = []
     constraints: list[syntax.Constraint] = []
+    models: list[Likeness] = []
     for element in node.elements:
         if isinstance(element, syntax.ColumnDefinition):
             table = with_column(table, define_column(change, table, element))
+            columns.append(element)
             constraints += element.constraints
+        elif isinstance(element, syntax.LikeTable):
+            models.append(Likeness(change, element))
+            table = models[-1].with_columns(table)
         else:
             constraints.append(element)
-    keys = [each for each in constraints if isinstance(each, syntax.KeyConstraint)]
-    for key in keys:
-        if key.primary:
-            table = with_primary_key(change, table, key)
+    table = with_generated(change, table, columns)
+    keys = _distinct_keys([each for each in constraints if isinstance(each, syntax.KeyConstraint)])
+    for key in filter(keys_rows, keys):
+        table = with_primary_key(change, table, key)
+    for model in models:
+        table = model.with_constraints(table)
     change.editor.save(table)
-    # Keys come before the foreign keys that may point at them, and a repeated key is made once.
-    made = {key.columns for key in keys if key.primary}
+    # Keys come before the foreign keys that may point at them.
     for key in keys:
-        if not key.primary and (key.name or key.columns not in made):
-            made.add(key.columns)
+        if not keys_rows(key):
             table = add_constraint(change, table, key)
     for constraint in constraints:
         if not isinstance(constraint, syntax.KeyConstraint):
-            table = add_constraint(change, table, constraint)
+            table = add_constraint(change, table, replace(constraint, not_valid=False))
+
+
+def _distinct_keys(keys: list[syntax.KeyConstraint]) -> list[syntax.KeyConstraint]:
+    """The primary key first. A repeated key is made once, under the first name that it has."""
+    kept: list[syntax.KeyConstraint] = []
+    shapes: list[syntax.KeyConstraint] = []
+    for key in sorted(keys, key=lambda key: not key.primary):
+        if key.index is not None:
+            message = "cannot use an existing index in CREATE TABLE"
+            raise SqlState.FEATURE_NOT_SUPPORTED.error(message)
+        shape = replace(key, name=None, primary=False)
+        if key.primary or shape not in shapes:
+            kept.append(key)
+            shapes.append(shape)
+        elif kept[place := shapes.index(shape)].name is None:
+            kept[place] = replace(kept[place], name=key.name)
+    return kept
 
 
 def create_table_for(
     change: SchemaChange, node: syntax.CreateTableAs, names: Items[str], types: Items[SqlType]
 ) -> Table | None:
     """Create the empty table that the query's rows will go in."""
-    table = _new_table(change, node.name, node.if_not_exists)
+    table = _begin(change, node)
     if table is None:
         return None
-    for name, kind in zip(renamed(names, node.columns), types, strict=True):
-        table = with_column(table, new_column(table, name, kind))
+    table = with_result_columns(table, renamed(names, node.columns), types)
     change.editor.save(table)
+    return table
+
+
+def with_result_columns(table: Table, names: Items[str], types: Items[SqlType]) -> Table:
+    for name, kind in zip(names, types, strict=True):
+        table = with_column(table, new_column(table, name, kind))
     return table
 
 
@@ -77,35 +115,13 @@ def renamed(names: Items[str], given: Items[str]) -> list[str]:
     return [*given, *names[len(given) :]]
 
 
-def alter_table(change: SchemaChange, node: syntax.AlterTable) -> None:
-    if node.if_exists and change.find(node.name) is None:
-        change.host.notice(f'relation "{node.name.name}" does not exist, skipping')
-        return
-    table_id = change.lock_table(node.name).id
-    # As in PostgreSQL, drops come first and new columns next, whatever the order written.
-    passes: dict[type, int] = {syntax.DropColumn: 0, syntax.DropConstraint: 0, syntax.AddColumn: 1}
-    for action in sorted(node.actions, key=lambda action: passes.get(type(action), 2)):
-        table = change.catalog.table(table_id)
-        match action:
-            case syntax.AddColumn():
-                add_column(change, table, action)
-            case syntax.DropColumn():
-                drop_column(change, table, action)
-            case syntax.DropConstraint():
-                drop_constraint(change, table, action)
-            case syntax.SetDefault() | syntax.SetNotNull() | syntax.AddIdentity():
-                alter_column(change, table, action)
-            case _:
-                add_constraint(change, table, action)
-
-
-def truncate(change: SchemaChange, node: syntax.Truncate) -> None:
-    pending = [change.lock_table(name) for name in node.names]
-    tables = {table.id: table for table in pending}
-    while pending:
-        parent = pending.pop()
+def tables_to_truncate(change: SchemaChange, node: syntax.Truncate) -> list[Table]:
+    """Those named and those that CASCADE reaches, all locked."""
+    tables = list({table.id: table for table in map(change.lock_table, node.names)}.values())
+    seen = {table.id for table in tables}
+    for parent in tables:
         for child, _ in change.catalog.referencing(parent.id):
-            if child.id in tables:
+            if child.id in seen:
                 continue
             if not node.cascade:
                 raise SqlState.FEATURE_NOT_SUPPORTED.error(
@@ -115,10 +131,13 @@ def truncate(change: SchemaChange, node: syntax.Truncate) -> None:
                 )
             change.host.notice(f'truncate cascades to table "{child.name}"')
             change.editor.lock(child.id)
-            tables[child.id] = child
-            pending.append(child)
-    for table in tables.values():
-        change.editor.save(with_new_storage(change, table))
-        for item in change.catalog.dependents(table.id) if node.restart_identity else ():
-            if isinstance(item, Sequence):
-                change.editor.save(replace(item, counter_id=change.new_id()))
+            seen.add(child.id)
+            tables.append(child)
+    return tables
+
+
+def empty_table(change: SchemaChange, table: Table, restart_identity: bool) -> None:
+    change.editor.save(with_new_storage(change, table))
+    for item in change.catalog.dependents(table.id) if restart_identity else ():
+        if isinstance(item, Sequence):
+            change.editor.save(restarted(change, item))

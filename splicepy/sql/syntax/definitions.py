@@ -189,14 +189,6 @@ class AlterSequence(Struct, frozen=True):
     if_exists: bool = False
 
 
-class OwnSequence(Struct, frozen=True):
-    """ALTER SEQUENCE name OWNED BY table.column, and no more. Other forms are AlterSequence."""
-
-    name: Name
-    table: Name
-    column: str
-
-
 class CreateEnum(Struct, frozen=True):
     name: Name
     labels: tuple[str, ...]
@@ -408,7 +400,6 @@ Definition: TypeAlias = (
     | CreateIndex
     | CreateView
     | CreateSequence
-    | OwnSequence
     | Drop
     | AlterTable
     | ChangeOwner

@@ -67,10 +67,7 @@ class _Alterations(TableParts, Changes):
     ) -> tree.Definition:
         if isinstance(change, Change):
             return change.of("sequence", name, if_exists)
-        options = sequence_options(change, forbidden=("name",))
-        if options.given == {"owned_by"} and options.owned_by and not if_exists:
-            return tree.OwnSequence(name, *options.owned_by)
-        return tree.AlterSequence(name, options, if_exists)
+        return tree.AlterSequence(name, sequence_options(change, forbidden=("name",)), if_exists)
 
     def rename_column(self, name: str, new_name: str) -> _PartRenaming:
         return _PartRenaming("column", name, new_name)
