@@ -7,7 +7,8 @@ import os
 import random
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from typing import TYPE_CHECKING, Self, TypeVar
@@ -27,9 +28,14 @@ _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.002, 0.5
 _jitter = random.Random()  # Its own, so that retries do not disturb a program's seeded one.
 
 
-def connect(target: str | os.PathLike[str], autocommit: bool = False) -> Connection:
-    """Open a directory, which is made if missing, or ":memory:" for a temporary database."""
-    return Connection(Session(target, autocommit))
+def connect(
+    target: str | os.PathLike[str], autocommit: bool = False, *, user: str | None = None
+) -> Connection:
+    """Open a directory, which is made if missing, or ":memory:" for a temporary database.
+
+    `user` is the role whose privileges limit the connection. No password is asked for.
+    """
+    return Connection(Session(target, autocommit, user))
 
 
 class Connection:
@@ -73,6 +79,11 @@ class Connection:
     def autocommit(self, value: bool) -> None:
         self._require_idle("change autocommit")
         self._session.autocommit = bool(value)
+
+    @property
+    def notices(self) -> deque[tuple[str, str]]:
+        """The level and text of the latest notices and warnings, oldest first."""
+        return self._session.host.notices
 
     def cursor(self) -> Cursor:
         self._session.check_open()
@@ -131,6 +142,23 @@ class Connection:
             time.sleep(_jitter.uniform(0, pause))
             pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
 
+    def create_function(
+        self,
+        name: str,
+        function: Callable[..., object] | None,
+        arguments: Sequence[str] | None = None,
+        returns: str | None = None,
+        *,
+        deterministic: bool = False,
+    ) -> None:
+        """Let this connection's statements call a Python function; None removes it.
+
+        Types are named as in SQL, or else taken from the function's annotations.
+        """
+        from splicepy.session.python_functions import register_function
+
+        register_function(self._session, name, function, arguments, returns, deterministic)
+
     def backup(
         self, path: str | os.PathLike[str], full: bool = False, hold_hours: float | None = None
     ) -> BackupReport:
@@ -138,7 +166,13 @@ class Connection:
         from splicepy.session import upkeep
 
         self._session.check_open()
-        return upkeep.backup(self._session.database.directory, path, full, hold_hours)
+        with self._session.lock:
+            self._session.host.refresh_catalog()
+            self._session.host.gate.require_superuser("back up the database")
+        database = self._session.database
+        address = database.manager.address
+        target = database.directory if address is None else str(address)
+        return upkeep.backup(target, path, full, hold_hours)
 
     def _require_idle(self, action: str) -> None:
         self._session.check_open()
