@@ -60,6 +60,7 @@ class Role(Struct, frozen=True, omit_defaults=True, tag_field="kind", tag="role"
     settings: Defaults = ()
     default_grants: tuple[DefaultGrants, ...] = ()
     comment: str | None = None
+    connection_limit: int = -1  # -1 is no limit.
 
 
 class Database(Struct, frozen=True, omit_defaults=True, tag_field="kind", tag="database"):
@@ -74,7 +75,10 @@ FIRST_ROLE = Role(FIRST_USER, "splicepy", True, True, True, True, True, True, Tr
 READ_ALL_DATA = Role(11, "pg_read_all_data")
 WRITE_ALL_DATA = Role(12, "pg_write_all_data")
 READ_ALL_STATS = Role(13, "pg_read_all_stats")
-BUILT_IN_ROLES = {r.id: r for r in (FIRST_ROLE, READ_ALL_DATA, WRITE_ALL_DATA, READ_ALL_STATS)}
+READ_SERVER_FILES = Role(14, "pg_read_server_files")
+WRITE_SERVER_FILES = Role(15, "pg_write_server_files")
+_PREDEFINED = READ_ALL_DATA, WRITE_ALL_DATA, READ_ALL_STATS, READ_SERVER_FILES, WRITE_SERVER_FILES
+BUILT_IN_ROLES = {role.id: role for role in (FIRST_ROLE, *_PREDEFINED)}
 NEW_DATABASE = Database(DATABASE_ID, "splicepy")
 
 

@@ -25,8 +25,10 @@ from splicepy.session.named import Named
 from splicepy.session.settings import (
     MESSAGE_LEVELS,
     MILLISECONDS,
+    TRANSACTION_MODES,
     Settings,
     amount,
+    read_transaction_mode,
     read_value,
     spell,
     unknown_setting,
@@ -66,6 +68,7 @@ class SessionHost:
         self.notices: deque[tuple[str, str]] = deque(maxlen=_MOST_NOTICES)  # Level and message.
         self.on_notice: Callable[[str, Error], None] | None = None  # Takes them instead, at once.
         self.holds_advisory = False
+        self.trigger_depth = 0
         self.deferred: Deferred | None = None
         # Set while a routine's statement is bound.
         self.lend_variables: Callable[[Binding], None] | None = None
@@ -223,6 +226,8 @@ class SessionHost:
                 name, value or "1h", lambda text: str(amount(text, MILLISECONDS))
             )
             self.manager.retention_seconds = int(milliseconds) / 1000
+        elif name in TRANSACTION_MODES:
+            self.session.open_block().set_modes(read_transaction_mode(self.settings, name, value))
         else:
             changed = self.with_setting(self.settings, name, value)
             if not local and self.lasting_settings is self.settings:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from itertools import islice
 from time import monotonic, thread_time, time
@@ -12,6 +13,7 @@ from traceback import clear_frames
 from typing import TypeVar
 from weakref import proxy
 
+from splicepy.access.identity import conceal_password
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.rows import CATALOG_STORAGE, object_key
 from splicepy.errors import DataError, Error, IntegrityError, InterfaceError, SqlState
@@ -70,7 +72,7 @@ class Session:
         self.in_use: tuple[int, ...] = ()  # The relations of the running plan.
         self.closed = False
         self.is_alone = True  # The running statement is the only one of its text.
-        self._lock = threading.RLock()
+        self.lock: AbstractContextManager[object] = threading.RLock()
         self._idle_timer: threading.Timer | None = None
         self._idled_out = False
         self._enclosing = 0  # Running calls whose caller's code may use this session again.
@@ -86,7 +88,7 @@ class Session:
 
         `between` is given each result but the last, before the next statement runs.
         """
-        with self._lock:
+        with self.lock:
             request = None
             try:
                 self._arrive(text)
@@ -134,7 +136,7 @@ class Session:
 
     def perform(self, description: str, action: Callable[[], T]) -> T:
         """Do something as if it were a text of statements: it fails or commits as one would."""
-        with self._lock:
+        with self.lock:
             try:
                 self._arrive(description)
                 outcome = self._enclose(action)
@@ -145,7 +147,7 @@ class Session:
 
     def fetch(self, result: Result) -> list[Row]:
         """The next rows of a result whose `rest` is set."""
-        with self._lock:
+        with self.lock:
             block = self.block
             in_block = block is not None and self.streams.results.get(result) is block.transaction
             try:
@@ -158,7 +160,7 @@ class Session:
 
     def end(self, commit: bool) -> None:
         """End the transaction block, if there is one. A failed one is rolled back."""
-        with self._lock:
+        with self.lock:
             try:
                 self._idled_out = self._idled_out and commit
                 self._arrive("COMMIT" if commit else "ROLLBACK")
@@ -168,11 +170,18 @@ class Session:
 
     def catalog(self) -> Catalog:
         """The schema as the next statement would see it. This starts no transaction."""
-        with self._lock:
+        with self.lock:
             block = self.block
             if block is None or block.failed or not block.has_snapshot:
                 return self.database.catalogs.at(self.host.manager.read_view(self.host.control))
             return block.catalog_for(block.transaction.start_statement())
+
+    @property
+    def is_outside_block(self) -> bool:
+        """Whether the running statement is a transaction of its own."""
+        return self.is_alone and (
+            self.autocommit if self.block is None else not self.block.explicit
+        )
 
     def check_open(self) -> None:
         if self.closed:
@@ -189,7 +198,7 @@ class Session:
         self.host.control.cancelled = True
 
     def close(self) -> None:
-        with self._lock:
+        with self.lock:
             if self.closed:
                 return
             self.closed = True
@@ -272,12 +281,14 @@ class Session:
                 if thread_time() - first_restart >= _MOST_RERUN_SECONDS:
                     transaction.keep_writers_out(restart.table)
 
-    def run_program(self, prepared: Prepared, arguments: Sequence[Value], run: Run) -> Result:
+    def run_program(
+        self, prepared: Prepared, arguments: Sequence[Value], run: Run, first_rows: int = BATCH_ROWS
+    ) -> Result:
         program, writer, block = prepared.program, prepared.program.writer, self.block
         if block is not None and block.transaction.isolation is _SERIALIZABLE:
             # TRUNCATE and its like write no row that was read, only the table's definition.
             run.view.get_many(CATALOG_STORAGE, list(map(object_key, prepared.tables)))
-        if prepared.needs_transaction and self.host.read_only:
+        if self.host.read_only and prepared.changes_database:
             self.host.require_writable(program.verb if writer else "SELECT FOR UPDATE")
         if writer is not None and block is not None and writer not in block.open_writers:
             writer.open(run)
@@ -291,10 +302,10 @@ class Session:
             if prepared.columns is None:
                 return Result(program.verb, run.row_count)
         rest = iter(rows)
-        first = list(islice(rest, BATCH_ROWS))
+        first = list(islice(rest, first_rows))
         result = Result(program.verb, len(first), prepared.columns, first)
-        if len(first) == BATCH_ROWS:
-            result.rest, result.fetched = rest, BATCH_ROWS
+        if len(first) == first_rows:
+            result.rest, result.fetched = rest, first_rows
             result.row_count = run.row_count if writer else -1
             if not prepared.holds_output:
                 self.streams.results[result] = block.transaction if block else None
@@ -391,12 +402,14 @@ class Session:
             self.end_block(commit=False)
         if isinstance(error, Error) and error.position:
             error.position += offset
+        if isinstance(error, Error):
+            conceal_password(error, self.host.control.statement)
         if isinstance(error, Error | KeyboardInterrupt):
             clear_frames(error.__traceback__)  # Their views would hold up reclaiming.
         return _as_error(error)
 
     def _idle_out(self) -> None:
-        with self._lock:
+        with self.lock:
             if self._idle_timer is threading.current_thread() and self.block is not None:
                 self.streams.abandon()
                 self.block.abort()

@@ -13,7 +13,8 @@ from typing import TypeAlias
 from splicepy.access.identity import FIRST_IDENTITY, Identity
 from splicepy.errors import Error, SqlState, unsupported
 from splicepy.planner.physical.costs import Methods
-from splicepy.sql.identifiers import split_identifiers
+from splicepy.sql.identifiers import MAX_NAME_BYTES, split_identifiers
+from splicepy.sql.syntax.commands import TransactionModes
 from splicepy.txn import ConflictMode, Isolation
 from splicepy.values.zones import lookup_time_zone
 
@@ -92,6 +93,15 @@ def _encoding(text: str) -> str:
     return "UTF8" if is_utf8 else text
 
 
+def _locale(text: str) -> str:
+    return "C" if re.fullmatch(r"(?i)|c|posix|c\.utf-?8", text) else text
+
+
+def _printable(text: str) -> str:
+    """As PostgreSQL keeps an application's name: short, and each odd byte a question mark."""
+    return re.sub(rb"[^ -~]", b"?", text.encode()[:MAX_NAME_BYTES]).decode()
+
+
 def _date_style(text: str) -> str:
     orders = {"us": "MDY", "european": "DMY", "mdy": "MDY", "dmy": "DMY", "ymd": "YMD"}
     words = text.lower().replace(",", " ").split()
@@ -126,8 +136,8 @@ def _synchronous_commit(text: str) -> str:
 
 
 _DURATION = "0", _quantity(MILLISECONDS)
-_DEFINITIONS: dict[str, tuple[str, Reader]] = {
-    "application_name": ("", str),
+DEFINITIONS: dict[str, tuple[str, Reader]] = {
+    "application_name": ("", _printable),
     "broadcast_rows": ("50000", _integer(0)),
     "client_min_messages": ("notice", _one_of(*MESSAGE_LEVELS)),
     "conflict_mode": ("wait", _one_of(*ConflictMode)),
@@ -137,6 +147,7 @@ _DEFINITIONS: dict[str, tuple[str, Reader]] = {
     "fragment_cost": ("20000", _integer(0)),
     "fragment_priority": ("0", _integer(-1000, 1000)),
     "idle_in_transaction_session_timeout": _DURATION,
+    "idle_session_timeout": _DURATION,
     "lock_timeout": _DURATION,
     "search_path": ('"$user", public', _search_path),
     "statement_timeout": _DURATION,
@@ -146,31 +157,48 @@ _DEFINITIONS: dict[str, tuple[str, Reader]] = {
     "write_buffer": ("64MB", _quantity(KILOBYTES, least=1)),
     **{f"enable_{method}": ("on", _boolean) for method in Methods.__struct_fields__},
     # Clients and dumps set these. They are accepted with the values that change no result.
+    "array_nulls": _only("on", _boolean),
     "bytea_output": _only("hex"),
     "check_function_bodies": ("on", _boolean),
     "client_encoding": _only("UTF8", _encoding),
+    "deadlock_timeout": ("1s", _quantity(MILLISECONDS, least=1)),
     "default_table_access_method": _only("heap"),
     "default_tablespace": _only(""),
+    "default_transaction_deferrable": ("off", _boolean),
     "default_with_oids": _only("off", _boolean),
+    "effective_cache_size": ("4GB", _quantity(KILOBYTES, least=8)),
     "escape_string_warning": ("on", _boolean),
     "extra_float_digits": ("1", _float_digits),
     "intervalstyle": _only("postgres"),
     "jit": ("off", _boolean),
     "maintenance_work_mem": ("64MB", _quantity(KILOBYTES, least=1024)),
+    "max_parallel_workers_per_gather": ("2", _integer(0, 1024)),
+    "password_encryption": _only("scram-sha-256"),
+    "plan_cache_mode": ("auto", _one_of("auto", "force_generic_plan", "force_custom_plan")),
     "row_security": ("on", _boolean),
+    "session_replication_role": _only("origin"),
     "standard_conforming_strings": _only("on", _boolean),
+    "synchronize_seqscans": ("on", _boolean),
+    "temp_buffers": ("8MB", _quantity(KILOBYTES, least=800)),
     "transaction_timeout": _only("0"),
     "xmloption": ("content", _one_of("content", "document")),
+    **{f"lc_{kind}": _only("C", _locale) for kind in ("messages", "monetary", "numeric", "time")},
 }
-_FIXED = {
+FIXED = {
+    "in_hot_standby": "off",
     "integer_datetimes": "on",
     "lc_collate": "C",
     "lc_ctype": "C",
+    "max_function_args": "100",
     "max_identifier_length": "63",
+    "max_index_keys": "32",
     "server_encoding": "UTF8",
     "server_version": "15.0",
     "server_version_num": "150000",
 }
+TRANSACTION_MODES = ("transaction_isolation", "transaction_read_only")
+# The others are in lower case.
+SPELLINGS = {"datestyle": "DateStyle", "intervalstyle": "IntervalStyle", "timezone": "TimeZone"}
 
 
 def isolation_named(name: str) -> Isolation:
@@ -201,8 +229,8 @@ class Settings:
     ) -> None:
         self.identity = identity
         self._start = start or {}  # What RESET goes back to, where that is not the default.
-        values = {name: default for name, (default, _) in _DEFINITIONS.items()}
-        self.values = values = {**values, **_FIXED, **changes}
+        values = {name: default for name, (default, _) in DEFINITIONS.items()}
+        self.values = values = {**values, **FIXED, **changes}
         self.search_path = tuple(split_identifiers(values["search_path"]))
         self.time_zone = lookup_time_zone(values["timezone"])
         self.date_order = values["datestyle"][-3:]
@@ -216,6 +244,7 @@ class Settings:
         self.statement_timeout_seconds = self._seconds("statement_timeout")
         self.lock_timeout_seconds = self._seconds("lock_timeout")
         self.idle_timeout_seconds = self._seconds("idle_in_transaction_session_timeout")
+        self.idle_session_seconds = self._seconds("idle_session_timeout")
         self.fragment_cost = int(values["fragment_cost"])
         self.broadcast_rows = int(values["broadcast_rows"])
         # Everything here that a plan depends on.
@@ -228,11 +257,11 @@ class Settings:
 
     def changed(self, name: str, text: str | None) -> Settings:
         """With one value changed; None means its default. A dotted name is the user's own."""
-        if name in _FIXED:
+        if name in FIXED:
             raise SqlState.CANT_CHANGE_RUNTIME_PARAM.error(f'parameter "{name}" cannot be changed')
-        if name not in _DEFINITIONS and "." not in name:
+        if name not in DEFINITIONS and "." not in name:
             raise unknown_setting(name)
-        default, read = _DEFINITIONS.get(name, ("", str))
+        default, read = DEFINITIONS.get(name, ("", str))
         value = self._start.get(name, default) if text is None else read_value(name, text, read)
         return Settings({**self.values, name: value}, self.identity, self._start)
 
@@ -251,7 +280,9 @@ class Settings:
         return Settings({**own, **self._start}, self.identity, self._start)
 
 
-def read_transaction_mode(settings: Settings, name: str, text: str | None) -> str:
-    """The value of transaction_isolation or transaction_read_only; None means the default."""
+def read_transaction_mode(settings: Settings, name: str, text: str | None) -> TransactionModes:
+    """What setting one of TRANSACTION_MODES asks for; None means the default."""
     default = f"default_{name}"
-    return (settings if text is None else settings.changed(default, text)).values[default]
+    value = (settings if text is None else settings.changed(default, text)).values[default]
+    is_level = name == "transaction_isolation"
+    return TransactionModes(value) if is_level else TransactionModes(read_only=value == "on")

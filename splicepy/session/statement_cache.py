@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
+from splicepy.access.identity import may_hold_password
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.statistics import TableStatistics
 from splicepy.executor.codegen.program import Program
@@ -37,6 +38,7 @@ class Prepared(Struct):
     columns: Columns | None
     holds_output: bool  # It runs to the end at once, since it locks, changes or calls something.
     needs_transaction: bool
+    changes_database: bool  # It writes or locks rows of a table that is not temporary.
     tables: tuple[int, ...]  # The ids of those that it reads.
     relations: tuple[int, ...]  # Those, and the ones that it writes.
     only_writes: bool  # It stores given values, and so needs no view of the data.
@@ -78,6 +80,13 @@ class Request:
         self.offset = offset  # Where it starts in the text that was sent.
         self._node: Statement | None = None
 
+    @classmethod
+    def within(cls, text: str, node: Statement) -> Request:
+        """A part of a larger statement, parsed with it, so that positions refer to the whole."""
+        request = cls(text, 0, (), Template())
+        request._node = node
+        return request
+
     def node(self) -> Statement:
         if self._node is None:
             with deep_recursion():
@@ -93,7 +102,7 @@ class StatementCache:
     def read(self, text: str) -> list[Request]:
         """The statements of a text that `texts` lacks."""
         requests = [self._request(part, offset) for offset, part in split_statements(text)]
-        if len(text) <= _LONGEST_TEXT:
+        if len(text) <= _LONGEST_TEXT and not may_hold_password(text):
             _keep(self.texts, text, requests, _MOST_TEXTS)
         return requests
 

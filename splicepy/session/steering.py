@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, TypeAlias
 
+from splicepy.access.identity import IDENTITY_SETTINGS
 from splicepy.errors import SqlState
+from splicepy.session.host import RETENTION
 from splicepy.session.results import Columns, Result
-from splicepy.session.settings import read_transaction_mode
+from splicepy.session.settings import SPELLINGS, TRANSACTION_MODES
 from splicepy.session.transaction_block import in_failed_block
 from splicepy.sql.identifiers import quote_identifier
 from splicepy.sql.syntax import commands as syntax
@@ -24,7 +26,8 @@ Steering: TypeAlias = (
     | syntax.Reset
     | syntax.Show
 )
-_SPELLINGS = {"datestyle": "DateStyle", "intervalstyle": "IntervalStyle", "timezone": "TimeZone"}
+_CHECKED_BY_ROLE = (*IDENTITY_SETTINGS, RETENTION, "fragment_priority")
+_ALL_HEADING = Columns(("name", "setting"), (TEXT, TEXT))
 
 
 def steer(session: Session, node: Steering) -> Result:
@@ -44,7 +47,7 @@ def steer(session: Session, node: Steering) -> Result:
             block.set_modes(node.modes)
             return Result(node.tag)
         case syntax.SetTransaction(session_default=False):
-            _warn_if_alone(session, "SET TRANSACTION")
+            warn_if_alone(session, "SET TRANSACTION")
             block.set_modes(node.modes)
         case syntax.SetTransaction(modes=modes):
             if modes.isolation is not None:
@@ -60,13 +63,18 @@ def steer(session: Session, node: Steering) -> Result:
         case syntax.Reset(name=str(name)):
             _set(session, syntax.Set(name, ()))
             return Result("RESET")
-        case syntax.Show(name=None):
-            heading = Columns(("name", "setting"), (TEXT, TEXT))
-            return Result("SHOW", -1, heading, sorted(host.all_settings().items()))
-        case syntax.Show(name=str(name)):
-            heading = Columns((_SPELLINGS.get(name.lower(), name),), (TEXT,))
-            return Result("SHOW", -1, heading, [(host.setting(name, False),)])
+        case syntax.Show():
+            host.refresh_catalog()
+            if node.name is None:
+                return Result("SHOW", -1, _ALL_HEADING, sorted(host.all_settings().items()))
+            return Result("SHOW", -1, heading_of_show(node), [(host.setting(node.name, False),)])
     return Result("SET")
+
+
+def heading_of_show(node: syntax.Show) -> Columns:
+    if node.name is None:
+        return _ALL_HEADING
+    return Columns((SPELLINGS.get(node.name.lower(), node.name),), (TEXT,))
 
 
 def _set(session: Session, node: syntax.Set) -> None:
@@ -76,21 +84,16 @@ def _set(session: Session, node: syntax.Set) -> None:
     values = map(quote_identifier, node.values) if name == "search_path" else node.values
     text = ", ".join(values) if node.values else None
     if node.local:
-        _warn_if_alone(session, "SET LOCAL")
-    if name in ("transaction_isolation", "transaction_read_only"):
-        value = read_transaction_mode(session.host.settings, name, text)
-        is_level = name == "transaction_isolation"
-        modes = syntax.TransactionModes(
-            value if is_level else None, None if is_level else value == "on"
-        )
-        session.open_block().set_modes(modes)
-    else:
+        warn_if_alone(session, "SET LOCAL")
+    if name not in TRANSACTION_MODES:
         session.streams.settle()  # Their remaining rows must not change with the setting.
-        session.host.change_setting(name, text, node.local)
+    if name in _CHECKED_BY_ROLE:
+        session.host.refresh_catalog()
+    session.host.change_setting(name, text, node.local)
 
 
-def _warn_if_alone(session: Session, command: str) -> None:
-    if session.is_alone and not session.open_block().explicit:
+def warn_if_alone(session: Session, command: str) -> None:
+    if session.is_outside_block:
         session.host.notice(f"{command} can only be used in transaction blocks", "warning")
 
 

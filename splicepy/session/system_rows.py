@@ -6,6 +6,8 @@ from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.rows import CATALOG_STORAGE, object_key
 from splicepy.planner.binder.time_travel import UNIX_TO_SQL_EPOCH_MICROSECONDS
 from splicepy.txn import LockStatus, TransactionManager
+from splicepy.txn.session_locks import SESSION_LOCKS
+from splicepy.values.advisory import key_numbers
 from splicepy.values.types import Row
 
 
@@ -42,6 +44,8 @@ def system_rows(view: str, manager: TransactionManager, catalog: Catalog) -> lis
     definitions = {object_key(item.id): item.name for item in catalog.objects.values()}
 
     def subject(lock: LockStatus) -> tuple[str | None, str]:
+        if lock.table == SESSION_LOCKS:
+            return None, f"advisory {', '.join(map(str, key_numbers(lock.key)))}"
         if lock.table == CATALOG_STORAGE:
             return definitions.get(lock.key), "definition"
         if lock.stop is None:

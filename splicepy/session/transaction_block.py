@@ -14,8 +14,8 @@ from msgspec import Struct
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.rows import CATALOG_STORAGE, CatalogCache, read_catalog
 from splicepy.errors import Error, SqlState
+from splicepy.executor.codegen.changes import Writer
 from splicepy.executor.run import Run
-from splicepy.executor.write.writer import TableWriter
 from splicepy.session.host import SessionHost
 from splicepy.session.settings import Settings, isolation_named
 from splicepy.session.streams import OpenStreams
@@ -60,6 +60,7 @@ class TransactionBlock:
         "explicit",
         "failed",
         "keeps_snapshot",
+        "keeps_view",
         "last_run",
         "open_writers",
         "transaction",
@@ -78,9 +79,10 @@ class TransactionBlock:
         self.failed = False
         # It is READ COMMITTED only so that its one statement can start over.
         self.keeps_snapshot = False
-        self.attached: tuple[Attachment, ...] = ()
+        self.keeps_view = False  # The next nested statement sees just what the running one does.
+        self.attached: list[Attachment] = []
         self.last_run: Run | None = None  # The last statement's, if its snapshot still holds.
-        self.open_writers: set[TableWriter] = set()  # Their tables' definitions are held.
+        self.open_writers: set[Writer] = set()  # Their tables' definitions are held.
         self._host, self._catalogs, self._streams = host, catalogs, streams
         self._settings = host.lasting_settings
         self._savepoints: list[tuple[str, Mark]] = []
@@ -109,10 +111,13 @@ class TransactionBlock:
             host.read_only = modes.read_only
 
     def attach(self, attachment: Attachment) -> None:
-        self.attached += (attachment,)
+        self.attached.append(attachment)
 
     def start_nested(self) -> View:
         """Begin a statement of a routine."""
+        if self.keeps_view:
+            self.keeps_view = False
+            return self.transaction.statement_view()
         if self.keeps_snapshot:
             return self.transaction.continue_statement()
         return self.transaction.start_statement()

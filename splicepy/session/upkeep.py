@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import time
+from contextlib import closing
 from pathlib import Path
 from typing import TypeAlias, TypeVar
 
@@ -18,7 +19,7 @@ from splicepy.maintenance.check import check_database
 from splicepy.maintenance.findings import Findings
 from splicepy.session import listener
 from splicepy.session.database import Database, open_cluster
-from splicepy.session.host import SessionHost
+from splicepy.session.session import Session
 from splicepy.storage.directory import holds_database
 from splicepy.txn import Control
 
@@ -126,9 +127,18 @@ def _have_done(target: Place, request: _Request, result_type: type[T]) -> T:
         time.sleep(_PAUSE_SECONDS)
 
 
+def _check(database: Database, control: Control) -> Findings:
+    """Constraints and indexes may call users' routines. Here those can change nothing."""
+    manager = database.manager
+    place = database.directory if manager.address is None else str(manager.address)
+    with closing(Session(place, autocommit=False)) as session:
+        session.execute("SET TRANSACTION READ ONLY")
+        return session.in_statement(lambda *_: check_database(manager, control, session.host))
+
+
 def _do(database: Database, request: _Request, control: Control) -> object:
     if isinstance(request, _Check):
-        return check_database(database.manager, control, SessionHost(database))
+        return _check(database, control)
     if isinstance(request, _Release):
         return database.manager.feed.release(request.directory)
     directory = Path(request.directory)

@@ -5,6 +5,8 @@ Invariant: no two transactions hold conflicting locks on one key, whether as key
 Locks are filed by holder, not by key. Asking for one looks at each transaction that holds a
 conflicting mode in the table; in return a lock costs one dictionary entry, and any number are
 released at once.
+
+An owner may have an ally, which cannot go on while the owner waits: see `session_locks`.
 """
 
 from __future__ import annotations
@@ -58,15 +60,19 @@ class _Grant(Struct, eq=False):
 
 
 class _Waiter:
-    __slots__ = ("bell", "key", "mode", "owner", "queues", "table")
+    __slots__ = ("ally", "bell", "key", "mode", "owner", "queues", "table")
 
     def __init__(self, owner: int, table: int, key: bytes, mode: LockMode, queues: bool) -> None:
-        self.owner = owner
+        self.owner = self.ally = owner
         self.table = table
         self.key = key
         self.mode = mode
         self.queues = queues  # Whether it lets earlier waiters go first.
         self.bell = threading.Lock()  # Released to wake it.
+
+    @property
+    def transaction(self) -> int:
+        return max(self.owner, self.ally)  # A session's own number is negative.
 
 
 class LockTable:
@@ -120,12 +126,15 @@ class LockTable:
                 return taken
         return len(claims)
 
-    def acquire(self, owner: int, table: int, key: bytes, mode: LockMode, control: Control) -> None:
+    def acquire(
+        self, owner: int, table: int, key: bytes, mode: LockMode, control: Control, ally: int = 0
+    ) -> None:
         """Wait for a lock, until `control` says to stop or waiting would be a deadlock."""
-        poll = partial(self.queue_for, owner, (table, key, mode), _POLL_SECONDS)
+        ally = ally or -control.session_id
+        poll = partial(self.queue_for, owner, (table, key, mode), _POLL_SECONDS, ally)
         wait_for_lock(poll, partial(self.leave_queue, owner), control)
 
-    def queue_for(self, owner: int, claim: Claim, seconds: float) -> bool:
+    def queue_for(self, owner: int, claim: Claim, seconds: float, ally: int = 0) -> bool:
         """Wait a while for a lock. Without it, the owner keeps its place in the queue."""
         table, key, mode = claim
         with self._mutex:
@@ -133,6 +142,7 @@ class LockTable:
             if waiter is None or (waiter.table, waiter.key, waiter.mode) != claim:
                 self._waiters.pop(owner, None)
                 waiter = self._waiters[owner] = self._waiter(owner, table, key, mode)
+                waiter.ally = ally or owner
                 self._refuse_deadlock(waiter)
         if self._admit(waiter):
             return True
@@ -153,6 +163,14 @@ class LockTable:
                 key_count, range_count = mark.get(place, (0, 0))
                 if (key_count, range_count) != (len(grant.keys), len(grant.ranges)):
                     grant.cut(key_count, grant.ranges[:range_count])
+            self._wake()
+
+    def release(self, owner: int, claims: Sequence[Claim]) -> None:
+        """Give up single keys. This spoils marks, so it is not for transactions."""
+        with self._mutex:
+            for table, key, mode in claims:
+                if grant := self._holders[table][mode].get(owner):
+                    grant.keys.pop(key, None)
             self._wake()
 
     def release_all(self, owner: int) -> None:
@@ -205,8 +223,8 @@ class LockTable:
         """Return, for each waiting transaction, those that it waits for."""
         with self._mutex:
             return {
-                owner: sorted({*self._holding_up(waiter), *self._ahead_of(waiter)})
-                for owner, waiter in tuple(self._waiters.items())
+                each.transaction: sorted({*self._holding_up(each), *self._ahead_of(each)})
+                for each in tuple(self._waiters.values())
             }
 
     def listing(self) -> list[Lock]:
@@ -276,13 +294,14 @@ class LockTable:
     def _refuse_deadlock(self, waiter: _Waiter) -> None:
         """Raise if the new waiter closes a cycle that no change of queue order can open."""
         if not any(
-            _holds(self._holders[other.table][conflicting].get(waiter.owner), other.key)
+            _holds(self._holders[other.table][conflicting].get(ours), other.key)
             for other in tuple(self._waiters.values())
             for conflicting in _CONFLICTS[other.mode]
+            for ours in (waiter.owner, waiter.ally)
         ):
             return  # Nobody waits for us, which is usual and spares the search.
         if cycle := self._cycle(waiter, through_queues=False):
-            owners = [member.owner for member in (*cycle, waiter)]
+            owners = [member.transaction for member in (*cycle, waiter)]
             raise SqlState.DEADLOCK_DETECTED.error(
                 "deadlock detected",
                 detail=" ".join(
@@ -293,7 +312,7 @@ class LockTable:
             )
         while cycle := self._cycle(waiter, through_queues=True):
             for member, awaited in pairwise([*cycle, waiter]):
-                if awaited.owner not in self._holding_up(member):
+                if {awaited.owner, awaited.ally}.isdisjoint(self._holding_up(member)):
                     member.queues = False
             self._wake()
 
@@ -301,16 +320,17 @@ class LockTable:
         """Return waiters from `first` on, each waiting for the next and the last for `first`."""
         paths = [[first]]
         seen: set[int] = set()
+        allied = {waiter.ally: waiter for waiter in tuple(self._waiters.values())}
         while paths:
             path = paths.pop()
             awaited = set(self._holding_up(path[-1]))
             if through_queues:
                 awaited.update(self._ahead_of(path[-1]))
-            if first.owner in awaited:
+            if first.owner in awaited or first.ally in awaited:
                 return path
             for owner in awaited - seen:
                 seen.add(owner)
-                if waiter := self._waiters.get(owner):
+                if waiter := self._waiters.get(owner) or allied.get(owner):
                     paths.append([*path, waiter])
         return []
 
@@ -319,6 +339,7 @@ def wait_for_lock(poll: Callable[[], bool], leave: Callable[[], None], control: 
     timeout = control.lock_timeout_seconds
     deadline = time.monotonic() + timeout
     try:
+        control.before_wait()
         while not poll():
             control.check()
             if timeout and time.monotonic() >= deadline:

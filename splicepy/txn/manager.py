@@ -19,6 +19,7 @@ from splicepy.txn.control import Control, Isolation, snapshot_too_old
 from splicepy.txn.feed import Feed
 from splicepy.txn.followers import Following
 from splicepy.txn.locks import Lock
+from splicepy.txn.session_locks import SessionLocks
 from splicepy.txn.transaction import Transaction
 from splicepy.txn.view import View
 
@@ -58,6 +59,9 @@ class TransactionManager(ABC):
         transaction = self._transaction_type(self._oracle, control, isolation, next(self._numbers))
         self._transactions.add(weakref.ref(transaction, self._transactions.discard))
         return transaction
+
+    def session_locks(self, control: Control) -> SessionLocks:
+        return SessionLocks(self._oracle, control)
 
     def read_view(self, control: Control) -> View:
         """Return the newest commit."""

@@ -144,7 +144,7 @@ class Checkpoint(Struct, frozen=True):
 
 
 class Explain(Struct, frozen=True):
-    statement: Plannable
+    statement: Plannable | Execute
     analyze: bool = False
     costs: bool = True
     timing: bool = True  # False after TIMING OFF or SUMMARY OFF.

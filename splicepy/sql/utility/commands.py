@@ -15,6 +15,7 @@ from splicepy.sql.syntax.commands import (
     Analyze,
     Begin,
     EndTransaction,
+    Execute,
     Explain,
     Savepoint,
     Set,
@@ -146,6 +147,9 @@ class _Commands(Settings):
             raise SqlState.INVALID_PARAMETER_VALUE.error("EXPLAIN option TIMING requires ANALYZE")
         timing = switches.get("timing", True) and switches.get("summary", True)
         return Explain(source.tree, analyze, switches.get("costs", True), timing)
+
+    def explained_execute(self, name: str, *arguments: SourceExpression) -> Source:
+        return Source(Execute(name, tuple(each.expression for each in arguments)), "")
 
     def unexplained(self, *parts: object) -> None:
         self.refuse(*parts, prefix="EXPLAIN ")

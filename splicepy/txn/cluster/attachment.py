@@ -92,9 +92,9 @@ class Attachment:
         with self._within(transaction):
             return self._locks.try_acquire_all(transaction, table, keys)
 
-    def queue_for(self, transaction: int, claim: Claim, seconds: float) -> bool:
+    def queue_for(self, transaction: int, claim: Claim, seconds: float, ally: int) -> bool:
         with self._within(transaction):
-            return self._locks.queue_for(transaction, claim, seconds)
+            return self._locks.queue_for(transaction, claim, seconds, ally)
 
     def leave_queue(self, transaction: int) -> None:
         with self._within(transaction):
@@ -103,6 +103,10 @@ class Attachment:
     def mark(self, transaction: int) -> LockMark:
         with self._within(transaction):
             return self._locks.mark(transaction)
+
+    def release_keys(self, owner: int, claims: list[Claim]) -> None:
+        with self._within(owner):
+            self._locks.release(owner, claims)
 
     def release_to(self, transaction: int, mark: LockMark) -> None:
         with self._within(transaction):

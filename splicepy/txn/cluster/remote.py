@@ -166,16 +166,21 @@ class RemoteLocks:
     def try_acquire_all(self, owner: int, table: int, keys: Sequence[bytes]) -> bool:
         return self._link.call_in(owner, Attachment.try_all, table, list(keys))
 
-    def acquire(self, owner: int, table: int, key: bytes, mode: LockMode, control: Control) -> None:
+    def acquire(
+        self, owner: int, table: int, key: bytes, mode: LockMode, control: Control, ally: int = 0
+    ) -> None:
+        claim, ally = (table, key, mode), ally or -control.session_id
+
         def poll() -> bool:
-            return self._link.call_in(
-                owner, Attachment.queue_for, (table, key, mode), _POLL_SECONDS
-            )
+            return self._link.call_in(owner, Attachment.queue_for, claim, _POLL_SECONDS, ally)
 
         wait_for_lock(poll, partial(self._give_back, owner, Attachment.leave_queue), control)
 
     def mark(self, owner: int) -> LockMark:
         return self._link.call_in(owner, Attachment.mark) if owner in self._link.holds else {}
+
+    def release(self, owner: int, claims: Sequence[Claim]) -> None:
+        self._give_back(owner, Attachment.release_keys, list(claims))
 
     def release_to(self, owner: int, mark: LockMark) -> None:
         self._give_back(owner, Attachment.release_to, mark)
