@@ -133,6 +133,8 @@ class Trigger(Definition, frozen=True):
     initially_deferred: bool = False
     enabled: bool = True
     comment: str | None = None
+    old_table: str | None = None  # REFERENCING OLD TABLE AS
+    new_table: str | None = None
     replication: Literal["always", "replica"] | None = None  # For display: nothing is a replica.
 
     def uses(self, relation_id: int) -> list[Use]:

@@ -208,9 +208,8 @@ def _converted(
     if not casts:  # Then the casts on top are only those that fitted it to the old type.
         while _is_cast(value):
             value = value.operands[0]
-    elif _is_cast(value) and isinstance(value, Call):
-        if value.function is modifier_cast(column.type, False):
-            value = value.operands[0]
+    elif isinstance(value, Call) and value.function is modifier_cast(column.type, False):
+        value = value.operands[0]
     result = convert(value, kind, Coercion.ASSIGNMENT)
     if result is None:
         raise _no_cast(f"{what} for column", column, kind)

@@ -143,9 +143,9 @@ def reindex(change: SchemaChange, node: Reindex) -> None:
     """A primary key is the table itself, so there is nothing to rebuild it from."""
     catalog, only = change.catalog, None
     if node.kind == "index":
-        only = change.resolve(node.name, "index")
-        assert isinstance(only, TableIndex)
-        tables = [only.table]
+        found = change.resolve(node.name, "index")
+        assert isinstance(found, TableIndex)
+        tables, only = [found.table], found
     elif node.kind == "table":
         tables = [change.lock_table(node.name, "materialized view")]
     elif node.kind == "schema":

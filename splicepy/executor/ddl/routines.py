@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -88,7 +89,7 @@ def _argument(change: SchemaChange, node: Argument) -> RoutineArgument:
     kind, relation = declared_type(change.binding(), node.type)
     if node.default and node.mode in ("out", "table"):
         raise _invalid("only input parameters can have default values")
-    default = node.default and _default(change, node.default, kind.base)
+    default = _default(change, node.default, kind.base) if node.default else None
     return RoutineArgument(node.name, kind.base, node.mode, default, relation)
 
 
@@ -105,13 +106,13 @@ def _check_arguments(arguments: Sequence[RoutineArgument], procedure: bool) -> N
     if len(passed) > MAX_ARGUMENTS:
         message = f"functions cannot have more than {MAX_ARGUMENTS} arguments"
         raise SqlState.TOO_MANY_ARGUMENTS.error(message)
-    for earlier, later in zip(passed, passed[1:], strict=False):
+    for earlier, later in pairwise(passed):
         if earlier.mode == "variadic":
             raise _invalid("VARIADIC parameter must be the last input parameter")
         if earlier.default and not later.default:
             raise _invalid("parameters after one with a default value must also have defaults")
-    if passed and passed[-1].mode == "variadic" and passed[-1].type.element is None:
-        if passed[-1].type not in (pseudo.ANYARRAY, pseudo.ANYCOMPATIBLEARRAY):
+    for kind in (each.type for each in passed if each.mode == "variadic"):
+        if kind.element is None and kind not in (pseudo.ANYARRAY, pseudo.ANYCOMPATIBLEARRAY):
             raise _invalid("VARIADIC parameter must be an array")
     for modes in (("in", "inout", "variadic"), OUTPUT_MODES):  # An input and an output may share.
         names = [each.name for each in arguments if each.name and each.mode in modes]

@@ -50,12 +50,12 @@ def has_commit_actions(host: Host, catalog: Catalog) -> bool:
 def before_commit(change: SchemaChange) -> None:
     """Carry out ON COMMIT DROP and ON COMMIT DELETE ROWS."""
     run, tables = change.run, _tables_with_actions(change.host, change.catalog)
-    for table in tables:
+    for table in (each for each in tables if each.on_commit == "delete rows"):
         # Row by row, since new storage would be a catalog change at every commit.
-        for part in (table, *table.indexes) if table.on_commit == "delete rows" else ():
-            for keys, _ in run.view.scan(part.storage_id, b"", b""):
+        for storage_id in (table.storage_id, *(index.storage_id for index in table.indexes)):
+            for keys, _ in run.view.scan(storage_id, b"", b""):
                 for key in keys:
-                    run.transaction.delete(part.storage_id, key)
+                    run.transaction.delete(storage_id, key)
     drop_objects(change, (table for table in tables if table.on_commit == "drop"), cascade=True)
 
 
