@@ -286,7 +286,10 @@ def _fetch(name: bytes, scan: Any, limit: int, client: Client) -> tuple[list[Any
 
 def _mutate(name: bytes, rows: list[Any], timestamp: int, client: Client) -> None:
     try:
-        client.mutateRowsTs(name, rows, timestamp, {})
+        if len(rows) == 1:  # The gateway hands even a batch of one to another thread.
+            client.mutateRowTs(name, rows[0].row, rows[0].mutations, timestamp, {})
+        else:
+            client.mutateRowsTs(name, rows, timestamp, {})
     except thrift.IOError:
         if name in client.getTableNames():
             raise
