@@ -8,6 +8,7 @@ from splicepy.errors import SqlState
 
 _MODULES = {
     "hbase": ("cryptography", "happybase", "kazoo"),
+    "postgres": ("psycopg",),
     "workers": ("distributed",),
 }
 

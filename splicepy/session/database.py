@@ -15,18 +15,25 @@ from splicepy.catalog.rows import CatalogCache, initialize_catalog
 from splicepy.cluster.address import Address, is_cluster_url, parse_address
 from splicepy.errors import Error, SqlState, unsupported
 from splicepy.extras import require_extra
-from splicepy.session.listener import Listener
 from splicepy.session.statement_cache import StatementCache
 from splicepy.session.statistics import StatisticsKeeper
 from splicepy.storage.directory import holds_database
-from splicepy.txn import Control, TransactionManager
-from splicepy.txn.embedded import EmbeddedManager
+from splicepy.txn import TransactionManager
+from splicepy.txn.sharing.owner import open_directory
 
 MEMORY = ":memory:"
 
 # By process id too, so a forked child opens anew.
 _open: dict[tuple[int, Path | Address], Database] = {}
 _registry_lock = threading.RLock()
+
+
+def _renew_lock() -> None:
+    global _registry_lock
+    _registry_lock = threading.RLock()  # Its holder may not exist in a forked child.
+
+
+os.register_at_fork(after_in_child=_renew_lock)
 
 
 def open_cluster(address: Address, must_exist: bool = False) -> TransactionManager:
@@ -48,7 +55,7 @@ class Database:
             else:
                 if temporary:
                     closing.callback(shutil.rmtree, place, ignore_errors=True)
-                self.directory, self.manager = place, EmbeddedManager.open(place)
+                self.directory, self.manager = place, open_directory(place)
             closing.callback(self._close_manager)
             initialize_catalog(self.manager)
             self.catalogs = CatalogCache(self.manager)
@@ -56,8 +63,6 @@ class Database:
             self.statements = StatementCache()
             self.session_ids = iter(self.manager.new_session_id, None)
             closing.callback(self._save_statistics)
-            if isinstance(place, Path):
-                closing.callback(Listener(place, self._answer).stop)
             self._closing = closing.pop_all()
         atexit.register(self._close)
 
@@ -114,11 +119,6 @@ class Database:
         _open[self._key] = self
         self._users += 1
         return self
-
-    def _answer(self, request: bytes, control: Control) -> bytes:
-        from splicepy.session import upkeep
-
-        return upkeep.answer(self, request, control)
 
     def _close(self) -> None:
         atexit.unregister(self._close)

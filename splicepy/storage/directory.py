@@ -90,7 +90,7 @@ class Directory:
         except BlockingIOError:
             raise SqlState.OBJECT_IN_USE.error(
                 f'database "{self.path}" is in use by another process',
-                hint="One process at a time may open a directory; its threads may all connect.",
+                hint="Try again when that process has closed it.",
             ) from None
 
     def _inspect(self) -> bool:

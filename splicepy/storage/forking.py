@@ -9,8 +9,10 @@ from __future__ import annotations
 import contextlib
 import os
 import time
+import weakref
 from collections.abc import Callable
 from pathlib import Path
+from typing import Protocol
 
 from rocksdict import Env
 
@@ -29,6 +31,10 @@ class ForkGuard:
         os.register_at_fork(
             before=self._before, after_in_parent=self._in_parent, after_in_child=self._in_child
         )
+
+    @property
+    def may_open(self) -> bool:
+        return not self._pools_lost
 
     def opening(self, disown: Callable[[], None]) -> None:
         """Note a store that is about to open, and what a child must call to let go of it."""
@@ -68,6 +74,24 @@ class ForkGuard:
             self._open.pop()()
 
 
+class Inheritable(Protocol):
+    def disown(self) -> None:
+        """Close this process's descriptors, and leave what they refer to as it is."""
+
+
+_inheritable: weakref.WeakSet[Inheritable] = weakref.WeakSet()
+
+
+def disown_in_children(holder: Inheritable) -> None:
+    """A child that kept a socket or a locked file open would hide its parent's death."""
+    _inheritable.add(holder)
+
+
+def _disown_inherited() -> None:
+    while _inheritable:
+        _inheritable.pop().disown()
+
+
 def _resize_pools(threads: int) -> None:
     pools = Env()
     pools.set_background_threads(threads)
@@ -92,3 +116,4 @@ def _skip_destructors_at_exit() -> None:
 
 
 FORK_GUARD = ForkGuard()
+os.register_at_fork(after_in_child=_disown_inherited)

@@ -18,14 +18,17 @@ from splicepy.txn.reclaimer import Reclaimer, stored_progress
 
 
 class EmbeddedManager(TransactionManager):
+    _oracle_type = Oracle
+
     def __init__(self, store: OwnedStore, clock: Callable[[], int] = wall_clock) -> None:
         """Take over a store. `clock` gives microseconds since 1970."""
         try:
             if records.STORAGES_TABLE not in store.tables():
                 for table in range(1, records.STORAGES_TABLE + 1):
                     store.create_table(table)
-            oracle = self._own_oracle = Oracle(store, clock, stored_progress(store).horizon_slot)
-            followers = FollowerRegister(oracle, clock)
+            horizon_slot = stored_progress(store).horizon_slot
+            oracle = self._own_oracle = self._oracle_type(store, clock, horizon_slot)
+            followers = self._followers = FollowerRegister(oracle, clock)
             self._reclaimer = Reclaimer(oracle, clock, followers)
             self._reclaimer.start()
         except BaseException:

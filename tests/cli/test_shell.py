@@ -160,13 +160,12 @@ def test_describing_a_view_and_a_sequence(run):
     )
 
 
-def test_a_directory_that_is_foreign_or_in_use_is_refused(tmp_path):
-    with splicepy.connect(tmp_path / "db"):
-        for target, message in ((tmp_path / "db", "55006"), (tmp_path, "not a splicepy database")):
-            command = [*SPLICEPY, "shell", target, "-c", "SELECT 1"]
-            done = subprocess.run(command, capture_output=True, text=True)
-            assert (done.returncode, done.stdout) == (1, "")
-            assert message in done.stderr
+def test_a_directory_in_use_is_shared_and_a_foreign_one_refused(db, tmp_path):
+    db.execute("CREATE TABLE t AS SELECT 7 AS n")
+    command = [*SPLICEPY, "shell", tmp_path / "db", "--csv", "-c", "TABLE t"]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == "n\n7\n"
+    done = shell(tmp_path, "-c", "SELECT 1")
+    assert (done.returncode, "not a splicepy database" in done.stderr) == (1, True)
 
 
 def test_an_interrupt_ends_a_wait_for_a_lock(run):

@@ -16,6 +16,7 @@ from tests.stress.crowd import assert_check_is_clean
 from tests.support import connections
 from tests.support.connections import in_background, rows
 from tests.support.errors import fails_with
+from tests.support.processes import copy_database
 
 connect = connections.connect
 
@@ -120,7 +121,7 @@ def test_damage_to_any_file_gives_an_error_or_the_right_answer(db, tmp_path):
     db.execute("DELETE FROM pairs WHERE id % 7 = 0")
     queries = ["SELECT * FROM pairs ORDER BY id", "SELECT n FROM pairs WHERE n < 50 ORDER BY n"]
     answers = [rows(db, query) for query in queries]
-    shutil.copytree(tmp_path / "db", tmp_path / "crashed")  # Its last commit is only in the log.
+    copy_database(tmp_path / "db", tmp_path / "crashed")  # Its last commit is only in the log.
     db.close()
     chance, refusals = random.Random(0), 0
     for original in (tmp_path / "db", tmp_path / "crashed"):

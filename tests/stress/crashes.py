@@ -21,6 +21,7 @@ from pathlib import Path
 import splicepy
 from tests.stress import victim
 from tests.stress.crowd import assert_check_is_clean
+from tests.support.processes import copy_database
 
 PHASES = (
     "small commits",
@@ -120,7 +121,7 @@ def run_crashes(directory, kills, seed):
         if phase == "reclaiming":
             # Examined as a copy, so that the next victim, killed as it opens, has to recover it.
             with tempfile.TemporaryDirectory() as copy:
-                examiner.examine(shutil.copytree(directory, f"{copy}/database"), lines)
+                examiner.examine(copy_database(directory, f"{copy}/database"), lines)
         else:
             examiner.examine(directory, lines)
     return landed, examiner.acknowledged

@@ -24,13 +24,14 @@ from splicepy.txn.records import Change, Flush, Follower, SetHistory, Storage
 
 if TYPE_CHECKING:
     from splicepy.txn.cluster.term import Term
+    from splicepy.txn.sharing.reception import Reception
 
 Place = tuple[int, int]  # A snapshot's slot and timestamp.
 
 
 class Attachment:
     def __init__(
-        self, term: Term, number: int, client: int, attempt: int, oldest: Snapshot
+        self, term: Term | Reception, number: int, client: int, attempt: int, oldest: Snapshot
     ) -> None:
         self.number, self.client, self.attempt = number, client, attempt
         self.oldest: Snapshot | None = oldest  # Held for all of the client's snapshots.
@@ -255,6 +256,7 @@ class Attachment:
 
 def locks_lost() -> DatabaseError:
     return serialization_failure(
-        "lost contact with the oracle",
-        "The leader changed, or gave this process up for dead, and the transaction's locks went.",
+        "the loss of the transaction's locks",
+        "The process that kept them, a directory's owner or a cluster's leader, has gone or has"
+        " given this one up for dead. Nothing of the transaction was committed.",
     )

@@ -14,16 +14,16 @@ from collections import deque
 from collections.abc import Sequence
 from itertools import islice
 
-from splicepy.errors import DatabaseError, SqlState
 from splicepy.storage.contract import Cell, Put
 from splicepy.txn import log, records
 from splicepy.txn.buffer import OwnFlush
 from splicepy.txn.cluster.entries import ClusterRecord, Kind, Reached
 from splicepy.txn.cluster.fencing import FencedStore
+from splicepy.txn.cluster.serving import ServingOracle
 from splicepy.txn.cluster.stamps import stamped_sight
 from splicepy.txn.cluster.timing import Time
 from splicepy.txn.ledger import ledger_row
-from splicepy.txn.oracle import Group, Oracle
+from splicepy.txn.oracle import Group
 from splicepy.txn.reclaimer import stored_progress
 from splicepy.txn.records import Flush, LogRecord, Storage
 from splicepy.txn.state import load_state, save_state
@@ -34,7 +34,7 @@ _RECORDS_PER_ROUND = 64
 _LONGEST_BACKLOG = 10_000  # Records. Past this committers help, so that recovery stays short.
 
 
-class Leader(Oracle):
+class Leader(ServingOracle):
     store: FencedStore
 
     def __init__(self, store: FencedStore, time: Time) -> None:
@@ -66,25 +66,7 @@ class Leader(Oracle):
         if snapshot > self.snapshot.timestamp:
             self.store.close()  # Only a successor can have given it out.
         self.store.check()
-        known = self.ledger.commit_timestamps
-        return {flush: commit for flush in flushes if (commit := known.get(flush))}
-
-    def changes_since(self, timestamp: int) -> dict[int, int]:
-        return {table: at for table, at in self._last_changes.copy().items() if at > timestamp}
-
-    def flush_timestamp(self) -> int:
-        return self._next_timestamp() + 1
-
-    def commit_of(self, transaction: int, after_slot: int) -> int:
-        """Return when a transaction that has ended committed, or 0 if it did not."""
-        pin = self.snapshot_of(after_slot)
-        if pin is None:
-            raise outcome_unknown("The commit log no longer reaches back to it.")
-        for stored in log.read_slots(self.store, pin.slot, self.snapshot.slot):
-            record = records.decode(stored, ClusterRecord)
-            if transaction in record.transactions:
-                return record.timestamp
-        return 0
+        return super().resolve(flushes, snapshot)
 
     def finish_commits(self) -> None:
         last = self.snapshot.slot
@@ -167,11 +149,3 @@ class Leader(Oracle):
             for slot, _ in done:
                 self._unstamped.popleft()
                 self._stamped_slot = slot
-
-
-def outcome_unknown(reason: str) -> DatabaseError:
-    return SqlState.STATEMENT_COMPLETION_UNKNOWN.error(
-        "it is not known whether the transaction committed",
-        detail=reason,
-        hint="Look for its effects before running it again.",
-    )

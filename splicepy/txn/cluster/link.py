@@ -110,7 +110,7 @@ class Link:
             raise snapshot_too_old()
 
     def call(
-        self, method: Callable[Concatenate[Attachment, P], R], *arguments: P.args, **_: P.kwargs
+        self, method: Callable[Concatenate[Any, P], R], *arguments: P.args, **_: P.kwargs
     ) -> R:
         """Make a call that is safe to repeat, at whichever leader there comes to be."""
         result: R = self._call(method, arguments, self._deadline())[1]
@@ -131,7 +131,7 @@ class Link:
     def call_in(
         self,
         transaction: int,
-        method: Callable[Concatenate[Attachment, int, P], R],
+        method: Callable[Concatenate[Any, int, P], R],
         *arguments: P.args,
         **_: P.kwargs,
     ) -> R:

@@ -24,14 +24,15 @@ _LONGEST_REPORTED_STATEMENT = 1024
 
 class ClusterManager(TransactionManager):
     _transaction_type = ClusterTransaction
+    _oracle_type, _followers_type = RemoteOracle, RemoteFollowers
 
     def __init__(self, store: Store, link: Link) -> None:
         self._link = link
         self._counting = threading.Lock()
         self._written: Counter[int] = Counter()  # Rows by table, yet to be reported.
-        numbers = itertools.count(link.client % _CLIENTS * _TRANSACTIONS + 1)
-        oracle = RemoteOracle(store, link)
-        super().__init__(oracle, RemoteCounters(link), RemoteFollowers(link), numbers)
+        numbers = itertools.count((link.client % _CLIENTS or 1) * _TRANSACTIONS + 1)
+        oracle = self._oracle_type(store, link)
+        super().__init__(oracle, RemoteCounters(link), self._followers_type(link), numbers)
 
     def beat(self) -> None:
         """Show the leader that this process lives, and what it still needs. Call it often."""

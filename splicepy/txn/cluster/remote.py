@@ -15,8 +15,8 @@ from splicepy.storage.contract import END_OF_TIME, Cell, Store
 from splicepy.txn.authority import CommitRequest
 from splicepy.txn.buffer import OwnFlush
 from splicepy.txn.cluster.attachment import Attachment, locks_lost
-from splicepy.txn.cluster.leader import outcome_unknown
 from splicepy.txn.cluster.link import ChannelLost, Link
+from splicepy.txn.cluster.serving import outcome_unknown
 from splicepy.txn.cluster.stamps import stamped_sight
 from splicepy.txn.control import Control, LockMode
 from splicepy.txn.locks import Claim, Lock, LockMark, wait_for_lock
