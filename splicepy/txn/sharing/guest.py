@@ -133,7 +133,7 @@ class GuestManager(ClusterManager):
                     self._caretaker = Caretaker(self._directory)
             elif self._owner is None and (owner := try_to_own(self._directory)):
                 atexit.unregister(owner.close)  # It must outlast our own closing.
-                self._owner, self.counters = owner, owner.counters
+                self._owner, self.counters, self.is_local = owner, owner.counters, True
 
     def _keep_beating(self) -> None:
         while not self._stopping.wait(HEARTBEAT_SECONDS):
