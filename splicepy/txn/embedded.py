@@ -18,7 +18,7 @@ from splicepy.txn.reclaimer import Reclaimer, stored_progress
 
 
 class EmbeddedManager(TransactionManager):
-    is_local = True
+    is_local, may_lose_locks = True, False
     _oracle_type = Oracle
 
     def __init__(self, store: OwnedStore, clock: Callable[[], int] = wall_clock) -> None:

@@ -36,6 +36,7 @@ class Activity(Struct, frozen=True):
 class TransactionManager(ABC):
     address: Address | None = None  # Of the cluster, unless the database is embedded.
     is_local = False  # Whether new transactions reach the store and the oracle without a network.
+    may_lose_locks = True  # As when they are kept by another process, which ends.
     # Told a table and a number of rows, some time after other processes have written them.
     on_foreign_writes: Callable[[int, int], None] | None = None
     _transaction_type = Transaction
