@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar
 
 from splicepy.catalog.catalog import Catalog, OwnSchema
 from splicepy.catalog.objects import Routine, Table, Trigger, Use
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from splicepy.executor.write.foreign_keys import ReferenceChecks
 
 T = TypeVar("T")
+Transition: TypeAlias = tuple[Iterable[Row], Iterable[Row]]  # A statement's old and new rows.
 
 
 class TriggerRunner(Protocol):
@@ -38,6 +40,7 @@ class TriggerRunner(Protocol):
         event: str,
         old: Row | None,
         new: Row | None,
+        transition: Transition,
     ) -> Row | None: ...
 
 
@@ -46,6 +49,7 @@ class Host(Surroundings, Protocol):
     control: Control
     manager: TransactionManager
     spill_directory: Path
+    trigger_depth: int
     deferred: Deferred | None  # The transaction's, once it has put something off.
 
     @property

@@ -6,7 +6,7 @@ rows are still written, since one of them may be a duplicate, which is then the 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import repeat
 
 from msgspec import Struct
@@ -33,6 +33,7 @@ class Recipe(Struct, frozen=True):
     tables: tuple[SchemaObject, ...]  # The table to load, then the parents of its foreign keys.
     layout: Layout
     clock: Clock
+    row_by_row: bool = False  # Routines run between its rows, so only its cells can be read ahead.
 
 
 class Batch(Struct):
@@ -69,7 +70,7 @@ class BatchMaker:
         defaults = [default_value(table.columns[position]) for position in self._defaulted]
         self._defaults = compile_row_function([], defaults)
         checks = [load_expression(check.condition, row_variables(table)) for check in table.checks]
-        self._needs_session = any(
+        self._needs_session = recipe.row_by_row or any(
             expression.volatility is not Volatility.IMMUTABLE for expression in (*defaults, *checks)
         )
 
@@ -77,6 +78,7 @@ class BatchMaker:
         """The batch is left for the session to `encode` if that takes more than the rows."""
         records = split_records(chunk.text, self._layout.dialect, chunk.first_line)
         rows, lines, error = self._shape.rows(records)
+        self._force_nulls(rows)
         batch = Batch(lines, first_row_id, error=error, warnings=self._shape.warnings(records))
         try:
             batch.columns = self._read(rows)
@@ -101,6 +103,17 @@ class BatchMaker:
         batch.columns = []
         return batch.encoded
 
+    def rows(self, batch: Batch, environment: Environment) -> Iterator[Row]:
+        """In place of `encode`. Each row's defaults are computed when it is asked for."""
+        row: list[Value] = [None] * len(self._table.columns)
+        places = (*self._given, *self._defaulted)
+        for number in range(len(batch.lines)):
+            values = [column[number] for column in batch.columns]
+            values += self._defaults(environment, ())
+            for place, value in zip(places, values, strict=True):
+                row[place] = value
+            yield tuple(row)
+
     def _whole_rows(self, batch: Batch, environment: Environment) -> list[Row]:
         columns = dict(zip(self._given, batch.columns, strict=True))
         defaults: list[Row] = []
@@ -115,6 +128,15 @@ class BatchMaker:
         if self._table.primary_key_name is None:
             ordered.append(range(batch.first_row_id, batch.first_row_id + count))
         return list(zip(*ordered, strict=False))
+
+    def _force_nulls(self, rows: list[list[str | None]]) -> None:
+        layout, null = self._layout, self._layout.dialect.null
+        for place in {*layout.never_null, *layout.null_if_quoted}:
+            for fields in rows:
+                if fields[place] is None and place in layout.never_null:
+                    fields[place] = null
+                elif fields[place] == null and place in layout.null_if_quoted:
+                    fields[place] = None
 
     def _read(self, rows: list[list[str | None]]) -> list[Sequence[Value]]:
         return [reader.read_all(rows, place) for place, reader in self._readers.items()]

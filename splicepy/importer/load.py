@@ -20,12 +20,15 @@ from splicepy.catalog.objects import Table
 from splicepy.cluster.pool import Pool, outcome, wait_for_any
 from splicepy.errors import Error, IntegrityError
 from splicepy.executor.run import Run
+from splicepy.executor.write.changers import TableChanger
 from splicepy.executor.write.writer import table_writer
 from splicepy.importer.batches import Batch, BatchMaker, Recipe, make_batch
 from splicepy.importer.cells import Clock
 from splicepy.importer.header import Layout
 from splicepy.importer.reading import Chunk, ChunkReader, Source
 from splicepy.importer.workers import Workers
+from splicepy.planner.user_routines import uses_routines
+from splicepy.values.types import Row
 
 CHUNK_SIZE = 256 << 10
 _CHUNKS_WORTH_WORKERS = 32  # Fewer are done before workers have started.
@@ -56,6 +59,9 @@ class Load:
         self._run, self._table, self._job = run, table, job
         self._writer = table_writer(catalog, table)
         self._tables = (table, *(catalog.table(key.parent_id) for key in table.foreign_keys))
+        self._changer = None
+        if uses_routines(catalog, table):
+            self._changer, run.interleaved = TableChanger(self._writer, "insert"), True
         self._size = sum(source.size for source in job.sources)
         self._warned: set[tuple[str, str]] = set()
 
@@ -64,6 +70,8 @@ class Load:
         jobs = job.jobs or min(os.cpu_count() or 1, _MOST_DEFAULT_JOBS)
         self._writer.open(run)
         try:
+            if self._changer:
+                self._changer.triggers.begin(run)
             with closing(self._tasks()) as tasks:
                 is_large = self._size > _CHUNKS_WORTH_WORKERS * job.chunk_size
                 if is_large and job.jobs is None and (pool := run.host.workers()):
@@ -75,6 +83,8 @@ class Load:
                         if isinstance(task, Error):
                             raise task
                         self._write(task, task.maker.make(task.chunk, task.first_row_id))
+            if self._changer:
+                self._changer.triggers.end(run)
             self._writer.close(run)
         except IntegrityError as error:
             if error.context and (names := _columns_of(error, self._table)):
@@ -90,10 +100,10 @@ class Load:
                     layout = job.read_layout(reader, table)
                     date_order = (layout.options and layout.options.date_order) or host.date_order
                     clock = Clock(host.time_zone, date_order, host.transaction_time())
-                    maker = BatchMaker(Recipe(self._tables, layout, clock))
+                    maker = BatchMaker(Recipe(self._tables, layout, clock, bool(self._changer)))
                     for chunk in reader.chunks(layout.dialect, job.chunk_size):
                         row_id = 0
-                        if table.primary_key_name is None:
+                        if table.primary_key_name is None and not self._changer:
                             row_id = self._writer.take_row_ids(self._run, chunk.most_rows)
                         yield _Task(maker, chunk, row_id, bytes_done + reader.bytes_read)
                 bytes_done += source.size
@@ -145,22 +155,34 @@ class Load:
     def _write(self, task: _Task, batch: Batch) -> None:
         run, label = self._run, task.maker.recipe.layout.label
         run.host.control.check()
-        encoded = batch.encoded or task.maker.encode(batch, run.host)
-        self._writer.insert_encoded(
-            run,
-            encoded,
-            lambda place: f"{label}, line {batch.lines[place]}",
-            parents_are_final=True,
-        )
+        if self._changer:
+            self._insert_each(self._changer, task.maker.rows(batch, run.host), batch, label)
+        else:
+            self._writer.insert_encoded(
+                run,
+                batch.encoded or task.maker.encode(batch, run.host),
+                lambda place: f"{label}, line {batch.lines[place]}",
+                parents_are_final=True,
+            )
+            run.row_count += len(batch.lines)
         if batch.error:
             raise batch.error
-        run.row_count += len(batch.lines)
         for warning, line in batch.warnings.items():
             if (label, warning) not in self._warned:
                 self._warned.add((label, warning))
                 self._job.warn(f"{label}, line {line}: {warning}")
         if self._job.progress:
             self._job.progress(task.bytes_done, self._size)
+
+    def _insert_each(
+        self, changer: TableChanger, rows: Iterator[Row], batch: Batch, label: str
+    ) -> None:
+        for line in batch.lines:
+            try:
+                self._run.row_count += changer.insert(self._run, next(rows)) is not None
+            except Error as error:
+                error.context = "\n".join(filter(None, (error.context, f"{label}, line {line}")))
+                raise
 
 
 def _columns_of(error: Error, table: Table) -> list[str]:

@@ -36,6 +36,7 @@ from splicepy.planner.expressions import (
     substitute,
     tests_membership,
 )
+from splicepy.planner.user_routines import PythonCall, RoutineCall
 from splicepy.values.lookup import resolve_operator
 from splicepy.values.routines import Environment, Volatility
 from splicepy.values.types import BOOLEAN, Value, comparison_key
@@ -86,6 +87,8 @@ def evaluate(node: Expr, arguments: Sequence[Value], environment: Environment) -
     node = node.map(lambda operand: evaluate(operand, arguments, environment) or operand)
     if isinstance(node, Call) and all(isinstance(part, Const) for part in node.operands):
         function = node.function
+        if isinstance(function.call, RoutineCall | PythonCall):
+            return None  # A user's code runs only as part of the statement.
         values = [part.value for part in node.operands if isinstance(part, Const)]
         if not (function.strict and any(value is None for value in values)):
             leading = [environment] if function.needs_environment else []

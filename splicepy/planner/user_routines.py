@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.constants import dump_type, load_type
-from splicepy.catalog.objects import Routine
+from splicepy.catalog.objects import Routine, Table, View, uses_of
 from splicepy.errors import unsupported
 from splicepy.planner.expressions import Call, Expr
 from splicepy.values.routines import Function, TableFunction, Volatility
@@ -51,8 +51,8 @@ class PythonCall(Struct, frozen=True):
 
     function: Callable[..., Value]
 
-    def __call__(self, *values: Value) -> Value:
-        return self.function(*values)
+    def __call__(self, host: Any, *values: Value) -> Value:
+        return self.function(host, *values)
 
 
 @lru_cache(maxsize=4096)  # Expressions are equal only if they hold the very same function.
@@ -179,6 +179,11 @@ def _table_functions(holder: object) -> Iterator[TableFunction]:
             yield value
         elif isinstance(value, tuple | Part):
             yield from _table_functions(value)
+
+
+def uses_routines(catalog: Catalog, relation: Table | View) -> bool:
+    """Whether writing a row may call one: as a trigger, or in a default, constraint or index."""
+    return any(isinstance(catalog.objects.get(used), Routine) for used, _ in uses_of(relation))
 
 
 def calls_volatile(plan: Plan) -> bool:

@@ -7,6 +7,7 @@ sql_functions   LANGUAGE sql
 programs        a PL/pgSQL body as a whole
 control         its blocks, branches and loops
 actions         its statements that run SQL, return or raise
+cursors         those that work with cursors
 places          what it assigns to
 expressions     its expressions, which need no statement unless they hold a query
 variables       names, and how the binder sees them

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from splicepy.catalog.objects import Routine
 from splicepy.errors import Error, SqlState, error_class, unsupported
+from splicepy.executor.recursion import deep_recursion
 from splicepy.planner.binder.routine_calls import OUTPUT_MODES
 from splicepy.procedures.conditions import codes_named
 from splicepy.procedures.conversion import converted, field_types, require_same_shape
@@ -19,13 +20,13 @@ from splicepy.procedures.expressions import BoundCall, Expression, bind_call, bi
 from splicepy.procedures.nesting import Embedded, Frame, Outcome, add_context
 from splicepy.procedures.places import Store, nulls, store_for, store_row
 from splicepy.procedures.unit import RETURN, Signal, Step, Unit
-from splicepy.procedures.variables import Names, numbered, still_hold
+from splicepy.procedures.variables import Names, Transitions, numbered, still_hold
 from splicepy.sql.parser import parse
 from splicepy.sql.script import split_statements
 from splicepy.sql.syntax import procedural as tree
 from splicepy.sql.syntax import queries as syntax
 from splicepy.sql.syntax.commands import EndTransaction, Statement
-from splicepy.sql.syntax.routines import Call
+from splicepy.sql.syntax.routines import Call, Do
 from splicepy.values.text import formatter
 from splicepy.values.types import BIGINT, BOOLEAN, TEXT, VOID, Row, SqlType, Value, record_of
 
@@ -56,26 +57,44 @@ def _run(frame: Frame, statement: Embedded, values: list[Value], text: str | Non
         raise
 
 
-def _dynamic(node: tree.DynamicSql, names: Names) -> Source:
+def dynamic_statements(
+    node: tree.DynamicSql, names: Names
+) -> Callable[[Frame], tuple[str, list[Embedded], list[Value]]]:
+    """What gives the text after EXECUTE, its statements, and the values after USING."""
     command = Expression(node.text, names, TEXT)
     parameters = [Expression(each, names) for each in node.parameters]
 
-    def run(frame: Frame) -> Outcome:
+    def read(frame: Frame) -> tuple[str, list[Embedded], list[Value]]:
         text = command.value(frame)
         if text is None:
             raise SqlState.NULL_VALUE_NOT_ALLOWED.error("query string argument of EXECUTE is null")
         given = [each.typed(frame) for each in parameters]
-        read = _kept_statements if len(text) <= _LONGEST_KEPT_TEXT else _statements
+        parsed = _kept_statements if len(text) <= _LONGEST_KEPT_TEXT else _statements
+        statements = parsed(text, tuple(kind for _, kind in given), names.transitions)
+        return text, statements, [value for value, _ in given]
+
+    return read
+
+
+def _dynamic(node: tree.DynamicSql, names: Names) -> Source:
+    read = dynamic_statements(node, names)
+
+    def run(frame: Frame) -> Outcome:
+        text, statements, values = read(frame)
         outcome = Outcome(None, (), None)
-        for statement in read(text, tuple(kind for _, kind in given)):
-            outcome = _run(frame, statement, [value for value, _ in given], text)
+        for statement in statements:
+            for _ in outcome.rows:
+                pass
+            outcome = _run(frame, statement, values, text)
         return outcome
 
     return run
 
 
-def _statements(text: str, types: tuple[SqlType, ...]) -> list[Embedded]:
-    return [Embedded(parse(part), numbered(types)) for _, part in split_statements(text)]
+def _statements(text: str, types: tuple[SqlType, ...], transitions: Transitions) -> list[Embedded]:
+    names = numbered(types, transitions)
+    with deep_recursion():
+        return [Embedded(parse(part), names) for _, part in split_statements(text)]
 
 
 _kept_statements = lru_cache(maxsize=256)(_statements)
@@ -91,12 +110,15 @@ def rows_of(outcome: Outcome) -> tuple[SqlType, Iterable[Row]]:
 def run_sql(node: tree.RunSql, names: Names, unit: Unit) -> Step:
     statement, into, found = node.statement, node.into, unit.found.place
     if isinstance(statement, EndTransaction):
-        return lambda frame: _end_transaction(frame, statement)
+        return partial(_end_transaction, statement)
+    if isinstance(statement, Do) and into is None:
+        return partial(_do, statement)
     if isinstance(statement, Call) and into is None:
         return _call(statement.call, names, node.text)
     if into is not None:
         statement = limited(statement, 1 + into.strict)
-    source, store = source_of(statement, names, node.text), into and store_row(names, into.targets)
+    source = source_of(statement, names, node.text)
+    store = None if into is None else store_row(names, into.targets)
 
     def run(frame: Frame) -> None:
         outcome = source(frame)
@@ -132,7 +154,7 @@ def _read_into(frame: Frame, outcome: Outcome, store: Store, needed: bool, alone
 
 def run_dynamic(node: tree.RunDynamic, names: Names, unit: Unit) -> Step:
     source, into = source_of(node.source, names), node.into
-    store = into and store_row(names, into.targets)
+    store = None if into is None else store_row(names, into.targets)
 
     def run(frame: Frame) -> None:
         outcome = source(frame)
@@ -147,7 +169,7 @@ def run_dynamic(node: tree.RunDynamic, names: Names, unit: Unit) -> Step:
 
 
 def perform(node: tree.Perform, names: Names, unit: Unit) -> Step:
-    source, found = source_of(node.query, names), unit.found.place
+    source, found = source_of(node.query, names, node.text), unit.found.place
 
     def run(frame: Frame) -> None:
         frame.row_count = sum(1 for _ in source(frame).rows)
@@ -156,7 +178,14 @@ def perform(node: tree.Perform, names: Names, unit: Unit) -> Step:
     return run
 
 
-def _end_transaction(frame: Frame, node: EndTransaction) -> None:
+def _do(node: Do, frame: Frame) -> None:
+    host: Any = frame.host
+    if not frame.is_volatile:
+        raise SqlState.FEATURE_NOT_SUPPORTED.error("DO is not allowed in a non-volatile function")
+    host.routines.run_anonymous(node, frame.may_commit and not frame.protected)
+
+
+def _end_transaction(node: EndTransaction, frame: Frame) -> None:
     if not frame.may_commit:
         raise SqlState.INVALID_TRANSACTION_TERMINATION.error("invalid transaction termination")
     if frame.protected:

@@ -6,14 +6,14 @@ Invariant: at most MAX_DEPTH calls are open at once, and the stack has room for 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, TypeVar
 
 from splicepy.catalog.objects import Routine, Table, Trigger, Use, View
 from splicepy.errors import Error, SqlState, unsupported
 from splicepy.executor.recursion import deep_recursion
-from splicepy.executor.run import Host
+from splicepy.executor.run import Host, Transition
 from splicepy.planner.binder.context import Binding
 from splicepy.planner.binder.routine_calls import passed_arguments
 from splicepy.planner.user_routines import VOLATILITIES, RoutineCall
@@ -37,14 +37,18 @@ class Routines:
     def __init__(self, host: Host, nesting: Nesting) -> None:
         self._host, self._nesting = host, nesting
         self._depth = 0
+        self.transition: Transition = ((), ())  # Of the innermost trigger.
 
     def call(self, call: RoutineCall, arguments: Sequence[Value], may_commit: bool = False) -> Any:
         """The result; an iterator over the results if the call gives rows."""
         routine = self._routine(call.routine_id)
+        self._nesting.require_execute(routine)
+        result: Value
         if routine.strict and any(value is None for value in arguments):
             result = () if routine.returns_set else None
         else:
-            result = self._invoke(routine, call, self._compile, call, arguments, may_commit)
+            make = partial(_compile, routine, call)
+            result = self._invoke(routine, call, make, arguments, may_commit, None)
         if not call.gives_rows:
             return result
         results = result if routine.returns_set else (result,)
@@ -53,14 +57,25 @@ class Routines:
         return (nulls(call.result) if row is None else row for row in results)
 
     def run_trigger(
-        self, trigger: Trigger, relation: Table | View, event: str, old: Row | None, new: Row | None
+        self,
+        trigger: Trigger,
+        relation: Table | View,
+        event: str,
+        old: Row | None,
+        new: Row | None,
+        transition: Transition,
     ) -> Row | None:
         routine, catalog = self._routine(trigger.function_id), self._host.catalog
         arguments = (new, old, event.upper(), *triggers.fixed_values(trigger, relation, catalog))
-        key = relation.id, routine.id
-        row: Row | None = self._invoke(
-            routine, key, triggers.compile_trigger, relation, arguments, False
-        )
+        key = relation.id, routine.id, trigger.old_table, trigger.new_table
+        make = partial(triggers.compile_trigger, routine, relation, trigger)
+        outer, self.transition = self.transition, transition
+        self._host.trigger_depth += 1
+        try:
+            row: Row | None = self._invoke(routine, key, make, arguments, False, relation.id)
+        finally:
+            self._host.trigger_depth -= 1
+            self.transition = outer
         return row
 
     def trigger_applies(
@@ -78,7 +93,7 @@ class Routines:
             raise SqlState.UNDEFINED_OBJECT.error(f'language "{node.language}" does not exist')
         with deep_recursion():
             program = compile_anonymous(node.body, self._binding())
-            self._nested(None, lambda: program, (), True, may_commit)
+            self._nested(program, (), True, may_commit, None)
 
     def check_body(self, routine: Routine) -> set[Use]:
         """Find the mistakes that show without running it; return what an SQL body names."""
@@ -108,12 +123,6 @@ class Routines:
             raise SqlState.UNDEFINED_FUNCTION.error("the function has been dropped")
         return routine
 
-    @staticmethod
-    def _compile(routine: Routine, call: RoutineCall, binding: Binding) -> Program | SqlBody:
-        if routine.language == "sql":
-            return SqlBody(routine, call)
-        return compile_routine(routine, call, binding)
-
     def _kept(self, key: Hashable, make: Callable[[], T]) -> T:
         derived = self._host.catalog.derived
         known: T | None = derived.get(key)
@@ -126,37 +135,29 @@ class Routines:
         self,
         routine: Routine,
         key: Hashable,
-        compile: Callable[[Routine, Any, Binding], Program | SqlBody],
-        subject: object,
+        make: Callable[[Binding], Program | SqlBody],
         arguments: Sequence[Value],
         may_commit: bool,
+        fired_on: int | None,
     ) -> Value:
-        def find_body() -> Program | SqlBody:
-            full_key = Routine, key, self._nesting.plan_key
-            return self._kept(full_key, lambda: compile(routine, subject, self._binding()))
+        def run(may_commit: bool) -> Value:
+            body = self._kept((Routine, key, self._nesting.plan_key), lambda: make(self._binding()))
+            is_volatile = routine.volatility == "volatile"
+            return self._nested(body, arguments, is_volatile, may_commit, fired_on)
 
-        is_volatile = routine.volatility == "volatile"
         is_plain = not (routine.settings or routine.security_definer)
-        checked = routine if isinstance(subject, RoutineCall) else None
-        fired_on = subject.id if isinstance(subject, Table | View) else None
         if is_plain and self._depth != _SHALLOW:
-            return self._nested(checked, find_body, arguments, is_volatile, may_commit, fired_on)
-        with ExitStack() as stack:
-            stack.enter_context(deep_recursion())
-            if not is_plain:
-                self._nesting.require_execute(checked)
-                stack.enter_context(self._nesting.settings_of(routine))
-                checked, may_commit = None, False
-            return self._nested(checked, find_body, arguments, is_volatile, may_commit, fired_on)
+            return run(may_commit)
+        with deep_recursion(), nullcontext() if is_plain else self._nesting.settings_of(routine):
+            return run(may_commit and is_plain)
 
     def _nested(
         self,
-        checked: Routine | None,
-        find_body: Callable[[], Program | SqlBody],
+        body: Program | SqlBody,
         arguments: Sequence[Value],
         is_volatile: bool,
         may_commit: bool,
-        relation_id: int | None = None,
+        fired_on: int | None,
     ) -> Value:
         host, nesting = self._host, self._nesting
         if self._depth >= MAX_DEPTH:
@@ -165,9 +166,7 @@ class Routines:
                 detail=f"Routines and triggers may call one another {MAX_DEPTH} deep.",
             )
         host.control.check()
-        nesting.require_execute(checked)
-        body = find_body()
-        entered = nesting.enter(relation_id)
+        entered = nesting.enter(fired_on)
         self._depth += 1
         try:
             return body.run(Frame(host, nesting, list(arguments), is_volatile, may_commit))
@@ -176,3 +175,9 @@ class Routines:
         finally:
             self._depth -= 1
             nesting.leave(entered)
+
+
+def _compile(routine: Routine, call: RoutineCall, binding: Binding) -> Program | SqlBody:
+    if routine.language == "sql":
+        return SqlBody(routine, call)
+    return compile_routine(routine, call, binding)

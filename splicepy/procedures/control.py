@@ -7,9 +7,11 @@ from itertools import repeat
 from math import prod
 from typing import Any
 
+from msgspec.structs import replace
+
 from splicepy.errors import Error, SqlState, unsupported
 from splicepy.planner.binder.routine_types import declared_type
-from splicepy.procedures import actions
+from splicepy.procedures import actions, cursors
 from splicepy.procedures.conditions import catches, codes_of
 from splicepy.procedures.expressions import Expression
 from splicepy.procedures.nesting import Frame
@@ -22,7 +24,7 @@ from splicepy.procedures.places import (
     store_row,
 )
 from splicepy.procedures.unit import Signal, Step, Unit
-from splicepy.procedures.variables import Names, Slot
+from splicepy.procedures.variables import BoundCursor, Names, Slot
 from splicepy.sql.syntax import procedural as tree
 from splicepy.sql.syntax import queries as syntax
 from splicepy.sql.syntax.commands import EndTransaction
@@ -32,6 +34,7 @@ from splicepy.values.types import (
     BOOLEAN,
     INTEGER,
     RECORD,
+    REFCURSOR,
     TEXT,
     TRIGGER,
     VOID,
@@ -86,9 +89,18 @@ def _variable_type(node: tree.Variable, names: Names, unit: Unit) -> SqlType:
     return declared
 
 
-def _initialiser(node: tree.Variable, slot: Slot, names: Names) -> Callable[[Frame], None]:
-    where = f"line {node.line} during statement block local variable initialization"
-    store, default = store_in(slot), node.default and Expression(node.default, names)
+def _cursor_slot(node: tree.CursorVariable, names: Names, unit: Unit) -> Slot:
+    slots = {a.name: unit.declare(a.name, _variable_type(a, names, unit)) for a in node.arguments}
+    inner = names.within(node.name, slots)
+    cursor = BoundCursor(tuple(slots.values()), node.query, inner, node.scroll)
+    return replace(unit.declare(node.name, REFCURSOR), cursor=cursor)
+
+
+def _initialiser(
+    line: int, value: syntax.Expression | None, slot: Slot, names: Names
+) -> Callable[[Frame], None]:
+    where = f"line {line} during statement block local variable initialization"
+    store, default = store_in(slot), None if value is None else Expression(value, names)
 
     def initialise(frame: Frame) -> None:
         frame.step = where
@@ -103,7 +115,11 @@ def block(node: tree.Block, names: Names, unit: Unit) -> Step:
         if isinstance(each, tree.Variable):
             declared = _variable_type(each, names, unit)
             slot = unit.declare(each.name, declared, each.constant, each.not_null)
-            initialisers.append(_initialiser(each, slot, names))
+            initialisers.append(_initialiser(each.line, each.default, slot, names))
+        elif isinstance(each, tree.CursorVariable):
+            slot = _cursor_slot(each, names, unit)
+            own_name = syntax.Constant("string", each.name)
+            initialisers.append(_initialiser(each.line, own_name, slot, names))
         elif (found := names.find(each.target.path)) and not found[1]:
             slot = found[0]
         else:
@@ -237,7 +253,7 @@ def _looping(
 
 
 def _loop(node: tree.Loop, names: Names, unit: Unit) -> Step:
-    condition = node.condition and Expression(node.condition, names, BOOLEAN)
+    condition = None if node.condition is None else Expression(node.condition, names, BOOLEAN)
 
     def turns(frame: Frame) -> Iterator[None]:
         if condition is None:
@@ -286,6 +302,21 @@ def _for_rows(node: tree.ForRows, names: Names, unit: Unit) -> Step:
     return _looping(turns, node.label, _sequence(node.body, names, unit), unit.found)
 
 
+def _for_cursor(node: tree.ForCursor, names: Names, unit: Unit) -> Step:
+    record = unit.declare(node.variable, RECORD)
+    begin, turns, finish = cursors.looping_over(node.opening, record, names, unit)
+    body = _sequence(node.body, names.within(node.label, {node.variable: record}), unit)
+    loop = _looping(turns, node.label, body, unit.found)
+
+    def run(frame: Frame) -> Signal | None:
+        begin(frame)
+        signal = loop(frame)
+        finish(frame)
+        return signal
+
+    return run
+
+
 def _for_each(node: tree.ForEach, names: Names, unit: Unit) -> Step:
     source, targets, depth = Expression(node.array, names), node.targets, node.slice
     store = store_row(names, targets) if len(targets) > 1 else store_for(names, targets[0])
@@ -321,7 +352,7 @@ def _for_each(node: tree.ForEach, names: Names, unit: Unit) -> Step:
 
 def _exit(node: tree.Exit, names: Names, unit: Unit) -> Step:
     signal = Signal("continue" if node.continues else "exit", node.label)
-    condition = node.condition and Expression(node.condition, names, BOOLEAN)
+    condition = None if node.condition is None else Expression(node.condition, names, BOOLEAN)
     return lambda frame: signal if condition is None or condition.value(frame) else None
 
 
@@ -338,6 +369,10 @@ _STEPS: dict[type, tuple[Callable[[Any, Names, Unit], Step], str]] = {
     tree.Loop: (_loop, "LOOP"),
     tree.ForRange: (_for_range, "FOR with integer loop variable"),
     tree.ForRows: (_for_rows, "FOR over SELECT rows"),
+    tree.ForCursor: (_for_cursor, "FOR over cursor"),
+    tree.Open: (cursors.open_, "OPEN"),
+    tree.FetchRow: (cursors.fetch, "FETCH"),
+    tree.Close: (cursors.close, "CLOSE"),
     tree.ForEach: (_for_each, "FOREACH over array"),
     tree.Exit: (_exit, "EXIT"),
     tree.Return: (actions.return_, "RETURN"),

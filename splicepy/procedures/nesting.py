@@ -40,7 +40,7 @@ class Nesting(Protocol):
     def plan_key(self) -> str:
         """Everything besides the catalog that binding depends on."""
 
-    def require_execute(self, routine: Routine | None) -> None: ...
+    def require_execute(self, routine: Routine) -> None: ...
     def enter(self, relation_id: int | None) -> object:
         """Set the running statement aside. A trigger gives its relation, which is then in use."""
 
@@ -57,6 +57,9 @@ class Nesting(Protocol):
 
     def savepoint(self) -> object: ...
     def roll_back_to(self, savepoint: object) -> None: ...
+    def hold_cursor(self, name: str) -> None:
+        """Let it outlast a commit, as the cursor of a FOR loop does."""
+
     def end_transaction(self, commit: bool, chain: bool) -> None: ...
 
 

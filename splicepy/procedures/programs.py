@@ -7,12 +7,13 @@ from functools import lru_cache
 
 from splicepy.catalog.objects import Routine
 from splicepy.errors import Error, SqlState
+from splicepy.executor.runtime.collecting import Collected
 from splicepy.planner.binder.context import Binding
 from splicepy.planner.binder.routine_calls import OUTPUT_MODES, concrete, current_type
 from splicepy.planner.user_routines import RoutineCall
 from splicepy.procedures.control import block
 from splicepy.procedures.nesting import Frame, add_context
-from splicepy.procedures.unit import RETURN, Output, Unit
+from splicepy.procedures.unit import RETURN, Unit
 from splicepy.procedures.variables import Names, Slot
 from splicepy.sql.plpgsql import parse_body
 from splicepy.values.types import VOID, Value, format_type
@@ -27,7 +28,8 @@ class Program:
         """`inputs` are those of the `slots` that a call gives values for."""
         try:
             tree = _parsed(body, name)
-            names = Names({"found": unit.found, **slots}, name, None, tree.variable_conflict)
+            known = {"found": unit.found, **slots}
+            names = Names(known, name, None, tree.variable_conflict, unit.transitions)
             self._body = block(tree.block, names, unit)
         except Error as error:
             add_context(error, f'compilation of PL/pgSQL function "{name}"')
@@ -44,7 +46,7 @@ class Program:
             values[place] = value
         frame.values = values
         if unit.returns_set:
-            frame.output = Output(frame.host)
+            frame.output = Collected(frame.host)
         try:
             signal = self._body(frame)
         except Error as error:

@@ -79,7 +79,7 @@ class SqlBody:
                     for _ in outcome.rows:
                         pass
             if wanted == VOID:
-                return [] if self._routine.returns_set else ""
+                return [] if self._routine.returns_set else None
             read, given = _reader(outcome and outcome.row_type, wanted)
             assert outcome is not None
             values = (converted(host, read(row), given, wanted) for row in outcome.rows)

@@ -29,10 +29,14 @@ _FIXED_VARIABLES = {
 }
 
 
-def compile_trigger(routine: Routine, relation: Table | View, binding: Binding) -> Program:
+def compile_trigger(
+    routine: Routine, relation: Table | View, trigger: Trigger, binding: Binding
+) -> Program:
     """Its arguments are NEW, OLD, TG_OP and then `fixed_values`."""
     row = row_type(relation)
     unit = Unit(binding, f"{routine.name}()", "trigger", row)
+    tables = (trigger.old_table, False), (trigger.new_table, True)
+    unit.transitions = tuple((name, row, is_new) for name, is_new in tables if name)
     types = {"new": row, "old": row, "tg_op": TEXT, **_FIXED_VARIABLES}
     slots = {name: unit.declare(name, each) for name, each in types.items()}
     return Program(unit, routine.name, routine.body, slots, list(slots.values()))

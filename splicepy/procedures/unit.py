@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from itertools import chain
+from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from splicepy.executor.run import Host
-from splicepy.executor.runtime.spool import SpillFile, estimate_bytes
 from splicepy.planner.binder.context import Binding
 from splicepy.procedures.nesting import Frame
-from splicepy.procedures.variables import Slot
+from splicepy.procedures.variables import Slot, Transitions
 from splicepy.values.types import BOOLEAN, RECORD, SqlType, Value
 
 
@@ -23,7 +20,6 @@ class Signal(Struct, frozen=True):
 
 RETURN = Signal("return")
 Step: TypeAlias = Callable[[Frame], Signal | None]
-_CHUNK_ROWS = 1024
 
 
 class Unit:
@@ -39,6 +35,7 @@ class Unit:
         self.title = f"PL/pgSQL function {title}"
         self.kind, self.result, self.returns_set = kind, result, returns_set
         self.outputs: list[Slot] = []  # The OUT arguments.
+        self.transitions: Transitions = ()
         self.size = 0  # Of a frame's values.
         self.found = self.declare("found", BOOLEAN)
 
@@ -52,26 +49,3 @@ class Unit:
     def read_outputs(self, frame: Frame) -> Value:
         row = tuple([frame.values[slot.place] for slot in self.outputs])
         return row[0] if len(row) == 1 and self.kind == "function" else row
-
-
-class Output:
-    """The set that a function returns. What does not fit in work_mem goes to disk."""
-
-    def __init__(self, host: Host) -> None:
-        self._room = host.work_mem_bytes
-        self._rows: list[Value] = []
-        self._spilled = SpillFile(host)
-        self._counted = 0
-
-    def add(self, row: Value) -> None:
-        rows = self._rows
-        rows.append(row)
-        if len(rows) - self._counted == _CHUNK_ROWS:
-            self._room -= estimate_bytes(rows[-_CHUNK_ROWS:])
-            if self._room < 0:
-                self._spilled.write(rows)
-                rows.clear()
-            self._counted = len(rows)
-
-    def __iter__(self) -> Iterator[Value]:
-        return chain(self._spilled, self._rows)

@@ -6,20 +6,34 @@ variable of type `record` takes two places there: its value, then its present ty
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeAlias
 
 from msgspec import Struct
 
 from splicepy.errors import Error, SqlState
 from splicepy.planner.expressions import Expr, Param, call
+from splicepy.sql.syntax.commands import Statement
 from splicepy.sql.syntax.queries import ColumnName
 from splicepy.values.lookup import resolve_function
-from splicepy.values.types import RECORD, SqlType, Value
+from splicepy.values.routines import TableFunction
+from splicepy.values.types import RECORD, Row, SqlType, Value
 
 # The places of the `record` variables' types that a plan was bound with, and those types.
 Assumed: TypeAlias = dict[int, SqlType]
+# A trigger's transition tables: each one's name, row type, and whether it holds the new rows.
+Transitions: TypeAlias = tuple[tuple[str, SqlType, bool], ...]
 _NO_SUCH_COLUMN = (SqlState.UNDEFINED_COLUMN, SqlState.UNDEFINED_TABLE)
+
+
+class BoundCursor(Struct, frozen=True):
+    """What a cursor variable was declared with."""
+
+    arguments: tuple[Slot, ...]
+    query: Statement
+    names: Names
+    scroll: bool | None
 
 
 class Slot(Struct, frozen=True):
@@ -28,6 +42,7 @@ class Slot(Struct, frozen=True):
     type: SqlType
     constant: bool = False
     not_null: bool = False
+    cursor: BoundCursor | None = None
 
     @property
     def is_row(self) -> bool:
@@ -56,9 +71,10 @@ class Names(Struct, frozen=True, eq=False):
     label: str | None = None
     outer: Names | None = None
     conflict: str = "error"  # What a name means if it is a column too, as #variable_conflict says.
+    transitions: Transitions = ()
 
     def within(self, label: str | None, slots: Mapping[str, Slot]) -> Names:
-        return Names(slots, label, self, self.conflict)
+        return Names(slots, label, self, self.conflict, self.transitions)
 
     def find(self, path: tuple[str, ...]) -> tuple[Slot, tuple[str, ...]] | None:
         """The variable that a dotted name starts with, and the fields that follow."""
@@ -72,9 +88,10 @@ class Names(Struct, frozen=True, eq=False):
         return None
 
 
-def numbered(types: Sequence[SqlType]) -> Names:
+def numbered(types: Sequence[SqlType], transitions: Transitions = ()) -> Names:
     """The names $1, $2 and so on."""
-    return Names({f"${n}": Slot(f"${n}", n - 1, each) for n, each in enumerate(types, 1)})
+    slots = {f"${n}": Slot(f"${n}", n - 1, each) for n, each in enumerate(types, 1)}
+    return Names(slots, transitions=transitions)
 
 
 def still_hold(assumed: Assumed, values: Sequence[Value]) -> bool:
@@ -123,6 +140,13 @@ class Resolver:
         names = [name for name, _ in found[0].type_in(self.values).fields or ()]
         return [(name, _field(row, place)) for place, name in enumerate(names)]
 
+    def relation(self, name: str) -> TableFunction | None:
+        for known, row_type, is_new in self.names.transitions:
+            if known == name:
+                read = partial(_transition_rows, is_new)
+                return TableFunction(name, (), row_type, read, needs_environment=True)
+        return None
+
     def _exists(self, slot: Slot, fields: tuple[str, ...]) -> bool:
         return not fields or fields[0] in dict(self._whole(slot).type.fields or ())
 
@@ -144,3 +168,7 @@ _NO_FIELDS = SqlType(RECORD.name, RECORD.oid, fields=())  # Of a record that is 
 
 def _field(row: Expr, place: int) -> Expr:
     return call(resolve_function(f"FIELD {place}", (row.type,)), row)
+
+
+def _transition_rows(is_new: bool, host: Any) -> Iterator[Row]:
+    return iter(host.routines.transition[is_new])

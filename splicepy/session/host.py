@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from datetime import tzinfo
 from functools import partial
 from itertools import count
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, TypeVar
 from splicepy.access.gate import Gate
 from splicepy.access.identity import IDENTITY_SETTINGS
 from splicepy.catalog.catalog import Catalog, OwnSchema
-from splicepy.catalog.objects import Sequence, kind_of
+from splicepy.catalog.objects import Sequence, Table, kind_of
 from splicepy.catalog.rows import read_catalog
 from splicepy.errors import Error, SqlState
 from splicepy.planner.binder.context import Binding
@@ -68,6 +69,9 @@ class SessionHost:
         self.notices: deque[tuple[str, str]] = deque(maxlen=_MOST_NOTICES)  # Level and message.
         self.on_notice: Callable[[str, Error], None] | None = None  # Takes them instead, at once.
         self.holds_advisory = False
+        # A server sets these: what ends the connection, and the client's address and port.
+        self.terminate: Callable[[], None] | None = None
+        self.client: tuple[str, int] | None = None
         self.trigger_depth = 0
         self.deferred: Deferred | None = None
         # Set while a routine's statement is bound.
@@ -78,6 +82,7 @@ class SessionHost:
         self.transaction_isolation: str | None = None  # If the transaction named one.
         self.read_only = False
         self._drawn: dict[int | None, int] = {}  # The last value from each sequence, and from any.
+        self._last_sequence = 0
         self._temporary_schema: OwnSchema | None = None
         self._functions: dict[str, tuple[Function, ...]] = {}
         self._own_key = ""  # Keeps other sessions from plans that rest on those two.
@@ -144,6 +149,9 @@ class SessionHost:
     def admit(self, catalog: Catalog, item: T) -> T:
         admitted: T = self.gate.admit(catalog, item)
         return admitted
+
+    def as_owner(self, table: Table) -> AbstractContextManager[None]:
+        return self.gate.as_owner(table)
 
     def inquire(self, function: str, *arguments: Value) -> Value:
         return self.gate.inquire(function, *arguments)
@@ -296,11 +304,15 @@ class SessionHost:
     def next_value(self, sequence_id: int) -> int:
         value = sequences.draw(self._database, self._sequence_to_change(sequence_id, "nextval"))
         self._drawn[sequence_id] = self._drawn[None] = value
+        self._last_sequence = sequence_id
         return value
 
     def current_value(self, sequence_id: int | None) -> int:
-        if sequence_id is not None:
-            self.gate.require_sequence(self.catalog.sequence(sequence_id), "currval")
+        if sequence_id is None and self._last_sequence not in self.catalog.objects:
+            self._drawn.pop(None, None)
+        if sequence_id is not None or None in self._drawn:
+            asked = self.catalog.sequence(sequence_id or self._last_sequence)
+            self.gate.require_sequence(asked, "currval")
         if sequence_id not in self._drawn:
             name = (
                 sequence_id and f'currval of sequence "{self.catalog.sequence(sequence_id).name}"'

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from splicepy.session.session import Session
 
 _MOST_PLANS = 4  # Of one statement: for other users, settings, or types of a record.
-_READING_COMMANDS = (syntax.Show,)
+_READING_COMMANDS = (syntax.Show, syntax.DeclareCursor, syntax.Fetch, syntax.CloseCursor)
 
 
 class NestedStatements:
@@ -46,9 +46,8 @@ class NestedStatements:
     def plan_key(self) -> str:
         return self._host.plan_key
 
-    def require_execute(self, routine: Routine | None) -> None:
-        if routine is not None:
-            self._host.gate.require_execute(routine)
+    def require_execute(self, routine: Routine) -> None:
+        self._host.gate.require_execute(routine)
 
     def enter(self, relation_id: int | None) -> object:
         session, host = self._session, self._host
@@ -102,6 +101,9 @@ class NestedStatements:
         self._session.open_block().restore(savepoint)
         self._session.in_use = ()
         self.catch_up()
+
+    def hold_cursor(self, name: str) -> None:
+        self._host.named.cursor(name).hold = True
 
     def end_transaction(self, commit: bool, chain: bool) -> None:
         session, host = self._session, self._host
@@ -177,12 +179,18 @@ class NestedStatements:
             raise unsupported("COPY within a routine")
         if not is_volatile and not isinstance(node, _READING_COMMANDS):
             _refuse_unless_volatile("a statement other than a query")
-        self.catch_up()
-        before, session.in_use = host.catalog, ()
-        with self._lending(statement, values):
-            result = session.run_command(node, ())
-        self.catch_up()
-        self._require_undisturbed(before, host.catalog)
+        if is_volatile:
+            self.catch_up()
+        block, before, session.in_use = session.open_block(), host.catalog, ()
+        block.keeps_view = not is_volatile
+        try:
+            with self._lending(statement, values):
+                result = session.run_command(node, ())
+        finally:
+            block.keeps_view = False
+        if is_volatile:
+            self.catch_up()
+            self._require_undisturbed(before, host.catalog)
         count = result.row_count if result.columns is None and result.row_count >= 0 else None
         return Outcome(_row_type(result.columns), self._all_rows(result), count)
 
@@ -204,8 +212,7 @@ class NestedStatements:
 
 def run_routine(session: Session, node: Call | Do, parameters: Sequence[object]) -> Result:
     """CALL or DO. It may end transactions if it is all that its own consists of."""
-    host, block = session.host, session.block
-    may_commit = session.is_alone and (session.autocommit if block is None else not block.explicit)
+    host, may_commit = session.host, session.is_outside_block
 
     def work(run: Run, catalog: Catalog) -> Result:
         session.in_use = ()
@@ -230,7 +237,7 @@ def heading_of(row_type: SqlType) -> Columns | None:
 
 
 def _row_type(columns: Columns | None) -> SqlType | None:
-    return columns and record_of(zip(columns.names, columns.types, strict=True))
+    return None if columns is None else record_of(zip(columns.names, columns.types, strict=True))
 
 
 def _refuse_unless_volatile(what: str) -> None:

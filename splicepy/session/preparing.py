@@ -7,7 +7,7 @@ from functools import partial
 from operator import call
 
 from splicepy.catalog.catalog import Catalog
-from splicepy.catalog.objects import Routine, Table, uses_of
+from splicepy.catalog.objects import Table
 from splicepy.catalog.statistics import TableStatistics
 from splicepy.executor.codegen.program import compile_plan
 from splicepy.executor.recursion import deep_recursion
@@ -18,7 +18,7 @@ from splicepy.planner.change_plans import Modify
 from splicepy.planner.explain import Actuals
 from splicepy.planner.physical.optimizer import Optimized, optimize
 from splicepy.planner.plans import LockRows, Plan, Scan
-from splicepy.planner.user_routines import calls_in
+from splicepy.planner.user_routines import calls_in, uses_routines
 from splicepy.session.host import SessionHost
 from splicepy.session.results import Columns
 from splicepy.session.statement_cache import Prepared, Request
@@ -240,13 +240,16 @@ class Planning:
             holds_output = calls_routines or plan.volatility is Volatility.WRITES
         nodes = list(plan.walk())
         changes = [node for node in nodes if isinstance(node, Modify)]
+        locked = (each for node in nodes if isinstance(node, LockRows) for each in node.targets)
+        touched = [*(each.table for each in changes), *(each.table for each in locked)]
         tables = tuple({node.table.id for node in nodes if isinstance(node, Scan)})
         lifted = {each.index for each in binding.lifted}
         return Prepared(
             program,
             self.columns if self._gives_rows else None,
             holds_output=holds_output,
-            needs_transaction=any(isinstance(node, Modify | LockRows) for node in nodes),
+            needs_transaction=bool(touched),
+            changes_database=not all(map(binding.catalog.is_temporary, touched)),
             tables=tables,
             relations=(*tables, *(change.table.id for change in changes)),
             only_writes=bool(changes)
@@ -266,9 +269,7 @@ class Planning:
 
 
 def _reads_nothing(change: Modify, catalog: Catalog) -> bool:
-    """Constraints may call routines too, and those may read."""
-    used = (catalog.objects.get(object_id) for object_id, _ in uses_of(change.table))
-    return change.is_plain and not any(isinstance(each, Routine) for each in used)
+    return change.is_plain and not uses_routines(catalog, change.table)
 
 
 def _literal_reader(kind: str, negative: bool) -> Callable[[str], Value]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from splicepy.catalog.catalog import Catalog
 from splicepy.executor.run import Run
-from splicepy.executor.write.writer import INSERT_BATCH_ROWS
+from splicepy.executor.write.writer import INSERT_BATCH_ROWS, TableWriter
 from splicepy.session.preparing import find_plan, make_arguments
 from splicepy.session.statement_cache import Request
 from splicepy.values.python import type_of
@@ -20,12 +20,14 @@ if TYPE_CHECKING:
 def insert_all(session: Session, request: Request, rows: Iterable[Sequence[object]]) -> int:
     host, remaining, total = session.host, iter(rows), 0
 
-    def insert_batch(run: Run, catalog: Catalog) -> int:
-        host.require_writable("INSERT")
+    def insert_batch(run: Run, catalog: Catalog) -> int | None:
         types = list(map(type_of, batch[0]))
         prepared = find_plan(request, types, batch[0], host, catalog, run.view)
         writer = prepared.program.writer
-        assert writer is not None
+        if not (prepared.only_writes and isinstance(writer, TableWriter)):
+            return None  # Triggers and routines must see each row as a statement of its own.
+        if prepared.changes_database:
+            host.require_writable("INSERT")
         writer.open(run)
         refers_to_itself = any(
             key.parent_id == writer.table.id for key in writer.table.foreign_keys
@@ -40,5 +42,8 @@ def insert_all(session: Session, request: Request, rows: Iterable[Sequence[objec
         return run.row_count
 
     while batch := list(islice(remaining, INSERT_BATCH_ROWS)):
-        total += session.in_statement(insert_batch)
+        count = session.in_statement(insert_batch)
+        if count is None:
+            count = sum(session.run_request(request, row).row_count for row in batch)
+        total += count
     return total

@@ -31,6 +31,8 @@ class Environment(Protocol):
     """What functions may ask of the session that runs them."""
 
     @property
+    def trigger_depth(self) -> int: ...
+    @property
     def time_zone(self) -> tzinfo: ...
     @property
     def date_order(self) -> str:
@@ -54,6 +56,9 @@ class Environment(Protocol):
     def set_value(self, sequence_id: int, value: int, is_called: bool) -> int: ...
     def inquire(self, function: str, *arguments: Value) -> Value:
         """Answer a function that is about roles and privileges."""
+
+    def introspect(self, function: str, *arguments: Value) -> Value:
+        """Answer a function that is about the catalog or the sessions."""
 
 
 class Function(Struct, frozen=True, eq=False):

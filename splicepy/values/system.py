@@ -8,7 +8,7 @@ from functools import cache
 from splicepy.errors import SqlState
 from splicepy.values.nan import FLOAT_NAN
 from splicepy.values.routines import Environment, Function, Volatility, contextual
-from splicepy.values.types import BIGINT, BOOLEAN, DOUBLE, TEXT, VOID, SqlType, Value
+from splicepy.values.types import BIGINT, BOOLEAN, DOUBLE, INTEGER, TEXT, VOID, SqlType, Value
 
 _NAME = "splicepy"  # Of the only user and the only database.
 
@@ -58,6 +58,7 @@ def routines() -> Iterator[Function]:
     yield contextual(
         "current_schema", (), TEXT, lambda env: env.current_schema(), returns_null=True
     )
+    yield contextual("pg_trigger_depth", (), INTEGER, lambda env: env.trigger_depth)
     yield contextual("pg_sleep", (DOUBLE,), VOID, _sleep, Volatility.VOLATILE)
     yield contextual("current_setting", (TEXT,), TEXT, _setting)
     yield contextual("current_setting", (TEXT, BOOLEAN), TEXT, _setting, returns_null=True)

@@ -46,6 +46,12 @@ def _parse_string(text: str, environment: Environment) -> str:
     return text
 
 
+def _vector_parser(parse: Parser) -> Parser:
+    return lambda text, environment: identifiers.vector(
+        parse(each, environment) for each in text.split()
+    )
+
+
 _STRINGS = (*t.STRING_TYPES, t.UNKNOWN)
 _PARSERS: dict[SqlType, Parser] = {
     **dict.fromkeys(_STRINGS, _parse_string),
@@ -64,12 +70,18 @@ _PARSERS: dict[SqlType, Parser] = {
     t.VOID: lambda text, environment: "",
     t.NAME: lambda text, environment: identifiers.read_name(text),
     t.SINGLE_CHAR: lambda text, environment: identifiers.read_single_char(text),
-    t.OID: lambda text, environment: identifiers.read_oid(text),
+    **dict.fromkeys((t.OID, t.XID), lambda text, environment: identifiers.read_oid(text)),
+    t.REFCURSOR: lambda text, environment: text,
+    t.ACLITEM: lambda text, environment: identifiers.read_aclitem(text),
+    t.INT2VECTOR: _vector_parser(integers.parser(t.SMALLINT)),
+    t.OIDVECTOR: _vector_parser(lambda text, environment: identifiers.read_oid(text)),
 }
-# The output functions of the simple types that need no Environment: all but timestamptz.
+# The output functions of the simple types that need no Environment.
 PLAIN_FORMATTERS: dict[SqlType, Callable[[Value], str]] = {
     **dict.fromkeys((*_STRINGS, *t.INTEGER_TYPES, t.VOID), str),
     **dict.fromkeys((t.NAME, t.SINGLE_CHAR, t.OID, *t.JSON_TYPES), str),
+    **dict.fromkeys((t.XID, t.ACLITEM, t.NODE_TREE, t.REFCURSOR), str),
+    **dict.fromkeys(t.VECTOR_TYPES, identifiers.format_vector),
     t.BOOLEAN: lambda value: "t" if value else "f",
     t.NUMERIC: numerics.format_numeric,
     t.REAL: floats.format_real,
@@ -93,6 +105,8 @@ def parser(type: SqlType) -> Parser:
         return interval_fields.parser(type)
     if found := _PARSERS.get(type.base):
         return found
+    if type in t.REG_TYPES:
+        return lambda text, environment: environment.introspect("input", type.name, text)
     if type.element is not None:
         return _array_parser(parser(type.element))
     if type.fields is not None:
@@ -150,6 +164,8 @@ def formatter(type: SqlType) -> Formatter:
         return lambda value, environment: write(value)
     if type.oid == t.TIMESTAMPTZ.oid:
         return datetime_output.format_timestamptz
+    if type in t.REG_TYPES:
+        return lambda oid, environment: str(environment.introspect("output", type.name, oid))
     if type.labels is not None:
         from splicepy.values import enums
 
@@ -183,9 +199,14 @@ def _simple_types(type: SqlType) -> list[SqlType]:
 
 
 def depends_on_environment(type: SqlType) -> bool:
-    """Whether the same text can give different values: by 'now', the date order or the zone."""
+    """Whether the same text can give different values: by 'now', a setting or the catalog."""
     moments = (t.DATE, t.TIME, t.TIMESTAMP, t.TIMESTAMPTZ)
-    return any(each in moments for each in _simple_types(type))
+    return any(each in moments or each in t.REG_TYPES for each in _simple_types(type))
+
+
+def names_objects(type: SqlType) -> bool:
+    """Whether its text is made of names in the catalog, as that of a regclass is."""
+    return any(each in t.REG_TYPES for each in _simple_types(type))
 
 
 def has_fixed_text(type: SqlType) -> bool:

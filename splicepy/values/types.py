@@ -110,7 +110,24 @@ JSONB = SqlType("jsonb", 3802)  # str, in canonical form
 JSONPATH = SqlType("jsonpath", 4072)  # str, in canonical form
 RECORD = SqlType("record", 2249)  # A record whose fields are not known; see `record_of`.
 TRIGGER = SqlType("trigger", 2279)  # No values: the result of a trigger's function.
+XID = SqlType("xid", 28)  # int
+ACLITEM = SqlType("aclitem", 1033)  # str, such as "ann=r/bob"
+REFCURSOR = SqlType("refcursor", 1790)  # str: the name of a cursor
+NODE_TREE = SqlType("pg_node_tree", 194)  # str: says which stored expression pg_get_expr is to show
+# Arrays whose subscripts start at 0, and whose text is the numbers with spaces between them.
+INT2VECTOR = SqlType("int2vector", 22, element=SMALLINT)
+OIDVECTOR = SqlType("oidvector", 30, element=OID)
+# int: an oid, whose text is the object's name.
+REGCLASS = SqlType("regclass", 2205)
+REGCOLLATION = SqlType("regcollation", 4191)
+REGNAMESPACE = SqlType("regnamespace", 4089)
+REGPROC = SqlType("regproc", 24)
+REGPROCEDURE = SqlType("regprocedure", 2202)
+REGROLE = SqlType("regrole", 4096)
+REGTYPE = SqlType("regtype", 2206)
 
+REG_TYPES = (REGCLASS, REGCOLLATION, REGNAMESPACE, REGPROC, REGPROCEDURE, REGROLE, REGTYPE)
+VECTOR_TYPES = (INT2VECTOR, OIDVECTOR)
 INTEGER_TYPES = (SMALLINT, INTEGER, BIGINT)
 STRING_TYPES = (TEXT, VARCHAR, CHAR)
 JSON_TYPES = (JSON, JSONB, JSONPATH)
@@ -143,6 +160,7 @@ _SQL_NAMES = {
     JSONPATH: "jsonpath",
     RECORD: "record",
     TRIGGER: "trigger",
+    **{type: type.name for type in (XID, ACLITEM, NODE_TREE, REFCURSOR, *VECTOR_TYPES, *REG_TYPES)},
 }
 _ARRAY_OIDS = {
     BOOLEAN.oid: 1000,
@@ -165,10 +183,20 @@ _ARRAY_OIDS = {
     NAME.oid: 1003,
     SINGLE_CHAR.oid: 1002,
     OID.oid: 1028,
+    REFCURSOR.oid: 2201,
     JSON.oid: 199,
     JSONB.oid: 3807,
     JSONPATH.oid: 4073,
     RECORD.oid: 2287,
+    XID.oid: 1011,
+    ACLITEM.oid: 1034,
+    REGCLASS.oid: 2210,
+    REGCOLLATION.oid: 4192,
+    REGNAMESPACE.oid: 4090,
+    REGPROC.oid: 1008,
+    REGPROCEDURE.oid: 2207,
+    REGROLE.oid: 4097,
+    REGTYPE.oid: 2211,
 }
 ENUM_ARRAY_OFFSET = 2**30  # An enum's array type has the enum's oid plus this.
 
@@ -195,11 +223,10 @@ _BY_NAME = {type.name: type for type in BUILT_IN_TYPES}
 _BY_OID = {type.oid: type for type in BUILT_IN_TYPES}
 _NUMBER_OIDS = frozenset(type.oid for type in (*INTEGER_TYPES, NUMERIC, REAL, DOUBLE))
 _MISSING = """
-    aclitem bit box cid cidr circle datemultirange daterange inet int2vector int4multirange
-    int4range int8multirange int8range line lseg macaddr macaddr8 money nummultirange numrange
-    oidvector path pg_lsn pg_snapshot point polygon refcursor regclass regcollation regconfig
-    regdictionary regnamespace regoper regoperator regproc regprocedure regrole regtype tid timetz
-    tsmultirange tsquery tsrange tstzmultirange tstzrange tsvector txid_snapshot varbit xid xid8 xml
+    bit box cid cidr circle datemultirange daterange inet int4multirange int4range int8multirange
+    int8range line lseg macaddr macaddr8 money nummultirange numrange path pg_lsn pg_snapshot point
+    polygon regconfig regdictionary regoper regoperator tid timetz tsmultirange tsquery
+    tsrange tstzmultirange tstzrange tsvector txid_snapshot varbit xid8 xml
 """
 _MAX_LENGTH = 10_485_760
 MAX_NAME_BYTES = 63
@@ -221,7 +248,7 @@ def lookup_type(name: str, modifiers: tuple[int, ...] = ()) -> SqlType:
         if name in _MISSING.split():
             raise unsupported(f"type {name}")
         raise SqlState.UNDEFINED_OBJECT.error(f'type "{name}" does not exist')
-    if base.element is not None:
+    if base.element is not None and modifiers:
         return array_of(lookup_type(base.element.name, modifiers))
     return SqlType(name, base.oid, _check_modifiers(base, modifiers)) if modifiers else base
 
@@ -272,7 +299,7 @@ def type_by_oid(oid: int) -> SqlType:
 
 def format_type(type: SqlType) -> str:
     """The type as SQL spells it, such as "character varying(40)"."""
-    if type.element is not None:
+    if type.element is not None and type not in VECTOR_TYPES:
         return f"{format_type(type.element)}[]"
     if type.labels is not None or type.fields is not None:
         return quote_identifier(type.name)

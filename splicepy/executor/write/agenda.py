@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Protocol, TypeAlias
 
 from splicepy.catalog.objects import ForeignKey, Index, Trigger
 from splicepy.executor.run import Host, Run
+from splicepy.executor.runtime.collecting import Collected
 from splicepy.executor.runtime.spool import SpillFile, estimate_bytes
 
 _ENTRIES_PER_WEIGHING = 256
@@ -114,6 +115,8 @@ class StatementAgenda(Agenda):
         # By relation id and event: whether a writer has begun, and how many have ended.
         self.begun: set[tuple[int, str]] = set()
         self.ended: dict[tuple[int, str], int] = {}
+        # Likewise: the old and the new rows, if a trigger has transition tables.
+        self.transitions: dict[tuple[int, str], tuple[Collected, Collected]] = {}
         # The storage and key of rows that it changed itself, rather than through a routine.
         self.own_rows: set[tuple[int, bytes]] = set()
 

@@ -145,7 +145,7 @@ class TableChanger:
             self._writer.delete(run, old)
         else:
             self._writer.update(run, old, new, self._affected, is_valid=True)
-        if self.triggers.trailing:
+        if self.triggers.need_rows:
             self.triggers.after_row(run, old[: self._width], new and new[: self._width])
         return old if new is None else new
 

@@ -14,6 +14,7 @@ from msgspec import Struct
 from splicepy.catalog.objects import Table, Trigger, View
 from splicepy.errors import SqlState
 from splicepy.executor.run import Run
+from splicepy.executor.runtime.collecting import Collected
 from splicepy.executor.write.agenda import statement_agenda
 from splicepy.executor.write.deferred import schedule
 from splicepy.values.types import Row
@@ -36,7 +37,10 @@ class _Firing(Struct, frozen=True, eq=False):
         )
 
     def fire(self, run: Run, old: Row | None, new: Row | None) -> Row | None:
-        return run.host.routines.run_trigger(self.constraint, self.relation, self.event, old, new)
+        trigger, relation, event = self.constraint, self.relation, self.event
+        changed = {} if run.agenda is None else run.agenda.transitions
+        transition = changed.get((relation.id, event), ((), ()))
+        return run.host.routines.run_trigger(trigger, relation, event, old, new, transition)
 
 
 class _RowFiring(_Firing, frozen=True):
@@ -82,6 +86,9 @@ class Triggers:
         self.trailing = [each for each in rows if each.constraint.timing == "after"]
         self._opening = [each for each in whole if each.constraint.timing == "before"]
         self._closing = [each for each in whole if each.constraint.timing == "after"]
+        self._keeps_old = any(each.old_table for each in chosen)
+        self._keeps_new = any(each.new_table for each in chosen)
+        self.need_rows = bool(self.trailing) or self._keeps_old or self._keeps_new
 
     @property
     def run_amid_writes(self) -> bool:
@@ -106,6 +113,14 @@ class Triggers:
         return old if new is None else new
 
     def after_row(self, run: Run, old: Row | None, new: Row | None) -> None:
+        if self._keeps_old or self._keeps_new:
+            transitions = statement_agenda(run).transitions
+            if self._key not in transitions:
+                transitions[self._key] = Collected(run.host), Collected(run.host)
+            if self._keeps_old:
+                transitions[self._key][0].add(old)
+            if self._keeps_new:
+                transitions[self._key][1].add(new)
         for firing in self.trailing:
             if firing.applies(run, old, new):
                 schedule(run, firing, (old, new))

@@ -21,11 +21,26 @@ def _values(environment: Environment, types: Iterable[SqlType], values: Row) -> 
     return ", ".join(t if len(t) <= _LONGEST_SHOWN else t[:_LONGEST_SHOWN] + "..." for t in texts)
 
 
-def _failing_row(environment: Environment, table: Table | View, row: Row) -> str:
-    return f"Failing row contains ({_values(environment, (c.type for c in table.columns), row)})."
+def _failing_row(environment: Environment, table: Table | View, row: Row) -> str | None:
+    """Like every detail here, it shows only columns that the user may read."""
+    readable = environment.inquire("readable columns", table.id)
+    if readable is None:
+        shown = _values(environment, (column.type for column in table.columns), row)
+        return f"Failing row contains ({shown})."
+    pairs = [pair for pair in zip(table.columns, row, strict=False) if pair[0].id in readable]
+    names = ", ".join(column.name for column, _ in pairs)
+    shown = _values(environment, (c.type for c, _ in pairs), tuple(value for _, value in pairs))
+    return f"Failing row contains ({names}) = ({shown})." if pairs else None
+
+
+def _may_read(environment: Environment, table: Table, sources: Iterable[object]) -> bool:
+    readable = environment.inquire("readable columns", table.id)
+    return readable is None or all(isinstance(s, int) and s in readable for s in sources)
 
 
 def _key(environment: Environment, table: Table, column_ids: Sequence[int], values: Row) -> str:
+    if not _may_read(environment, table, column_ids):
+        return "Key"
     columns = [table.column(column_id) for column_id in column_ids]
     shown = _values(environment, (column.type for column in columns), values)
     return f"Key ({', '.join(column.name for column in columns)})=({shown})"
@@ -64,6 +79,8 @@ def duplicate(
 ) -> DatabaseError:
     if index is None:
         name, shown = table.primary_key_name, _key(environment, table, table.key, key)
+    elif not _may_read(environment, table, (each.source for each in index.keys)):
+        name, shown = index.name, "Key"
     else:
         labels = (
             table.column(k.source).name if isinstance(k.source, int) else k.source.text

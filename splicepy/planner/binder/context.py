@@ -13,8 +13,8 @@ from splicepy.errors import SqlState
 from splicepy.planner.expressions import Expr, Param, Var, constant
 from splicepy.planner.plans import Plan, Scan
 from splicepy.sql.literals import Literal
-from splicepy.sql.syntax.queries import ColumnName, Name
-from splicepy.values.routines import Environment, Function
+from splicepy.sql.syntax.queries import ColumnName, Name, Query
+from splicepy.values.routines import Environment, Function, TableFunction
 from splicepy.values.types import SqlType, Value
 
 
@@ -36,6 +36,9 @@ class Variables(Protocol):
     def parameter(self, number: int, position: int) -> Expr: ...
     def fields(self, qualifier: tuple[str, ...]) -> list[tuple[str, Expr]] | None:
         """Those of the record variable of this name, if there is one."""
+
+    def relation(self, name: str) -> TableFunction | None:
+        """What reads the trigger's transition table of this name, if there is one."""
 
 
 class Write(Struct, frozen=True):
@@ -89,6 +92,8 @@ class Binding:
         self.positions: dict[int, int] = {}  # By id() of an expression, for error messages.
         # By id() of a ROW(...): itself, and its items before the untyped ones became text.
         self.row_items: dict[int, tuple[Expr, Sequence[Expr]]] = {}
+        self.subqueries: dict[Plan, Query] = {}  # The text of each that stands in an expression.
+        self.subquery_names: dict[int, str] = {}  # By id() of a scalar one's text, its column's.
         self.variables: Variables | None = None
         self.writes: list[Write] = []
 

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from splicepy.catalog.catalog import SYSTEM_SCHEMA
 from splicepy.catalog.objects import WHOLE_OBJECT, Table, View, kind_of
 from splicepy.errors import SqlState, unsupported
-from splicepy.planner.binder.coercion import settle, unify
+from splicepy.planner.binder.coercion import require, settle, unify
+from splicepy.planner.binder.composites import applied, make_row
 from splicepy.planner.binder.context import Bound
 from splicepy.planner.binder.operators import operate
 from splicepy.planner.binder.scalars import bind, bind_condition
@@ -23,15 +24,18 @@ from splicepy.planner.plans import (
     FunctionScan,
     Join,
     Plan,
+    Scan,
     SystemScan,
+    TableCall,
     ViewScan,
     as_columns,
+    filtered,
     one_row,
     projected,
 )
 from splicepy.planner.system_views import SYSTEM_VIEWS
 from splicepy.sql.syntax import queries as syntax
-from splicepy.values.types import BIGINT
+from splicepy.values.types import BIGINT, DOUBLE, REAL, TEXT
 
 
 class FromPlan(Struct, frozen=True):
@@ -73,7 +77,10 @@ def named(
 def _item(node: syntax.FromItem, outer: Scope, lateral: Names) -> FromPlan:
     match node:
         case syntax.TableReference():
-            return bind_table(node, outer)
+            source = bind_table(node, outer)
+            if node.sample is None:
+                return source
+            return replace(source, plan=_sampled(source.plan, node.sample, outer.child(lateral)))
         case syntax.DerivedTable():
             if node.alias is None:
                 raise SqlState.SYNTAX_ERROR.error(
@@ -103,6 +110,12 @@ def bind_table(node: syntax.TableReference, scope: Scope) -> FromPlan:
     system = SYSTEM_VIEWS.get(name.name) if name.schema == SYSTEM_SCHEMA else None
     if node.as_of and (common or system):
         raise unsupported("AS OF SYSTEM TIME on anything but a table or view", name.position)
+    lender = None if common or name.schema else binding.variables
+    if lender is not None and (rows := lender.relation(name.name)):
+        fields = rows.result.fields or ()
+        columns = tuple(Var(f"{alias.name}.{label}", type=kind) for label, kind in fields)
+        reading = FunctionScan(columns, (TableCall(rows, (), len(fields)),))
+        return named(reading, columns, [label for label, _ in fields], alias)
     if common:
         query = common.definition
         if common.changes and not query.names:
@@ -112,7 +125,9 @@ def bind_table(node: syntax.TableReference, scope: Scope) -> FromPlan:
         columns = tuple(Var(f"{alias.name}.{label}", type=value.type) for label, value in pairs)
         reads = (common.identity,) if common.is_previous_round else in_order(query.plan.free)
         scan = CommonScan(columns, common.identity, reads)
-        return named(scan, columns, query.names, alias)
+        (item,) = named(scan, columns, query.names, alias).names.ranges
+        visible = tuple(replace(c, starred=c.name not in common.unstarred) for c in item.columns)
+        return FromPlan(scan, Names((replace(item, columns=visible),), visible))
     if system:
         columns = tuple(Var(label, type=kind) for label, kind in system.items())
         return named(SystemScan(columns, name.name), columns, list(system), alias)
@@ -135,6 +150,30 @@ def bind_table(node: syntax.TableReference, scope: Scope) -> FromPlan:
     binding.uses.add((relation.id, WHOLE_OBJECT))
     columns = tuple(Var(f"{alias.name}.{c.name}", type=c.type) for c in relation.columns)
     return named(ViewScan(columns, relation, catalog, as_of), columns, names, alias, schema)
+
+
+def _sampled(scan: Plan, node: syntax.Sample, scope: Scope) -> Plan:
+    """Both methods decide row by row; with a seed, by a hash of the row's key."""
+    binding, method = scope.binding, node.method
+    scope.clause = "functions in FROM"
+    if not isinstance(scan, Scan):
+        raise SqlState.FEATURE_NOT_SUPPORTED.error(
+            "TABLESAMPLE clause can only be applied to tables and materialized views"
+        )
+    if method.name not in ("bernoulli", "system") or method.schema not in (None, "pg_catalog"):
+        message = f"tablesample method {method.name} does not exist"
+        raise SqlState.UNDEFINED_OBJECT.error(message, position=method.position)
+    if len(method.arguments) != 1:
+        message = f"tablesample method {method.name} requires 1 argument"
+        raise SqlState.INVALID_TABLESAMPLE_ARGUMENT.error(message, position=method.position)
+    arguments = [require(binding, bind(method.arguments[0], scope), REAL, "TABLESAMPLE")]
+    if node.seed is None:
+        arguments.append(applied(binding, "random", []))
+    else:
+        key = make_row(binding, [scan.columns[scan.column_ids.index(c)] for c in scan.table.key])
+        seed = require(binding, bind(node.seed, scope), DOUBLE, "REPEATABLE")
+        arguments += seed, require(binding, key, TEXT, "REPEATABLE")
+    return filtered(scan, [applied(binding, "SAMPLE", arguments)])
 
 
 def _functions(node: syntax.FunctionTable | syntax.RowsFrom, scope: Scope) -> FromPlan:
@@ -186,7 +225,8 @@ def _join(node: syntax.Join, outer: Scope, lateral: Names) -> FromPlan:
     if node.using_alias:
         names = names.beside(Names((Range(node.using_alias, columns[: len(shared)]),)))
     if node.alias:
-        return named(plan, [c.var for c in columns], [c.name for c in columns], node.alias)
+        names = named(plan, [c.var for c in columns], [c.name for c in columns], node.alias).names
+        return FromPlan(plan, Names((replace(names.ranges[0], is_join=True),), names.columns))
     return FromPlan(plan, Names(names.ranges, columns))
 
 

@@ -4,6 +4,7 @@ As in PostgreSQL, embedded SQL runs up to a word such as THEN or LOOP, and is th
 
 fragments   finds where embedded SQL ends, and parses it
 statements  the statements that hold no others
+cursors     those that work with cursors
 blocks      declarations, and the statements that nest
 """
 

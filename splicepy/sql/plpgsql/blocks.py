@@ -8,8 +8,8 @@ from splicepy.errors import SqlState, unsupported
 from splicepy.sql import limits
 from splicepy.sql.expressions.operators import read_collation
 from splicepy.sql.expressions.type_names import read_declared_type
+from splicepy.sql.plpgsql.cursors import CursorReader
 from splicepy.sql.plpgsql.fragments import invalid, is_variable
-from splicepy.sql.plpgsql.statements import SimpleStatementReader
 from splicepy.sql.syntax import procedural as tree
 from splicepy.sql.syntax.queries import Expression
 
@@ -34,11 +34,12 @@ class _Scope(NamedTuple):
     is_loop: bool
 
 
-class _BodyReader(SimpleStatementReader):
+class _BodyReader(CursorReader):
     def __init__(self, text: str, routine: str | None) -> None:
         super().__init__(text)
         self._scopes = [_Scope(routine, False)]
         self._depth = 0
+        self._cursors: set[str] = set()  # The names of those declared so far.
 
     def body(self) -> tree.Body:
         conflict: Any = "error"
@@ -72,7 +73,7 @@ class _BodyReader(SimpleStatementReader):
             raise invalid(f'end label "{found}" {fault}', position)
 
     def _block(self, label: str | None) -> tree.Block:
-        declarations: dict[str, tree.Variable | tree.VariableAlias] = {}
+        declarations: dict[str, tree.Declaration] = {}
         while self.take("declare"):
             while self.key not in ("begin", "declare"):
                 token, declaration = self.token, self._declaration()
@@ -91,13 +92,14 @@ class _BodyReader(SimpleStatementReader):
         self._closing_label(label)
         return tree.Block(line, label, tuple(declarations.values()), body, tuple(handlers))
 
-    def _declaration(self) -> tree.Variable | tree.VariableAlias:
+    def _declaration(self) -> tree.Declaration:
         line, name = self.line, self.variable()
         if self.take("alias"):
             self.expect("for")
             return tree.VariableAlias(line, name, self.target())
         if self.key in ("cursor", "scroll") or self.at("no", "scroll"):
-            raise unsupported("a cursor variable", self.token.position)
+            self._cursors.add(name)
+            return self.cursor_declaration(line, name)
         constant = self.take("constant")
         declared = read_declared_type(self, rows=True)
         if self.take("collate"):
@@ -155,6 +157,8 @@ class _BodyReader(SimpleStatementReader):
             return self._case(line)
         if self.key in ("exit", "continue") and not self.at_assignment():
             return self._exit(line)
+        if self.key in ("open", "fetch", "move", "close") and not self.at_assignment():
+            return self.cursor_statement(line)
         return self.simple_statement()
 
     def _loop_body(self, label: str | None) -> tree.Steps:
@@ -165,9 +169,16 @@ class _BodyReader(SimpleStatementReader):
         self._closing_label(label)
         return body
 
-    def _for(self, line: int, label: str | None) -> tree.ForRange | tree.ForRows:
+    def _for(self, line: int, label: str | None) -> tree.Step:
         targets = self.separated(self.target)
         self.expect("in")
+        names_cursor = is_variable(self.token) and self.token.value in self._cursors
+        if names_cursor and self.peek().key in ("(", "loop"):
+            if len(targets) > 1 or len(targets[0].path) > 1:
+                message = "cursor FOR loop must have only one target variable"
+                raise invalid(message, targets[0].position)
+            opening = self.opening(line)
+            return tree.ForCursor(line, label, targets[0].path[0], opening, self._loop_body(label))
         start = self.index
         reverse = self.take("reverse")
         first = self.tokens_until("..", "loop")

@@ -32,8 +32,6 @@ class SimpleStatementReader(FragmentReader):
         line = self.line
         if self.at_assignment():
             return self._assignment(line)
-        if self.key in ("open", "fetch", "move", "close"):
-            raise unsupported(f"{self.key.upper()} of a cursor in PL/pgSQL", self.token.position)
         match self.take_any("return", "raise", "assert", "perform", "execute", "get"):
             case "return":
                 return self._return(line)
@@ -44,7 +42,10 @@ class SimpleStatementReader(FragmentReader):
                 message = self.expression_until(";") if self.take(",") else None
                 return tree.Assert(line, condition, message)
             case "perform":
-                return tree.Perform(line, self.as_selected(self.tokens_until(";")))
+                tokens = self.tokens_until(";")
+                query = self.as_selected(tokens)
+                text = self.text[tokens[0].position - 1 : tokens[-1].end]
+                return tree.Perform(line, query, f"SELECT {text}")
             case "execute":
                 return self._execute(line)
             case "get":

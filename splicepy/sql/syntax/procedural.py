@@ -38,10 +38,21 @@ class Variable(Struct, frozen=True):
     not_null: bool = False  # Then there is a default.
 
 
+class CursorVariable(Struct, frozen=True):
+    line: int
+    name: str
+    arguments: tuple[Variable, ...]
+    query: Statement
+    scroll: bool | None = None  # None if neither SCROLL nor NO SCROLL was written.
+
+
 class VariableAlias(Struct, frozen=True):
     line: int
     name: str
     target: Target
+
+
+Declaration: TypeAlias = Variable | CursorVariable | VariableAlias
 
 
 class Condition(Struct, frozen=True):
@@ -59,7 +70,7 @@ class Handler(Struct, frozen=True):
 class Block(Struct, frozen=True):
     line: int
     label: str | None
-    declarations: tuple[Variable | VariableAlias, ...]  # No name comes twice.
+    declarations: tuple[Declaration, ...]  # No name comes twice.
     body: Steps
     handlers: tuple[Handler, ...] = ()
 
@@ -122,6 +133,41 @@ class ForRows(Struct, frozen=True):
     body: Steps
 
 
+class Open(Struct, frozen=True):
+    """A cursor variable that was declared with a query takes `arguments`, any other a `source`."""
+
+    line: int
+    cursor: Target
+    arguments: tuple[tuple[str | None, Expression], ...] = ()  # Each with its name, if given.
+    source: Statement | DynamicSql | None = None
+    scroll: bool | None = None
+
+
+class FetchRow(Struct, frozen=True):
+    """FETCH, or with no targets MOVE. Direction and count are as in `commands.Fetch`."""
+
+    line: int
+    cursor: Target
+    direction: Literal["forward", "backward", "absolute", "relative"]
+    count: Expression | None
+    targets: tuple[Target, ...]
+
+
+class Close(Struct, frozen=True):
+    line: int
+    cursor: Target
+
+
+class ForCursor(Struct, frozen=True):
+    """Declares its own record variable."""
+
+    line: int
+    label: str | None
+    variable: str
+    opening: Open
+    body: Steps
+
+
 class ForEach(Struct, frozen=True):
     line: int
     label: str | None
@@ -181,6 +227,7 @@ class Assert(Struct, frozen=True):
 class Perform(Struct, frozen=True):
     line: int
     query: Query
+    text: str  # As a SELECT, for error contexts.
 
 
 class RunSql(Struct, frozen=True):
@@ -214,7 +261,11 @@ Step: TypeAlias = (
     | Loop
     | ForRange
     | ForRows
+    | ForCursor
     | ForEach
+    | Open
+    | FetchRow
+    | Close
     | Exit
     | Return
     | ReturnNext
