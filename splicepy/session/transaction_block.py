@@ -51,6 +51,7 @@ class TransactionBlock:
         "_catalog",
         "_catalog_version",
         "_catalogs",
+        "_defining_depth",
         "_has_own_catalog",
         "_host",
         "_savepoints",
@@ -88,6 +89,7 @@ class TransactionBlock:
         self._savepoints: list[tuple[str, Mark]] = []
         self._catalog: Catalog | None = None
         self._has_own_catalog = False
+        self._defining_depth = 0  # How many routines were running around its last DDL.
         self._catalog_version = -1
 
     @property
@@ -136,7 +138,10 @@ class TransactionBlock:
 
     def keep_catalog(self, catalog: Catalog) -> None:
         """Adopt the outcome of this transaction's own DDL."""
-        self._catalog, self._has_own_catalog = catalog, True
+        depth = self._host.session.depth
+        if depth < self._defining_depth:  # It may have called a routine that ran DDL too.
+            catalog = read_catalog(self.transaction.current(), catalog)
+        self._catalog, self._has_own_catalog, self._defining_depth = catalog, True, depth
 
     def mark(self, with_writes: bool = True) -> Mark:
         host = self._host

@@ -104,7 +104,11 @@ class ReferenceChecks:
                 changer = self._changer_of(
                     link, "delete" if deleted and action == "cascade" else "update"
                 )
-                self._change_children(run, link, changer, action, chosen)
+                run.host.trigger_depth += 1  # In PostgreSQL, the action is itself a trigger.
+                try:
+                    self._change_children(run, link, changer, action, chosen)
+                finally:
+                    run.host.trigger_depth -= 1
                 # A default may be the removed key, and a trigger may have kept a child as it was.
                 if action == "set default" or changer.triggers.leading:
                     refuse_orphans(run, link, parents, replaceable=True)

@@ -12,6 +12,7 @@ from splicepy.planner.binder.queries import bind_query
 from splicepy.planner.binder.scope import Scope
 from splicepy.planner.binder.selects import bind_items, bind_where
 from splicepy.planner.binder.sources import bind_sources
+from splicepy.planner.binder.table_calls import add_expansions
 from splicepy.planner.binder.write_targets import Target
 from splicepy.planner.binder.write_targets import default_value as default_value
 from splicepy.planner.binder.write_targets import target_column as target_column
@@ -51,13 +52,15 @@ def _inserted_rows(
         return query.plan, inserted, inserted.values(query.values)
 
     row_scope = scope.child(clause="VALUES")
+    row_scope.may_expand = len(body.rows) == 1
     cells = [bind_cells(row, row_scope) for row in body.rows]
     if any(len(row) != len(cells[0]) for row in cells):
         raise SqlState.SYNTAX_ERROR.error("VALUES lists must all be the same length")
     inserted = InsertedColumns(target, node, len(cells[0]), scope)
     rows = tuple(map(inserted.values, cells))
     if len(rows) == 1:
-        return one_row(), inserted, rows[0]
+        calls = row_scope.expansions
+        return add_expansions(one_row(), calls, list(calls)), inserted, rows[0]
     variables = tuple(Var(column.name, type=column.type) for column in inserted.columns)
     return Values(variables, rows), inserted, variables
 

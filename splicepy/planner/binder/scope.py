@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from msgspec import Struct
 from msgspec.structs import replace
 
-from splicepy.errors import SqlState
+from splicepy.errors import SqlState, unsupported
 from splicepy.planner.binder.coercion import record
 from splicepy.planner.binder.context import Binding, Bound
 from splicepy.planner.binder.pending import Pending
@@ -25,10 +25,13 @@ from splicepy.planner.plans import (
 from splicepy.sql.syntax.queries import ColumnName, Query
 from splicepy.values.types import record_of
 
+_SYSTEM_COLUMNS = ("cmax", "cmin", "ctid", "tableoid", "xmax", "xmin")
+
 
 class NamedColumn(Struct, frozen=True):
     name: str
     var: Var
+    starred: bool = True  # Whether `*` includes it.
 
 
 class Range(Struct, frozen=True):
@@ -39,6 +42,7 @@ class Range(Struct, frozen=True):
     schema: str | None = None  # For a table that has no alias.
     plan: Plan | None = None
     scalar: bool = False  # It is a function with one plain column, which its alias then means.
+    is_join: bool = False  # Its whole row is one of NULLs, not NULL, where it supplied none.
     present: Var | None = None  # NULL just where an outer join supplied no row of it.
 
 
@@ -62,7 +66,7 @@ def null_extended(plan: Plan, names: Names) -> tuple[Plan, Names]:
     """Prepare the side of an outer join that may have no row, so that whole rows can tell."""
     marker, ranges = Var("present"), []
     for item in names.ranges:
-        if item.present is None:
+        if item.present is None and not item.is_join:
             item = replace(item, present=_key_column(item.plan, plan) or marker)
         ranges.append(item)
     if any(item.present is marker for item in ranges):
@@ -82,6 +86,7 @@ class CommonTable(Struct, frozen=True):
     definition: Bound
     changes: bool = False  # It is an INSERT, UPDATE or DELETE.
     is_previous_round: bool = False  # As its own recursive term sees it.
+    unstarred: tuple[str, ...] = ()
 
 
 class Scope:
@@ -102,6 +107,7 @@ class Scope:
         self.aggregates: dict[Var, AggregateCall] = {}
         self.expansions: dict[Var, TableCall] = {}  # Set-returning calls, inner ones first.
         self.expanding_calls = 0  # How many were written, counting repeats.
+        self.may_expand = False  # Its clause takes them by exception, as a lone row of INSERT does.
         self.pending = Pending()
 
     @contextmanager
@@ -191,6 +197,8 @@ class Scope:
         raise self._undefined(node, levels)
 
     def _undefined(self, node: ColumnName, levels: Sequence[Sequence[NamedColumn]]) -> Exception:
+        if node.name in _SYSTEM_COLUMNS and any(levels):
+            return unsupported(f"the system column {node.name}", node.position)
         shown = ".".join((*node.qualifier, node.name)) if node.qualifier else f'"{node.name}"'
         known = {column.name.lower(): column.name for columns in levels for column in columns}
         close = get_close_matches(node.name.lower(), known, n=1, cutoff=0.75)

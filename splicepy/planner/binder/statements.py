@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from msgspec.structs import replace
 
 from splicepy.catalog.objects import Table
@@ -15,25 +17,30 @@ from splicepy.planner.binder.scalars import bind
 from splicepy.planner.binder.scope import Scope
 from splicepy.planner.binder.sources import named
 from splicepy.planner.expressions import Expr
-from splicepy.sql.syntax.changes import Insert, Merge, Update
+from splicepy.sql.syntax.changes import Delete, Insert, Merge, Update
 from splicepy.sql.syntax.commands import Plannable
 from splicepy.sql.syntax.queries import Alias, Expression, Query
 
 
-def bind_statement(node: Plannable, binding: Binding) -> Bound:
-    def bind_change(scope: Scope) -> Bound:
-        assert not isinstance(node, Query)
-        if isinstance(node, Merge):
-            return bind_merge(node, scope)
-        if isinstance(node, Insert):
-            return bind_insert(node, scope)
-        return bind_update(node, scope) if isinstance(node, Update) else bind_delete(node, scope)
+def _bind_change(node: Insert | Update | Delete | Merge, scope: Scope) -> Bound:
+    if isinstance(node, Merge):
+        return bind_merge(node, scope)
+    if isinstance(node, Insert):
+        return bind_insert(node, scope)
+    return bind_update(node, scope) if isinstance(node, Update) else bind_delete(node, scope)
 
+
+def _bind_common_change(node: Insert | Update | Delete, scope: Scope) -> Bound:
+    return with_common_tables(node.common_tables, scope, partial(_bind_change, node))
+
+
+def bind_statement(node: Plannable, binding: Binding) -> Bound:
     root = Scope(binding, bind_query)
     if isinstance(node, Query):
-        bound = bind_query(node, root)
+        bound = bind_query(node, root, _bind_common_change)
     else:
-        bound = with_common_tables(node.common_tables, root, bind_change)
+        body = partial(_bind_change, node)
+        bound = with_common_tables(node.common_tables, root, body, _bind_common_change)
     return replace(bound, values=tuple(settle(binding, value) for value in bound.values))
 
 

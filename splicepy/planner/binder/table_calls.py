@@ -24,7 +24,9 @@ def bind_set_returning(
     function: TableFunction, arguments: tuple[Expr, ...], node: syntax.FunctionCall, scope: Scope
 ) -> Expr:
     """A call that stands in an expression."""
-    if scope.clause not in _EXPANDING_CLAUSES:
+    if scope.clause not in _EXPANDING_CLAUSES and not (
+        scope.may_expand and scope.clause == "VALUES"
+    ):
         message = f"set-returning functions are not allowed in {scope.clause}"
         raise SqlState.FEATURE_NOT_SUPPORTED.error(message, position=node.position)
     if function.result == RECORD:
