@@ -41,7 +41,7 @@ class TypeGroup:
 STRING = TypeGroup(t.TEXT, t.VARCHAR, t.CHAR, t.NAME)
 BINARY = TypeGroup(t.BYTEA)
 NUMBER = TypeGroup(t.SMALLINT, t.INTEGER, t.BIGINT, t.NUMERIC, t.REAL, t.DOUBLE)
-DATETIME = TypeGroup(t.DATE, t.TIME, t.TIMESTAMP, t.TIMESTAMPTZ, t.INTERVAL)
+DATETIME = TypeGroup(t.DATE, t.TIME, t.TIMETZ, t.TIMESTAMP, t.TIMESTAMPTZ, t.INTERVAL)
 ROWID = TypeGroup()  # Rows have no visible id of their own.
 
 

@@ -15,7 +15,7 @@ from typing import Any
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.constants import dump_type, dump_value, load_type, load_value
 from splicepy.catalog.objects import StoredForm
-from splicepy.errors import Error, SqlState
+from splicepy.errors import Error, SqlState, unsupported
 from splicepy.planner import expressions as e
 from splicepy.planner import user_routines
 from splicepy.planner.expressions import Expr, Var
@@ -98,6 +98,8 @@ class Writer:
                 return ["var", *self.variables([node])]
             case e.Const():
                 return ["constant", dump_type(node.type), dump_value(node.value)]
+            case e.Call(function=Function(name="SAMPLE", arguments=(_, _, _))):
+                raise unsupported("TABLESAMPLE ... REPEATABLE in a view")  # Its key may change.
             case e.Call(function=function):
                 if (routine := user_routines.dump(function)) is not None:
                     return ["routine", *common, routine]

@@ -12,6 +12,7 @@ cdef dict KINDS = {
     types.BIGINT.oid: INTEGER,
     types.DATE.oid: INTEGER,
     types.TIME.oid: INTEGER,
+    types.TIMETZ.oid: INTEGER,
     types.TIMESTAMP.oid: INTEGER,
     types.TIMESTAMPTZ.oid: INTEGER,
     types.REAL.oid: FLOAT,
@@ -29,6 +30,9 @@ cdef dict KINDS = {
     types.JSON.oid: TEXT,
     types.JSONPATH.oid: TEXT,
     types.JSONB.oid: JSONB,
+    types.ACLITEM.oid: TEXT,
+    types.NODE_TREE.oid: TEXT,
+    **{each.oid: INTEGER for each in (types.XID, *types.REG_TYPES)},
 }
 
 cdef enum:

@@ -18,7 +18,7 @@ _add_exactly = numerics.EXACT.add
 # step can be the bare addition.
 _EMPTY_SUM = Decimal("-0")
 _ORDERED = (*t.INTEGER_TYPES, t.NUMERIC, t.REAL, t.DOUBLE, t.TEXT, t.CHAR)
-_TEMPORAL = (t.DATE, t.TIME, t.TIMESTAMP, t.TIMESTAMPTZ, t.INTERVAL)
+_TEMPORAL = (t.DATE, t.TIME, t.TIMETZ, t.TIMESTAMP, t.TIMESTAMPTZ, t.INTERVAL)
 
 
 def _count(arguments: tuple[SqlType, ...]) -> AggregateFunction:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from splicepy.errors import SqlState, unsupported
+from splicepy.errors import SqlState
 from splicepy.values.failures import invalid_byte, invalid_input
 from splicepy.values.routines import Environment, Function, Volatility, infallible
 from splicepy.values.types import BIGINT, BYTEA, INTEGER, TEXT, UUID
@@ -113,26 +113,6 @@ def _digest(algorithm: str, data: bytes) -> bytes:
     return hashlib.new(algorithm, data, usedforsecurity=False).digest()
 
 
-def _require_utf8(encoding: str) -> None:
-    if encoding.lower().replace("-", "") != "utf8":
-        raise unsupported(f'encoding "{encoding}"')
-
-
-def _convert_to(text: str, encoding: str) -> bytes:
-    _require_utf8(encoding)
-    return text.encode()
-
-
-def _convert_from(data: bytes, encoding: str) -> str:
-    _require_utf8(encoding)
-    if 0 in data:
-        raise invalid_byte()
-    try:
-        return data.decode()
-    except UnicodeDecodeError as error:
-        raise invalid_byte(f"0x{data[error.start]:02x}") from None
-
-
 def _checked_index(index: int, count: int) -> int:
     if not 0 <= index < count:
         raise SqlState.ARRAY_SUBSCRIPT_ERROR.error(
@@ -163,8 +143,6 @@ def _set_bit(data: bytes, index: int, bit: int) -> bytes:
 def routines() -> Iterator[Function]:
     yield Function("encode", (BYTEA, TEXT), TEXT, lambda data, name: _codec(name)[0](data))
     yield Function("decode", (TEXT, TEXT), BYTEA, lambda text, name: _codec(name)[1](text))
-    yield Function("convert_to", (TEXT, TEXT), BYTEA, _convert_to)
-    yield Function("convert_from", (BYTEA, TEXT), TEXT, _convert_from)
     yield infallible("md5", (BYTEA,), TEXT, lambda data: _digest("md5", data).hex())
     yield infallible("md5", (TEXT,), TEXT, lambda text: _digest("md5", text.encode()).hex())
     for name in ("sha224", "sha256", "sha384", "sha512"):

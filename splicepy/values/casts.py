@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from splicepy.errors import SqlState, unsupported
-from splicepy.values import datetimes, floats, gregorian, identifiers, numerics
+from splicepy.values import datetimes, floats, gregorian, identifiers, numerics, zoned_times
 from splicepy.values.failures import number_out_of_range
 from splicepy.values.integers import bounds, range_check
 from splicepy.values.intervals import checked_interval
@@ -37,9 +37,14 @@ from splicepy.values.types import (
     INTERVAL_FIELDS,
     JSON_TYPES,
     NAME,
+    NODE_TREE,
     NUMERIC,
     OID,
     REAL,
+    REG_TYPES,
+    REGCLASS,
+    REGPROC,
+    REGPROCEDURE,
     SINGLE_CHAR,
     SMALLINT,
     STRING_TYPES,
@@ -47,11 +52,14 @@ from splicepy.values.types import (
     TIME,
     TIMESTAMP,
     TIMESTAMPTZ,
+    TIMETZ,
     UNKNOWN,
     UUID,
     VARCHAR,
+    VECTOR_TYPES,
     SqlType,
     Value,
+    array_of,
     format_type,
     has_interval_fields,
     is_numeric,
@@ -67,7 +75,7 @@ _Cast = tuple[Coercion, Function]
 
 def category(type: SqlType) -> str:
     """The family within which types convert to one another when a choice must be made."""
-    if is_numeric(type) or type == OID:
+    if is_numeric(type) or type == OID or type in REG_TYPES:
         return "number"
     if type in _TEXTUAL:
         return "string"
@@ -79,7 +87,7 @@ def category(type: SqlType) -> str:
         return "record"
     if type in (BYTEA, UUID, *JSON_TYPES):
         return "other"
-    return "moment" if type in (DATE, TIME, TIMESTAMP, TIMESTAMPTZ) else type.name
+    return "moment" if type in (DATE, TIME, TIMETZ, TIMESTAMP, TIMESTAMPTZ) else type.name
 
 
 def _cast(
@@ -163,6 +171,9 @@ def _datetime_casts() -> Iterator[_Cast]:
     yield _cast(ASSIGNMENT, TIMESTAMPTZ, TIMESTAMP, local, **_ZONED)
     yield _cast(ASSIGNMENT, TIMESTAMPTZ, DATE, on_clock(date), can_fail=False, **_ZONED)
     yield _cast(ASSIGNMENT, TIMESTAMPTZ, TIME, on_clock(time), returns_null=True, **_ZONED)
+    yield _cast(ASSIGNMENT, TIMESTAMPTZ, TIMETZ, zoned_times.of_moment, returns_null=True, **_ZONED)
+    yield _cast(IMPLICIT, TIME, TIMETZ, zoned_times.of_time, **_ZONED)
+    yield _cast(ASSIGNMENT, TIMETZ, TIME, lambda value: zoned_times.split(value)[0], can_fail=False)
     yield _cast(IMPLICIT, TIME, INTERVAL, lambda time: (0, 0, time), can_fail=False)
     yield _cast(ASSIGNMENT, INTERVAL, TIME, lambda span: span[2] % gregorian.DAY, can_fail=False)
 
@@ -188,11 +199,20 @@ def _identifier_casts() -> Iterator[_Cast]:
     yield _cast(IMPLICIT, CHAR, NAME, lambda text: without_padding(identifiers.read_name(text)))
     yield _cast(EXPLICIT, SINGLE_CHAR, INTEGER, lambda text: ord(text or "\0"), can_fail=False)
     yield _cast(EXPLICIT, INTEGER, SINGLE_CHAR, identifiers.single_char_from_integer)
-    for type in (SMALLINT, INTEGER):
-        yield _cast(IMPLICIT, type, OID, identifiers.oid_from_integer, can_fail=False)
-    yield _cast(IMPLICIT, BIGINT, OID, identifiers.oid_from_bigint)
-    yield _cast(ASSIGNMENT, OID, INTEGER, identifiers.oid_to_integer, can_fail=False)
-    yield _cast(ASSIGNMENT, OID, BIGINT, identity, **same)
+    for oid in (OID, *REG_TYPES):
+        for type in (SMALLINT, INTEGER):
+            yield _cast(IMPLICIT, type, oid, identifiers.oid_from_integer, can_fail=False)
+        yield _cast(IMPLICIT, BIGINT, oid, identifiers.oid_from_bigint)
+        yield _cast(ASSIGNMENT, oid, INTEGER, identifiers.oid_to_integer, can_fail=False)
+        yield _cast(ASSIGNMENT, oid, BIGINT, identity, **same)
+    for type, other in (*((OID, each) for each in REG_TYPES), (REGPROC, REGPROCEDURE)):
+        yield _relabeling(type, other)
+        yield _relabeling(other, type)
+    for type in (TEXT, VARCHAR):
+        yield IMPLICIT, _input_cast(type, REGCLASS)[1]
+    for vector in VECTOR_TYPES:
+        yield _cast(IMPLICIT, vector, array_of(vector.element or vector), identity, **same)
+    yield _relabeling(NODE_TREE, TEXT)
 
 
 def _spell_boolean(value: bool) -> str:
@@ -309,7 +329,7 @@ def _derived_cast(source: SqlType, target: SqlType) -> _Cast | None:
         write = text_cast(source)
         name = identifiers.read_name
         return _cast(ASSIGNMENT, source, NAME, lambda env, v: name(write(v, env)), **_ZONED)
-    if source.element and target.element:
+    if source.element and target.element and target not in VECTOR_TYPES:
         cast = _any_cast(source.element, target.element)
         return cast and (cast[0], _over_elements(cast[1], source, target))
     if source.labels is not None and source.oid == target.oid:  # Before and after ALTER TYPE.
@@ -365,6 +385,8 @@ def _precision_fitter(target: SqlType) -> Callable[[Value], Value]:
         size = (abs(microseconds) + unit // 2) // unit * unit
         return size if microseconds >= 0 else -size
 
+    if target.oid == TIMETZ.oid:
+        return partial(zoned_times.with_clock, fit)
     if target.oid == INTERVAL.oid:
         return lambda span: checked_interval(span[0], span[1], fit(span[2]))
     return lambda moment: fit(moment) if gregorian.is_finite_timestamp(moment) else moment

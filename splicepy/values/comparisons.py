@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
 
+from msgspec.structs import replace
+
 from splicepy.errors import SqlState
 from splicepy.values import types as t
 from splicepy.values.failures import no_equality, no_ordering
@@ -22,8 +24,8 @@ _OPERATORS: tuple[tuple[str, str, _Compare], ...] = (
     (">", ">", operator.gt),
     (">=", ">=", operator.ge),
 )
-_ALONE = (t.BOOLEAN, t.NUMERIC, t.TEXT, t.CHAR, t.BYTEA, t.UUID, t.OID)
-_TEMPORAL = (t.DATE, t.TIME, t.TIMESTAMP, t.TIMESTAMPTZ, t.INTERVAL)
+_ALONE = (t.BOOLEAN, t.NUMERIC, t.TEXT, t.CHAR, t.BYTEA, t.UUID, t.OID, t.XID, t.ACLITEM)
+_TEMPORAL = (t.DATE, t.TIME, t.TIMETZ, t.TIMESTAMP, t.TIMESTAMPTZ, t.INTERVAL)
 
 
 def _by_key(compare: _Compare, key: Callable[[Value], Value]) -> _Compare:
@@ -80,6 +82,9 @@ def routines() -> Iterator[Function | Template]:
             *((type, type) for type in (*_ALONE, *_TEMPORAL)),
         ):
             yield _comparison(*spelling, operands)
+        if spelling[0] not in ("=", "<>"):  # By bytes, which is how all text compares here.
+            for type in (t.TEXT, t.CHAR):
+                yield replace(_comparison(*spelling, (type, type)), name=f"~{spelling[0]}~")
         # That jsonb's are Templates puts off importing its modules.
         for type in (ANYARRAY, ANYENUM, t.RECORD, t.JSONB):
             yield Template(spelling[0], (type, type), partial(_checked_comparison, *spelling))

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
 from splicepy.values.casts import text_cast
 from splicepy.values.routines import (
@@ -13,6 +15,7 @@ from splicepy.values.routines import (
     Template,
     Volatility,
     contextual,
+    infallible,
 )
 from splicepy.values.text import formatter, has_fixed_text
 from splicepy.values.types import TEXT, SqlType, Value
@@ -48,7 +51,13 @@ def _concat_ws(types: tuple[SqlType, ...]) -> Function:
 
 def _operator(types: tuple[SqlType, ...]) -> Function:
     first, second = map(text_cast, types)
-    return _joining("||", types, lambda env, left, right: first(left, env) + second(right, env))
+
+    def join(environment: Any, left: Value, right: Value) -> str:
+        return first(left, environment) + second(right, environment)
+
+    if all(map(has_fixed_text, types)):
+        return infallible("||", types, TEXT, partial(join, None))
+    return _joining("||", types, join)
 
 
 def routines() -> Iterator[Template]:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from decimal import Decimal
 from fractions import Fraction
@@ -10,11 +12,31 @@ from typing import TypeVar
 
 from splicepy.errors import SqlState
 from splicepy.values import numerics
+from splicepy.values.failures import no_ordering
 from splicepy.values.integers import range_check, truncating_divide
 from splicepy.values.nan import FLOAT_NAN, NUMERIC_NAN
 from splicepy.values.numerics import EXACT, scale_of
-from splicepy.values.routines import Function, infallible
-from splicepy.values.types import BIGINT, DOUBLE, INTEGER, NUMERIC, TEXT
+from splicepy.values.routines import (
+    ANYCOMPATIBLE,
+    ANYCOMPATIBLEARRAY,
+    Function,
+    Template,
+    identity,
+    infallible,
+)
+from splicepy.values.types import (
+    BIGINT,
+    DOUBLE,
+    INTEGER,
+    NUMERIC,
+    TEXT,
+    Row,
+    SqlType,
+    Value,
+    array_bounds,
+    comparison_key,
+    is_comparable,
+)
 
 _Number = TypeVar("_Number", float, Decimal)
 _MAX_FACTORIAL = 32_177  # The next has more digits than a numeric.
@@ -65,6 +87,31 @@ def _width_bucket(value: _Number, start: _Number, end: _Number, count: int) -> i
     return count * (Fraction(value) - Fraction(start)) // (Fraction(end) - Fraction(start)) + 1
 
 
+def _among_thresholds(types: tuple[SqlType, ...]) -> Function:
+    if not is_comparable(types[0]):
+        raise no_ordering(types[0])
+    key = comparison_key(types[0]) or identity
+
+    def bucket(value: Value, thresholds: Row) -> int:
+        if len(array_bounds(thresholds)) > 1:
+            raise SqlState.ARRAY_SUBSCRIPT_ERROR.error("thresholds must be one-dimensional array")
+        if None in thresholds:
+            raise SqlState.NULL_VALUE_NOT_ALLOWED.error("thresholds array must not contain NULLs")
+        return bisect_right(thresholds, key(value), key=key)
+
+    return Function("width_bucket", types, INTEGER, bucket)
+
+
+def _size_in_bytes(text: str) -> int:
+    units = ["bytes", "kb", "mb", "gb", "tb", "pb"]
+    number = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d{1,4})?"
+    match = re.fullmatch(rf"\s*({number})\s*(?:({'|'.join(units)})\s*)?", text.lower(), re.ASCII)
+    if not match:
+        raise SqlState.INVALID_PARAMETER_VALUE.error(f'invalid size: "{text}"')
+    size = EXACT.multiply(Decimal(match[1]), 1024 ** units.index(match[2] or "bytes"))
+    return range_check(BIGINT)(int(EXACT.to_integral_value(size)))
+
+
 def _pretty_size(size: int | Decimal) -> str:
     exact = Decimal(size)
     if not exact.is_finite():
@@ -79,7 +126,9 @@ def _pretty_size(size: int | Decimal) -> str:
     return f"{Decimal(truncating_divide(halves + (1 if halves > 0 else -1), 2))} {units[-1]}"
 
 
-def routines() -> Iterator[Function]:
+def routines() -> Iterator[Function | Template]:
+    yield Template("width_bucket", (ANYCOMPATIBLE, ANYCOMPATIBLEARRAY), _among_thresholds)
+    yield Function("pg_size_bytes", (TEXT,), BIGINT, _size_in_bytes)
     two = (NUMERIC, NUMERIC)
     yield Function("gcd", two, NUMERIC, lambda left, right: _common(left, right, multiple=False))
     yield Function("lcm", two, NUMERIC, lambda left, right: _common(left, right, multiple=True))

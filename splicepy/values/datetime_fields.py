@@ -8,12 +8,12 @@ from decimal import Decimal
 from functools import lru_cache
 
 from splicepy.errors import DatabaseError, SqlState
-from splicepy.values import gregorian, numerics, zones
+from splicepy.values import gregorian, numerics, zoned_times, zones
 from splicepy.values.datetimes import date_to_timestamp
 from splicepy.values.gregorian import DAY, HOUR, MINUTE, SECOND, is_finite_timestamp
 from splicepy.values.integers import remainder, truncating_divide
 from splicepy.values.intervals import Interval, split
-from splicepy.values.routines import Environment, Function, contextual
+from splicepy.values.routines import Environment, Function, Volatility, contextual
 from splicepy.values.types import (
     DATE,
     DOUBLE,
@@ -23,6 +23,7 @@ from splicepy.values.types import (
     TIME,
     TIMESTAMP,
     TIMESTAMPTZ,
+    TIMETZ,
     SqlType,
     Value,
     format_type,
@@ -36,6 +37,7 @@ _TRUNCATED = {*MICROSECONDS_IN, "day", "week", *MONTHS_IN}
 _FIELDS = {
     DATE: _CALENDAR,
     TIME: {*MICROSECONDS_IN, "epoch"},
+    TIMETZ: {*MICROSECONDS_IN, "epoch", *_ZONE_FIELDS},
     TIMESTAMP: {*_CALENDAR, *MICROSECONDS_IN},
     TIMESTAMPTZ: {*_CALENDAR, *MICROSECONDS_IN, *_ZONE_FIELDS},
     INTERVAL: {*_TRUNCATED, "epoch"} - {"week"},
@@ -115,6 +117,12 @@ def _clock_field(field: str, time: int) -> Decimal:
             return _seconds(time)
 
 
+def _zone_field(field: str, offset: int) -> Decimal:
+    if field == "timezone":
+        return Decimal(offset // SECOND)
+    return _clock_field(field.removeprefix("timezone_"), offset)
+
+
 def _infinite_field(field: str, value: int) -> Decimal | None:
     return Decimal("Infinity" if value > 0 else "-Infinity") if field in _GROWING else None
 
@@ -132,10 +140,8 @@ def _of_moment(field: str, moment: int, zone: tzinfo) -> Decimal | None:
     if field == "epoch":
         return _seconds(moment - gregorian.UNIX_EPOCH)
     offset = zones.offset_at(zone, moment)
-    if field == "timezone":
-        return Decimal(offset // SECOND)
     if field in _ZONE_FIELDS:
-        return _clock_field(field.removeprefix("timezone_"), offset)
+        return _zone_field(field, offset)
     days, time = divmod(moment + offset, DAY)
     if field in MICROSECONDS_IN:
         return _clock_field(field, time)
@@ -157,6 +163,13 @@ def _of_timestamptz(environment: Environment, spelling: str, moment: int) -> Dec
 
 def _of_time(spelling: str, time: int) -> Decimal:
     return _clock_field(_field(spelling, TIME), time)
+
+
+def _of_timetz(spelling: str, value: int) -> Decimal:
+    field, (time, offset) = _field(spelling, TIMETZ), zoned_times.split(value)
+    if field in _ZONE_FIELDS:
+        return _zone_field(field, offset)
+    return _clock_field(field, time - offset if field == "epoch" else time)
 
 
 def _of_interval(spelling: str, span: Interval) -> Decimal:
@@ -228,7 +241,7 @@ def routines() -> Iterator[Function]:
     def truncate_here(environment: Environment, unit: str, moment: int) -> int:
         return _truncate(unit, moment, environment.time_zone, TIMESTAMPTZ)
 
-    def truncate_there(unit: str, moment: int, zone: str) -> int:
+    def truncate_there(environment: Environment, unit: str, moment: int, zone: str) -> int:
         if not is_finite_timestamp(moment):
             return moment
         return _truncate(unit, moment, zones.named_zone(zone), TIMESTAMPTZ)
@@ -236,6 +249,7 @@ def routines() -> Iterator[Function]:
     for type, extract, part in (
         (DATE, _of_date, of_midnight),
         (TIME, _of_time, _of_time),
+        (TIMETZ, _of_timetz, _of_timetz),
         (TIMESTAMP, _of_timestamp, _of_timestamp),
         (INTERVAL, _of_interval, _of_interval),
     ):
@@ -247,5 +261,7 @@ def routines() -> Iterator[Function]:
     yield contextual("date_part", zoned, DOUBLE, _as_double(_of_timestamptz), returns_null=True)
     yield Function("date_trunc", (TEXT, TIMESTAMP), TIMESTAMP, _truncate)
     yield contextual("date_trunc", zoned, TIMESTAMPTZ, truncate_here)
-    yield Function("date_trunc", (*zoned, TEXT), TIMESTAMPTZ, truncate_there)
+    # An index may call it, but as in PostgreSQL it fails only when a row reaches it.
+    fixed = Volatility.IMMUTABLE
+    yield contextual("date_trunc", (*zoned, TEXT), TIMESTAMPTZ, truncate_there, fixed)
     yield Function("date_trunc", (TEXT, INTERVAL), INTERVAL, _truncate_interval)

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import Any
 
-from splicepy.errors import DatabaseError, SqlState, unsupported
-from splicepy.values import gregorian, zones
+from splicepy.errors import DatabaseError, SqlState
+from splicepy.values import gregorian, zoned_times, zones
 from splicepy.values.failures import invalid_input
 from splicepy.values.gregorian import DAY, EPOCH_ORDINAL, HOUR, MINUTE, SECOND
 from splicepy.values.routines import Environment
@@ -124,13 +124,15 @@ class _Reading:
         self.parts: dict[str, Any] = {}
         self.named_month = False
         self.short_year = False
-        self.time_is_next = False
+        self.time_is_next = self.julian_is_next = False
 
     def read(self, text: str) -> None:
         found = list(fields(text))
         for kind, field in found:
             time_is_next, self.time_is_next = self.time_is_next, False
-            if kind == "time":
+            if self.julian_is_next:
+                self.julian_day(field)
+            elif kind == "time":
                 self.set(clock=read_clock(field))
             elif kind == "offset":
                 self.set(zone=_read_offset(field))
@@ -144,8 +146,21 @@ class _Reading:
                 self.date_or_zone(field, time_is_next or (self.time_only and len(found) == 1))
             else:
                 raise Malformed
-        if self.time_is_next:
+        if self.time_is_next or self.julian_is_next:
             raise Malformed
+
+    def julian_day(self, field: str) -> None:
+        match = re.fullmatch(r"(\d+)(\.\d*)?", field)
+        if not match:
+            raise Malformed
+        if int(match[1]) >= 2**31:
+            raise FieldOverflow
+        self.julian_is_next = False
+        year, month, day = gregorian.from_days(int(match[1]) + gregorian.FIRST_DATE)
+        era = {} if year > 0 else {"era": "bc"}
+        self.set(year=year if year > 0 else 1 - year, month=month, day=day, **era)
+        if match[2]:
+            self.set(clock=divmod(int(float(f"0{match[2]}") * DAY), HOUR))
 
     def set(self, **parts: object) -> None:
         if not self.parts.keys().isdisjoint(parts):
@@ -188,7 +203,7 @@ class _Reading:
         elif word == "t" and self.time_only != self.has_date():
             self.time_is_next = True
         elif word in ("j", "jd", "julian"):
-            raise unsupported("Julian day input")
+            self.julian_is_next = True
         elif word not in ("at", "on"):
             zone = zones.find_zone(word)
             if zone is None:
@@ -297,16 +312,21 @@ class _Reading:
 
 def _read(text: str, environment: Environment, type_name: str) -> tuple[int, int, tzinfo | None]:
     """The days, the time of day and the zone. An infinity comes as an infinite date."""
-    reading = _Reading(environment, time_only=type_name == "time")
+    reading = _Reading(environment, time_only=type_name.split()[0] == "time")
     try:
         reading.read(text)
         special, time = reading.parts.get("special"), reading.time()
         if reading.time_only:
             if special or "clock" not in reading.parts:
                 raise Malformed
+            zone = reading.parts.get("zone")
             if not reading.parts.keys().isdisjoint(_DATE_PARTS):
-                reading.days()
-            return 0, time, None
+                local = reading.days() * DAY + time
+                offset = local - zones.from_local(zone or environment.time_zone, local)
+                return 0, time, zones.fixed_zone(offset)
+            if zone is not None and zone.utcoffset(None) is None:
+                raise Malformed  # Its offset depends on the date.
+            return 0, time, zone
         if special == "epoch":
             return gregorian.UNIX_EPOCH // DAY, 0, UTC
         if special:
@@ -347,6 +367,13 @@ def parse_time(text: str, environment: Environment) -> int:
         whole = int(hours) * HOUR + int(minutes) * MINUTE + int(seconds) * SECOND
         return whole + int(fraction.ljust(6, "0"))
     return _read(text, environment, "time")[1]
+
+
+def parse_timetz(text: str, environment: Environment) -> int:
+    _, time, zone = _read(text, environment, "time with time zone")
+    if zone is None:
+        return zoned_times.of_time(environment, time)
+    return zoned_times.join(time, zones.offset_at(zone, 0))
 
 
 def parse_timestamp(text: str, environment: Environment) -> int:

@@ -54,8 +54,12 @@ def format_timestamptz(moment: int, environment: Environment) -> str:
         return _infinity(moment)
     offset = offset_at(environment.time_zone, moment)
     days, time = divmod(moment + offset, DAY)
-    zone = format_time(abs(offset)).removesuffix(":00").removesuffix(":00")
-    return _dated(days, f" {format_time(time)}{'-' if offset < 0 else '+'}{zone}")
+    return _dated(days, f" {format_time(time)}{format_offset(offset)}")
+
+
+def format_offset(offset: int) -> str:
+    size = format_time(abs(offset)).removesuffix(":00").removesuffix(":00")
+    return f"{'-' if offset < 0 else '+'}{size}"
 
 
 def format_interval(value: tuple[int, int, int]) -> str:

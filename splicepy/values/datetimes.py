@@ -120,7 +120,7 @@ def _subtract_interval(moment: int, span: Interval, zone: tzinfo = UTC) -> int:
 
 def _age(later: int, earlier: int, zone: tzinfo = UTC) -> Interval:
     """The difference field by field, borrowing the days of the earlier month."""
-    if not (is_finite_timestamp(later) and is_finite_timestamp(earlier)):
+    if gregorian.TIMESTAMP_MINUS_INFINITY in (later, earlier):  # Infinity is just a late date.
         raise datetime_out_of_range("timestamp")
     if later < earlier:
         months, days, time = _age(earlier, later, zone)
@@ -178,7 +178,7 @@ def _from_unix_time(seconds: float) -> int:
     return round(moment)
 
 
-def _offset_zone(offset: Interval) -> tzinfo:
+def offset_zone(offset: Interval) -> tzinfo:
     if offset[0] or offset[1]:
         raise SqlState.INVALID_PARAMETER_VALUE.error(
             f'interval time zone "{format_interval(offset)}" must not include months or days'
@@ -195,6 +195,18 @@ def _at_time_zone(zone_type: SqlType, find: Callable[[Value], tzinfo]) -> Iterat
 
     yield Function("timezone", (zone_type, TIMESTAMPTZ), TIMESTAMP, local)
     yield Function("timezone", (zone_type, TIMESTAMP), TIMESTAMPTZ, universal)
+
+
+def _clock_bound(choose: Callable[..., int]) -> Callable[[Environment, int], int]:
+    """The earliest or latest clock time that can stand for a moment, should the offset change."""
+
+    def bound(environment: Environment, moment: int) -> int:
+        if not is_finite_timestamp(moment):
+            return moment
+        near = range(moment - 2 * DAY, moment + 3 * DAY, DAY)
+        return moment + choose(zones.offset_at(environment.time_zone, each) for each in near)
+
+    return bound
 
 
 def _sums(
@@ -299,7 +311,9 @@ def routines() -> Iterator[Function]:
     yield from _clocks()
     yield from _ages()
     yield from _at_time_zone(TEXT, zones.named_zone)
-    yield from _at_time_zone(INTERVAL, _offset_zone)
+    yield from _at_time_zone(INTERVAL, offset_zone)
+    for name, choose in (("EARLIEST", min), ("LATEST", max)):
+        yield contextual(name, (TIMESTAMPTZ,), TIMESTAMP, _clock_bound(choose), can_fail=False)
     clock, names = (INTEGER, INTEGER, DOUBLE), ("hour", "min", "sec")
     day = (INTEGER,) * 3
     yield Function("make_date", day, DATE, _make_date, parameters=("year", "month", "day"))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import random
 from collections.abc import Callable, Iterator
 from math import inf, isfinite
 
@@ -11,7 +10,7 @@ from splicepy.errors import SqlState
 from splicepy.values import failures
 from splicepy.values.floats import canonical, divide, multiply, overflow, underflow
 from splicepy.values.nan import FLOAT_NAN
-from splicepy.values.routines import Function, Volatility, infallible
+from splicepy.values.routines import Function, infallible
 from splicepy.values.types import DOUBLE
 
 _RADIANS_PER_DEGREE = math.pi / 180
@@ -99,6 +98,3 @@ def routines() -> Iterator[Function]:
     yield infallible("atan2", two, DOUBLE, _trigonometric(math.atan2))
     yield Function("degrees", one, DOUBLE, lambda value: divide(value, _RADIANS_PER_DEGREE))
     yield Function("radians", one, DOUBLE, lambda value: multiply(value, _RADIANS_PER_DEGREE))
-    # The host program's generator is left alone: it may be seeded, and SQL must not advance it.
-    draw = random.SystemRandom().random
-    yield Function("random", (), DOUBLE, draw, can_fail=False, volatility=Volatility.VOLATILE)

@@ -190,8 +190,6 @@ def _settle(
     if len(best) != 1:
         raise _unresolved(name, given, is_operator, ambiguous=bool(best))
     entry, sources = best[0].entry, best[0].sources
-    if isinstance(entry, missing.MissingOverload):
-        raise unsupported(f"function {name}({', '.join(map(format_type, entry.arguments))})")
     arranged = tuple(UNKNOWN if source is None else given[source] for source in sources)
     types = concrete_arguments(best[0].parameters, arranged)
     if not isinstance(entry, Template):
@@ -300,6 +298,13 @@ def resolve_aggregate(name: str, arguments: tuple[SqlType, ...]) -> AggregateFun
     routine = _resolve(name, arguments)
     if not isinstance(routine, AggregateFunction):
         raise SqlState.WRONG_OBJECT_TYPE.error(f"{name} is not an aggregate function")
+    return routine
+
+
+def resolve_in_from(name: str, arguments: tuple[SqlType, ...]) -> Function | TableFunction:
+    """For a name of table functions, of which some overloads may give just one value."""
+    routine = _resolve(name, arguments)
+    assert not isinstance(routine, AggregateFunction)
     return routine
 
 

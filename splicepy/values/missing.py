@@ -2,12 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
-from msgspec import Struct
-
-from splicepy.values.types import INTERVAL, TEXT, TIME, SqlType
-
 FUNCTIONS = """
     col_description convert current_query current_schemas current_time daterange format_type
     int4range int8range jsonb_path_exists_tz jsonb_path_match_tz jsonb_path_query_array_tz
@@ -19,15 +13,3 @@ FUNCTIONS = """
     pg_try_advisory_lock pg_try_advisory_xact_lock plainto_tsquery setseed to_ascii to_regclass
     to_tsquery to_tsvector ts_rank tsrange tstzrange txid_current xmlagg
 """
-
-
-class MissingOverload(Struct, frozen=True):
-    """It takes part in resolution, so that its calls do not fall to another overload."""
-
-    name: str
-    arguments: tuple[SqlType, ...]
-
-
-def routines() -> Iterator[MissingOverload]:
-    yield MissingOverload("timezone", (TEXT, TIME))
-    yield MissingOverload("timezone", (INTERVAL, TIME))

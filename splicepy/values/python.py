@@ -9,8 +9,8 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from splicepy.errors import DatabaseError, SqlState, unsupported
-from splicepy.values import floats, gregorian, numerics, zones
+from splicepy.errors import DatabaseError, SqlState
+from splicepy.values import floats, gregorian, numerics, zoned_times, zones
 from splicepy.values import types as t
 from splicepy.values.datetime_output import format_date, format_interval, format_timestamp
 from splicepy.values.failures import invalid_byte
@@ -57,9 +57,7 @@ def type_of(obj: object) -> SqlType:
     if isinstance(obj, datetime):
         return t.TIMESTAMP if obj.utcoffset() is None else t.TIMESTAMPTZ
     if isinstance(obj, time):
-        if obj.tzinfo is not None:
-            raise unsupported("type time with time zone")
-        return t.TIME
+        return t.TIME if obj.tzinfo is None else t.TIMETZ
     for cls, found in _BY_CLASS.items():
         if isinstance(obj, cls):
             return found
@@ -101,6 +99,12 @@ def _from_time(clock: time) -> int:
     return ((clock.hour * 60 + clock.minute) * 60 + clock.second) * SECOND + clock.microsecond
 
 
+def _from_aware_time(clock: time) -> int:
+    if (offset := clock.utcoffset()) is None:
+        raise SqlState.INVALID_PARAMETER_VALUE.error("a time's zone must have a fixed offset")
+    return zoned_times.join(_from_time(clock), int(offset.total_seconds()) * SECOND)
+
+
 def _from_timedelta(span: timedelta) -> Interval:
     return checked_interval(0, span.days, span.seconds * SECOND + span.microseconds)
 
@@ -114,6 +118,7 @@ _FROM_PYTHON: dict[SqlType, Callable[[Any], Value]] = {
     t.BYTEA: bytes,
     t.DATE: lambda day: day.toordinal() - EPOCH_ORDINAL,
     t.TIME: _from_time,
+    t.TIMETZ: _from_aware_time,
     t.TIMESTAMP: lambda moment: datetime.__sub__(moment, _EPOCH) // _MICROSECOND,
     t.TIMESTAMPTZ: lambda moment: datetime.__sub__(moment, _UTC_EPOCH) // _MICROSECOND,
     t.INTERVAL: _from_timedelta,
@@ -154,6 +159,11 @@ def _to_time(microseconds: int, environment: Environment) -> time:
     return (_EPOCH + microseconds * _MICROSECOND).time()
 
 
+def _to_aware_time(value: int, environment: Environment) -> time:
+    clock, offset = zoned_times.split(value)
+    return _to_time(clock, environment).replace(tzinfo=zones.fixed_zone(offset))
+
+
 def _to_datetime(moment: int, environment: Environment) -> datetime:
     try:
         return _EPOCH + timedelta(0, 0, moment)
@@ -192,6 +202,7 @@ _TO_PYTHON: dict[SqlType, Callable[[Value, Environment], object]] = {
     t.DOUBLE: lambda value, environment: float("nan") if value is FLOAT_NAN else value,
     t.DATE: _to_date,
     t.TIME: _to_time,
+    t.TIMETZ: _to_aware_time,
     t.TIMESTAMP: _to_datetime,
     t.TIMESTAMPTZ: _to_aware_datetime,
     t.INTERVAL: _to_timedelta,
@@ -201,6 +212,8 @@ _TO_PYTHON: dict[SqlType, Callable[[Value, Environment], object]] = {
 
 def to_python(type: SqlType) -> Callable[[Value, Environment], object] | None:
     """What converts a value that is not NULL; None where the value is already the object."""
+    if type in t.REG_TYPES or type in t.VECTOR_TYPES or type == t.XID:
+        return formatter(type)
     if type.element is not None or type.fields is not None:
         from splicepy.values.python_composites import composite_to_python
 

@@ -10,16 +10,15 @@ from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
 
-from splicepy.values.missing import MissingOverload
 from splicepy.values.routines import AggregateFunction, Function, TableFunction, Template
 
 Routine = Function | AggregateFunction | TableFunction
-Entry = Routine | Template | MissingOverload
+Entry = Routine | Template
 
 _PACKAGE = "splicepy.values"
 _COMMON_SCALARS = """
-    binary comparisons concatenation datetime_fields datetimes float_math floats integers intervals
-    numeric_math numerics patterns strings system
+    binary chance comparisons concatenation datetime_fields datetimes float_math floats integers
+    intervals numeric_math numerics patterns strings system zoned_times
 """
 _AGGREGATE_ENDINGS = ("aggregates", "ordered_sets", "statistics", "variance")
 

@@ -13,6 +13,7 @@ from splicepy.values import (
     identifiers,
     integers,
     numerics,
+    zoned_times,
 )
 from splicepy.values import types as t
 from splicepy.values.failures import invalid_byte, invalid_input
@@ -64,6 +65,7 @@ _PARSERS: dict[SqlType, Parser] = {
     t.UUID: binary.parse_uuid,
     t.DATE: datetime_input.parse_date,
     t.TIME: datetime_input.parse_time,
+    t.TIMETZ: datetime_input.parse_timetz,
     t.TIMESTAMP: datetime_input.parse_timestamp,
     t.TIMESTAMPTZ: datetime_input.parse_timestamptz,
     t.INTERVAL: parse_interval,
@@ -90,6 +92,7 @@ PLAIN_FORMATTERS: dict[SqlType, Callable[[Value], str]] = {
     t.UUID: binary.format_uuid,
     t.DATE: datetime_output.format_date,
     t.TIME: datetime_output.format_time,
+    t.TIMETZ: zoned_times.format_timetz,
     t.TIMESTAMP: datetime_output.format_timestamp,
     t.INTERVAL: datetime_output.format_interval,
 }
@@ -200,7 +203,7 @@ def _simple_types(type: SqlType) -> list[SqlType]:
 
 def depends_on_environment(type: SqlType) -> bool:
     """Whether the same text can give different values: by 'now', a setting or the catalog."""
-    moments = (t.DATE, t.TIME, t.TIMESTAMP, t.TIMESTAMPTZ)
+    moments = (t.DATE, t.TIME, t.TIMETZ, t.TIMESTAMP, t.TIMESTAMPTZ)
     return any(each in moments or each in t.REG_TYPES for each in _simple_types(type))
 
 

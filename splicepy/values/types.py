@@ -97,6 +97,7 @@ CHAR = SqlType("bpchar", 1042)  # str, with its padding
 BYTEA = SqlType("bytea", 17)  # bytes
 DATE = SqlType("date", 1082)  # int: days since 2000-01-01; int32's ends are the infinities
 TIME = SqlType("time", 1083)  # int: microseconds since midnight
+TIMETZ = SqlType("timetz", 1266)  # int: see zoned_times.py
 TIMESTAMP = SqlType("timestamp", 1114)  # int: microseconds since 2000-01-01; int64's ends likewise
 TIMESTAMPTZ = SqlType("timestamptz", 1184)  # int: as TIMESTAMP, in UTC
 INTERVAL = SqlType("interval", 1186)  # tuple: (months, days, microseconds)
@@ -147,6 +148,7 @@ _SQL_NAMES = {
     BYTEA: "bytea",
     DATE: "date",
     TIME: "time without time zone",
+    TIMETZ: "time with time zone",
     TIMESTAMP: "timestamp without time zone",
     TIMESTAMPTZ: "timestamp with time zone",
     INTERVAL: "interval",
@@ -176,6 +178,7 @@ _ARRAY_OIDS = {
     BYTEA.oid: 1001,
     DATE.oid: 1182,
     TIME.oid: 1183,
+    TIMETZ.oid: 1270,
     TIMESTAMP.oid: 1115,
     TIMESTAMPTZ.oid: 1185,
     INTERVAL.oid: 1187,
@@ -225,7 +228,7 @@ _NUMBER_OIDS = frozenset(type.oid for type in (*INTEGER_TYPES, NUMERIC, REAL, DO
 _MISSING = """
     bit box cid cidr circle datemultirange daterange inet int4multirange int4range int8multirange
     int8range line lseg macaddr macaddr8 money nummultirange numrange path pg_lsn pg_snapshot point
-    polygon regconfig regdictionary regoper regoperator tid timetz tsmultirange tsquery
+    polygon regconfig regdictionary regoper regoperator tid tsmultirange tsquery
     tsrange tstzmultirange tstzrange tsvector txid_snapshot varbit xid8 xml
 """
 _MAX_LENGTH = 10_485_760
@@ -265,7 +268,7 @@ def _check_modifiers(base: SqlType, modifiers: tuple[int, ...]) -> tuple[int, ..
         if not -1000 <= scale <= 1000:
             raise invalid(f"NUMERIC scale {scale} must be between -1000 and 1000")
         return (first, scale)
-    if base not in (VARCHAR, CHAR, TIME, TIMESTAMP, TIMESTAMPTZ, INTERVAL):
+    if base not in (VARCHAR, CHAR, TIME, TIMETZ, TIMESTAMP, TIMESTAMPTZ, INTERVAL):
         raise SqlState.SYNTAX_ERROR.error(f'type modifier is not allowed for type "{base.name}"')
     if len(modifiers) > 1:
         raise invalid("invalid type modifier")

@@ -25,6 +25,7 @@ _Inputs: TypeAlias = list[Any]
 
 # Up to this many floats are added from the left, so that they round as in PostgreSQL.
 _REFOLDED_FLOATS = 64
+_COUNTERS: list[object] = ["row_number", "rank", "dense_rank"]
 
 
 def window_rows(
@@ -33,7 +34,11 @@ def window_rows(
     """From (partition key, order key, kept columns, *inputs) to (kept columns, *results)."""
     for call, pair in zip(plan.calls, offsets, strict=True):
         check_offsets(call.frame, pair)
+    names = [call.function for call in plan.calls]
     for _, members in groupby(rows, itemgetter(0)):
+        if all(name in _COUNTERS for name in names):
+            yield from _counted(members, list(map(_COUNTERS.index, names)))
+            continue
         held = materialize(host, members)
         partition = Partition(host, plan.order, [row[1] for row in held])
         results = [
@@ -43,6 +48,16 @@ def window_rows(
         for chunk in chunks(zip(map(itemgetter(2), held), *results, strict=True)):
             host.control.check()
             yield from chunk
+
+
+def _counted(rows: Iterable[Row], places: Sequence[int]) -> Iterator[Row]:
+    """The _COUNTERS at `places` look at no later row, so none is held."""
+    number = 0
+    for group, (_, peers) in enumerate(groupby(rows, itemgetter(1)), 1):
+        rank = number + 1
+        for number, row in enumerate(peers, rank):
+            counters = number, rank, group
+            yield row[2], *[counters[place] for place in places]
 
 
 def _evaluate(

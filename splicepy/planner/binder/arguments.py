@@ -18,7 +18,7 @@ from splicepy.values.lookup import (
     choose,
     is_table_function,
     resolve_function,
-    resolve_table_function,
+    resolve_in_from,
 )
 from splicepy.values.routines import AggregateFunction, Function, TableFunction
 from splicepy.values.types import BIGINT, UNKNOWN, format_type
@@ -79,7 +79,7 @@ def _built_in(node: syntax.FunctionCall, binding: Binding, arguments: list[Expr]
             for place, source in enumerate(choice.sources)
         )
     if is_table_function(name):
-        return resolve_table_function(name, types), tuple(arguments)
+        return resolve_in_from(name, types), tuple(arguments)
     return resolve_function(f"VARIADIC {name}" if node.variadic else name, types), tuple(arguments)
 
 

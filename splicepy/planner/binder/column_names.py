@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from splicepy.sql.syntax import queries as syntax
 
 UNNAMED = "?column?"
 
 
-def column_name(node: syntax.Expression) -> str:
-    return _name(node)[0]
+def column_name(node: syntax.Expression, subqueries: Mapping[int, str] | None = None) -> str:
+    """`subqueries` names the column of each scalar subquery, by the id() of its query."""
+    return _name(node, subqueries or {})[0]
 
 
-def _name(node: syntax.Expression) -> tuple[str, bool]:
+def _name(node: syntax.Expression, subqueries: Mapping[int, str]) -> tuple[str, bool]:
     """The name, and whether it is firm enough to show through a cast or a CASE."""
     match node:
         case syntax.ColumnName() | syntax.FunctionCall():
@@ -26,25 +29,16 @@ def _name(node: syntax.Expression) -> tuple[str, bool]:
             return "grouping", True
         case syntax.FieldSelection(field=str(field)):
             return field, True
-        case syntax.Subscript():
-            return _name(node.operand)
+        case syntax.Subscript() | syntax.Collate():
+            return _name(node.operand, subqueries)
         case syntax.Star(qualifier=(*_, relation)):
             return relation, True
         case syntax.ScalarSubquery():
-            return _first_column(node.query), True
+            return subqueries.get(id(node.query), UNNAMED), True
         case syntax.Cast():
-            name, firm = _name(node.operand)
+            name, firm = _name(node.operand, subqueries)
             return (name, True) if firm else (node.type.name, False)
         case syntax.Case():
-            name, firm = _name(node.otherwise) if node.otherwise else (UNNAMED, False)
+            name, firm = _name(node.otherwise, subqueries) if node.otherwise else (UNNAMED, False)
             return (name, True) if firm else ("case", False)
     return UNNAMED, False
-
-
-def _first_column(query: syntax.Query) -> str:
-    match query.body:
-        case syntax.SetOperation(left=left):
-            return _first_column(left)
-        case syntax.Select(items=(first, *_)):
-            return first.alias or column_name(first.expression)
-    return "column1"

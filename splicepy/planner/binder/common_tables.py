@@ -5,13 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeAlias
 
-from splicepy.errors import SqlState
+from splicepy.errors import SqlState, unsupported
 from splicepy.planner.binder.coercion import settle, unify
 from splicepy.planner.binder.context import Bound
 from splicepy.planner.binder.ordering import require_equality
 from splicepy.planner.binder.scope import CommonTable, Scope
 from splicepy.planner.expressions import Expr, Var
-from splicepy.planner.plans import Branch, Plan, RecursiveUnion, With, as_columns
+from splicepy.planner.plans import (
+    Branch,
+    CommonScan,
+    Plan,
+    RecursiveUnion,
+    With,
+    as_columns,
+    filtered,
+)
 from splicepy.sql.syntax import queries as syntax
 from splicepy.values.types import UNKNOWN, format_type
 
@@ -75,6 +83,8 @@ def _definition(
     bind_change: BindChange | None,
 ) -> Bound:
     query = table.query
+    if union is None and (table.search or table.cycle):
+        raise SqlState.SYNTAX_ERROR.error("WITH query is not recursive")
     if not isinstance(query, syntax.Query):
         if bind_change is None:
             message = "WITH clause containing a data-modifying statement must be at the top level"
@@ -83,7 +93,7 @@ def _definition(
     if union is None:
         return scope.bind_query(query, scope)
     return with_common_tables(
-        query.common_tables, scope, lambda inner: _recursion(table.alias, union, inner)
+        query.common_tables, scope, lambda inner: _recursion(table, union, inner)
     )
 
 
@@ -96,13 +106,19 @@ def _renamed(alias: syntax.Alias, names: tuple[str, ...]) -> tuple[str, ...]:
     return (*alias.columns, *names[len(alias.columns) :])
 
 
-def _recursion(alias: syntax.Alias, union: syntax.SetOperation, outer: Scope) -> Bound:
-    binding = outer.binding
+def _recursion(table: syntax.CommonTable, union: syntax.SetOperation, outer: Scope) -> Bound:
+    from splicepy.planner.binder.trails import Trail
+
+    binding, alias = outer.binding, table.alias
     first = outer.bind_query(union.left, outer)
     names, starts = _renamed(alias, first.names), [settle(binding, v) for v in first.values]
     scope, identity = outer.child(), Var(alias.name)
-    previous = Bound(first.plan, tuple(starts), names)
-    scope.common_tables[alias.name] = CommonTable(identity, previous, is_previous_round=True)
+    trail = Trail(table, names, outer)
+    plan, own = computed(first.plan, starts)
+    names, initial = names + trail.names, Branch(plan, (*own, *trail.values(own)))
+    scope.common_tables[alias.name] = CommonTable(
+        identity, Bound(plan, initial.values, names), is_previous_round=True, unstarred=trail.names
+    )
     step = scope.bind_query(union.right, scope)
     if len(step.values) != len(starts):
         raise SqlState.SYNTAX_ERROR.error("each UNION query must have the same number of columns")
@@ -119,8 +135,19 @@ def _recursion(alias: syntax.Alias, union: syntax.SetOperation, outer: Scope) ->
                 hint="Cast the output of the non-recursive term to the correct type.",
             )
         following.append(value)
+    plan, own = computed(step.plan, following)
+    if trail.names:
+        before = _previous_row(plan, identity)[len(starts) :]
+        plan, own = filtered(plan, trail.conditions(before)), (*own, *trail.values(own, before))
     if not union.all:
-        require_equality(starts)
-    columns = tuple(Var(name, type=value.type) for name, value in zip(names, starts, strict=True))
-    branches = Branch(first.plan, tuple(starts)), Branch(step.plan, tuple(following))
-    return Bound(RecursiveUnion(columns, identity, not union.all, *branches), columns, names)
+        require_equality(initial.values)
+    columns = tuple(Var(name, type=v.type) for name, v in zip(names, initial.values, strict=True))
+    rounds = RecursiveUnion(columns, identity, not union.all, initial, Branch(plan, own))
+    return Bound(rounds, columns, names)
+
+
+def _previous_row(step: Plan, identity: Var) -> tuple[Var, ...]:
+    scan = next(n for n in step.walk() if isinstance(n, CommonScan) and n.identity is identity)
+    if not step.output_set.issuperset(scan.columns):
+        raise unsupported("SEARCH or CYCLE where the recursive term groups or combines rows")
+    return scan.columns

@@ -22,7 +22,7 @@ from splicepy.values.types import INTEGER, JSONB, RECORD, SqlType, array_of, for
 _Subscripts = Sequence[syntax.Expression | syntax.Slice]
 
 
-def _applied(binding: Binding, name: str, values: Sequence[Expr]) -> Expr:
+def applied(binding: Binding, name: str, values: Sequence[Expr]) -> Expr:
     return apply(binding, resolve_function(name, tuple([v.type.base for v in values])), values)
 
 
@@ -50,13 +50,13 @@ def bind_array(
             hint="Explicitly cast to the desired type, for example ARRAY[]::integer[].",
             position=node.position,
         )
-    array = _applied(binding, "ARRAY", items)
+    array = applied(binding, "ARRAY", items)
     is_uniform = all(item.type == items[0].type for item in items)
     return replace(array, type=array_of(items[0].type)) if is_uniform else array
 
 
 def make_row(binding: Binding, items: Sequence[Expr]) -> Expr:
-    row = _applied(binding, "ROW", items)
+    row = applied(binding, "ROW", items)
     binding.row_items[id(row)] = row, items
     return row
 
@@ -94,10 +94,10 @@ def bind_subscript(node: syntax.Subscript, scope: Scope, bind: Bind) -> Expr:
     container = bind(node.operand, scope)
     places = _places(container.type, node.subscripts, scope, bind)
     if container.type == JSONB:
-        return _applied(scope.binding, "jsonb_subscript", [container, *places])
+        return applied(scope.binding, "jsonb_subscript", [container, *places])
     if _slices(node.subscripts):
-        return replace(_applied(scope.binding, "SLICE", [container, *places]), type=container.type)
-    element = _applied(scope.binding, "SUBSCRIPT", [container, *places])
+        return replace(applied(scope.binding, "SLICE", [container, *places]), type=container.type)
+    element = applied(scope.binding, "SUBSCRIPT", [container, *places])
     return replace(element, type=container.type.element)
 
 
@@ -120,7 +120,7 @@ def assign_subscripts(
             hint="You will need to rewrite or cast the expression.",
             position=binding.positions.get(id(value)),
         )
-    return replace(_applied(binding, name, [old, part, *places]), type=column.type)
+    return replace(applied(binding, name, [old, part, *places]), type=column.type)
 
 
 def _slices(subscripts: _Subscripts) -> bool:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from splicepy.catalog.objects import PRIMARY_KEY
 from splicepy.errors import SqlState
+from splicepy.planner.binder.matching import computes_same
 from splicepy.planner.binder.scope import Scope
 from splicepy.planner.expressions import Case, Const, Expr, Subquery, Var, constant, in_order
 from splicepy.planner.plans import (
@@ -91,6 +92,9 @@ class Grouper:
     def restate(self, value: Expr) -> Expr:
         if value in self._keys and not isinstance(value, Const):
             return self._keys[value]
+        for key, var in self._keys.items() if value.has_subquery or value.is_volatile else ():
+            if computes_same(value, key, self._scope.binding):
+                return var
         if isinstance(value, Var):
             self._admit(value)
         elif isinstance(value, Subquery):

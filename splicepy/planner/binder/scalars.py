@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import islice
 from typing import assert_never
 
@@ -21,7 +22,7 @@ from splicepy.planner.binder.operators import (
     paired,
     row_is_in,
 )
-from splicepy.planner.binder.scope import Scope
+from splicepy.planner.binder.scope import NamedColumn, Scope
 from splicepy.planner.binder.type_names import resolve_type
 from splicepy.planner.expressions import (
     FALSE,
@@ -48,7 +49,9 @@ from splicepy.values.types import (
     BIGINT,
     BOOLEAN,
     INTEGER,
+    NAME,
     NUMERIC,
+    STRING_TYPES,
     TEXT,
     UNKNOWN,
     SqlType,
@@ -95,9 +98,12 @@ def expand(node: syntax.Expression, scope: Scope) -> list[tuple[str, Expr]] | No
     is_variable = scope.find_range(node.qualifier, node.position) is None
     if variables and is_variable and (fields := variables.fields(node.qualifier)) is not None:
         return fields
-    columns = scope.range(node.qualifier, node.position).columns
+    return starred(scope.range(node.qualifier, node.position).columns, scope)
+
+
+def starred(columns: Sequence[NamedColumn], scope: Scope) -> list[tuple[str, Expr]]:
     scope.binding.read.update(column.var for column in columns)
-    return [(column.name, column.var) for column in columns]
+    return [(column.name, column.var) for column in columns if column.starred]
 
 
 def bind_type(node: syntax.TypeName) -> SqlType:
@@ -124,6 +130,8 @@ def _compound(node: syntax.Expression, scope: Scope, lift: bool) -> Expr:
             return And(operands=parts) if word == "AND" else Or(operands=parts)
         case syntax.Cast():
             return _cast(node, scope, lift)
+        case syntax.Collate():
+            return _collated(bind(node.operand, scope, lift))
         case syntax.FunctionCall():
             return bind_call(node, scope, bind)
         case syntax.Is():
@@ -174,6 +182,13 @@ def _cast(node: syntax.Cast, scope: Scope, lift: bool) -> Expr:
     else:
         value, target = bind(node.operand, scope, lift), resolve_type(scope.binding, node.type)
     return cast(scope.binding, value, target, Coercion.EXPLICIT, node.position)
+
+
+def _collated(value: Expr) -> Expr:
+    if (value.type.element or value.type).base not in (*STRING_TYPES, NAME, UNKNOWN):
+        message = f"collations are not supported by type {format_type(value.type.base)}"
+        raise SqlState.DATATYPE_MISMATCH.error(message)
+    return value
 
 
 def _whole_row(node: syntax.Star, scope: Scope) -> Expr:

@@ -16,7 +16,7 @@ from splicepy.planner.binder.context import Bound
 from splicepy.planner.binder.grouping import Grouper
 from splicepy.planner.binder.locking import lock_rows, refuse_locking
 from splicepy.planner.binder.ordering import require_equality, sort_keys, without_repeats
-from splicepy.planner.binder.scalars import bind, bind_condition, expand
+from splicepy.planner.binder.scalars import bind, bind_condition, expand, starred
 from splicepy.planner.binder.scope import Scope
 from splicepy.planner.binder.sources import bind_sources
 from splicepy.planner.binder.table_calls import add_expansions
@@ -37,12 +37,12 @@ def bind_items(items: Sequence[syntax.SelectItem], scope: Scope) -> tuple[list[E
             if not scope.names.ranges:
                 message = "SELECT * with no tables specified is not valid"
                 raise SqlState.SYNTAX_ERROR.error(message, position=node.position)
-            scope.binding.read.update(column.var for column in scope.names.columns)
-            columns += [(column.name, column.var) for column in scope.names.columns]
+            columns += starred(scope.names.columns, scope)
         elif (fields := expand(node, scope)) is not None:
             columns += fields
         else:
-            columns.append((item.alias or column_name(node), bind(node, scope)))
+            value = bind(node, scope)
+            columns.append((item.alias or column_name(node, scope.binding.subquery_names), value))
     if len(columns) > MAX_RESULT_COLUMNS:
         message = f"target lists can have at most {MAX_RESULT_COLUMNS} entries"
         raise SqlState.TOO_MANY_COLUMNS.error(message)
@@ -66,9 +66,7 @@ def bind_select(
     scope.clause = "HAVING"
     having = bind_condition(node.having, scope, "HAVING") if node.having else TRUE
     scope.clause = "SELECT"
-    # With a star, the items no longer line up with the values.
-    written = [item.expression for item in node.items] if len(node.items) == len(values) else []
-    targets = Targets(values, names, scope, written)
+    targets = Targets(values, names, scope)
     order = [targets.place(item.expression, "ORDER BY") for item in query.order_by]
     distinct_on = [targets.place(item, "DISTINCT ON") for item in node.distinct_on]
     plain_distinct = node.distinct and not distinct_on

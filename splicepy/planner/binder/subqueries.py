@@ -25,6 +25,7 @@ _DEFINITION_CLAUSES = frozenset(
 
 def scalar(node: syntax.Query, scope: Scope) -> Expr:
     query = _one_column(node, scope)
+    scope.binding.subquery_names[id(node)] = query.names[0]
     return Subquery("scalar", query.plan, type=query.values[0].type, operands=query.values)
 
 
@@ -38,6 +39,7 @@ def collected(node: syntax.Query, scope: Scope) -> Expr:
     function = resolve_aggregate("array_agg", (query.values[0].type.base,))
     array = Var("array", type=function.result)
     plan = Aggregate(query.plan, (), (array,), (AggregateCall(function, query.values),))
+    scope.binding.subqueries[plan] = node
     value = Subquery("scalar", plan, type=array.type, operands=(array,))
     return Coalesce(type=array.type, operands=(value, constant((), array.type)))
 
@@ -79,6 +81,7 @@ def _subquery(node: syntax.Query, scope: Scope) -> Bound:
         raise SqlState.FEATURE_NOT_SUPPORTED.error(f"cannot use subquery in {scope.clause}")
     query = scope.bind_query(node, scope)
     plan, columns = as_columns(query.plan, [settle(scope.binding, v) for v in query.values])
+    scope.binding.subqueries[plan] = node
     return replace(query, plan=plan, values=columns)
 
 

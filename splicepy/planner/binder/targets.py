@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from msgspec import Struct
-
 from splicepy.errors import SqlState
 from splicepy.planner.binder.coercion import settle
+from splicepy.planner.binder.matching import computes_same
 from splicepy.planner.binder.scalars import bind
 from splicepy.planner.binder.scope import Scope
 from splicepy.planner.expressions import Expr
@@ -17,15 +16,8 @@ from splicepy.sql.syntax import queries as syntax
 class Targets:
     """A select list, followed by whatever else the query sorts, groups or compares by."""
 
-    def __init__(
-        self,
-        values: list[Expr],
-        names: Sequence[str],
-        scope: Scope,
-        written: Sequence[syntax.Expression] = (),
-    ) -> None:
+    def __init__(self, values: list[Expr], names: Sequence[str], scope: Scope) -> None:
         self.values, self.names, self.scope = values, names, scope
-        self._written = written
 
     def place(self, node: syntax.Expression, clause: str) -> int:
         """Where the value that an ORDER BY, GROUP BY or DISTINCT ON item means stands."""
@@ -33,13 +25,11 @@ class Targets:
         if place is None:
             place = self._by_name(node, clause)
         if place is None:
-            value = bind(node, self.scope)
-            if value not in self.values:  # Subqueries and volatile calls never bind equal.
-                alike = (i for i, item in enumerate(self._written) if _same_syntax(item, node))
-                value = next((self.values[i] for i in alike), value)
-            if value not in self.values:
+            binding, value = self.scope.binding, bind(node, self.scope)
+            alike = (i for i, each in enumerate(self.values) if computes_same(each, value, binding))
+            place = next(alike, len(self.values))
+            if place == len(self.values):
                 self.values.append(value)
-            place = self.values.index(value)
         self.values[place] = settle(self.scope.binding, self.values[place])
         return place
 
@@ -64,13 +54,3 @@ class Targets:
             message = f'{clause} "{node.name}" is ambiguous'
             raise SqlState.AMBIGUOUS_COLUMN.error(message, position=node.position)
         return places[0] if places else None
-
-
-def _same_syntax(one: object, other: object) -> bool:
-    """Whether two trees are equal but for their positions."""
-    if isinstance(one, Struct) and type(one) is type(other):
-        names = [name for name in one.__struct_fields__ if name != "position"]
-        return all(_same_syntax(getattr(one, name), getattr(other, name)) for name in names)
-    if isinstance(one, tuple) and isinstance(other, tuple):
-        return len(one) == len(other) and all(map(_same_syntax, one, other))
-    return one == other

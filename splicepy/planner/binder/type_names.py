@@ -47,4 +47,5 @@ def _element(binding: Binding, node: TypeName) -> SqlType:
         return row_type(found) if isinstance(found, Table | View) else found.type
     if node.schema is None:
         return lookup_type(node.name)  # Which knows the types that only PostgreSQL has.
+    catalog.schema(node.schema)
     raise SqlState.UNDEFINED_OBJECT.error(f'type "{node.schema}.{node.name}" does not exist')

@@ -32,6 +32,7 @@ from splicepy.planner.physical.operators import Elements, KeyBound, TableAccess
 from splicepy.planner.plans import Filter, Scan, SortKey
 from splicepy.planner.rules.push_filters import rejects_nulls
 from splicepy.planner.stored import load_expression
+from splicepy.planner.widening import implied_bounds
 from splicepy.values.lookup import resolve_operator
 from splicepy.values.patterns import like_prefix
 from splicepy.values.types import CHAR, TEXT
@@ -221,11 +222,13 @@ def _find_ranges(keys: list[Expr], conditions: Sequence[Expr], local: frozenset[
             ranges.equal.append(values)
             ranges.used.append(condition)
             continue
-        for operator, value, condition in tests:
+        implied = [bound for bound in implied_bounds(key, conditions) if is_fixed(bound[1])]
+        ranges.inexact += [condition for _, _, condition in implied]
+        for operator, value, condition in tests + implied:
             side = {">": "lower", ">=": "lower", "<": "upper", "<=": "upper"}.get(operator)
             if side and getattr(ranges, side) is None:
                 setattr(ranges, side, KeyBound(value, inclusive=operator.endswith("=")))
-                ranges.used.append(condition)
+                ranges.used += [] if condition in ranges.used else [condition]
         if not (ranges.lower or ranges.upper):
             _add_like_range(ranges, key, conditions)
         break

@@ -11,6 +11,7 @@ from splicepy.sql.expressions.type_names import read_type
 from splicepy.sql.limits import MAX_DEPTH, too_deep
 from splicepy.sql.syntax.queries import (
     Between,
+    Collate,
     Constant,
     Default,
     Expression,
@@ -236,7 +237,7 @@ def _suffixed(reader: Reader, operand: Expression) -> Expression:
         return cast_to(operand, read_type(reader), token.position)
     if token.key == "collate":
         read_collation(reader)
-        return operand
+        return Collate(operand, token.position)
     reader.expect("time", "zone")
     zone = read_expression(reader, ZONE)
     return FunctionCall("timezone", (zone, operand), position=token.position)

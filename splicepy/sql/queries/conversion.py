@@ -214,9 +214,10 @@ def _common_tables(clause: exp.With | None) -> tuple[CommonTable, ...]:
     if clause is None:
         return ()
     members, recursive = _arguments(clause, "expressions recursive")
-    tables = (_arguments(table, "alias this materialized") for table in members)
+    tables = (_arguments(table, "alias this materialized search cycle") for table in members)
     return tuple(
-        CommonTable(alias, _query_or_change(body), kept, recursive) for alias, body, kept in tables
+        CommonTable(alias, _query_or_change(body), kept, recursive, search, cycle)
+        for alias, body, kept, search, cycle in tables
     )
 
 

@@ -21,10 +21,13 @@ from splicepy.sql.queries.bridge import Finished
 from splicepy.sql.queries.grouping import read_grouping
 from splicepy.sql.queries.sources import SourceParser
 from splicepy.sql.syntax.queries import (
+    Cast,
     Constant,
+    Cycle,
     Expression,
     Name,
     NamedWindow,
+    Search,
     SelectItem,
     Star,
     TableReference,
@@ -171,7 +174,13 @@ class SelectParser(SourceParser):
 
     def _parse_ordered(self, parse_method: Any = None) -> exp.Ordered | None:
         reader = self.reader
-        ordered = super()._parse_ordered(self._parse_sort_key)
+        key = self._parse_disjunction()
+        if reader.key == "using":
+            return self._parse_sort_operator(key)
+        if reader.at("asc", "desc"):  # sqlglot would take both.
+            reader.advance()
+            raise reader.syntax_error()
+        ordered = super()._parse_ordered(lambda: key)
         if [reader.peek(back).key for back in (-4, -3, -2, -1)] == [
             "nulls",
             "first",
@@ -182,16 +191,15 @@ class SelectParser(SourceParser):
             raise reader.syntax_error()
         return ordered
 
-    def _parse_sort_key(self) -> Finished:
+    def _parse_sort_operator(self, key: Finished) -> exp.Ordered:
         reader = self.reader
-        key = self._parse_disjunction()
-        if reader.key == "using":
-            reader.refuse("ORDER BY ... USING", reader.advance().position)
-            read_operator_name(reader)
-        elif reader.at("asc", "desc"):  # sqlglot would take both.
-            reader.advance()
-            raise reader.syntax_error()
-        return key
+        position, name = reader.advance().position, read_operator_name(reader)
+        if name not in ("<", ">"):
+            reader.refuse(f"ORDER BY ... USING {name}", position)
+        nulls_first = name == ">"
+        if reader.take("nulls"):
+            nulls_first = reader.expect_any("first", "last") == "first"
+        return exp.Ordered(this=key, desc=name == ">", nulls_first=nulls_first)
 
     def _parse_bounds(self, query: exp.Subquery) -> None:
         """LIMIT or FETCH, and OFFSET, in either order."""
@@ -277,6 +285,36 @@ class SelectParser(SourceParser):
         query = reader.enclosed(self._parse_plannable)
         if isinstance(query, exp.Merge):
             raise unsupported("MERGE inside WITH", position)
-        if reader.key in ("search", "cycle"):
-            raise unsupported(f"WITH ... {reader.key.upper()}", reader.token.position)
-        return exp.CTE(this=query, alias=alias, materialized=materialized)
+        search = self._read_search() if reader.take("search") else None
+        cycle = self._read_cycle() if reader.take("cycle") else None
+        return exp.CTE(
+            this=query, alias=alias, materialized=materialized, search=search, cycle=cycle
+        )
+
+    def _read_search(self) -> Search:
+        reader = self.reader
+        depth_first = reader.expect_any("depth", "breadth") == "depth"
+        reader.expect("first", "by")
+        columns = reader.separated(reader.name)
+        reader.expect("set")
+        return Search(depth_first, columns, reader.name())
+
+    def _read_cycle(self) -> Cycle:
+        reader = self.reader
+        columns = reader.separated(reader.name)
+        reader.expect("set")
+        mark = reader.name()
+        closed: Expression = Constant("boolean", "true")
+        still_open: Expression = Constant("boolean", "false")
+        if reader.take("to"):
+            closed = self._read_mark()
+            reader.expect("default")
+            still_open = self._read_mark()
+        reader.expect("using")
+        return Cycle(columns, mark, closed, still_open, reader.name())
+
+    def _read_mark(self) -> Expression:
+        position, mark = self.reader.token.position, read_operand(self.reader)
+        if not isinstance(mark.operand if isinstance(mark, Cast) else mark, Constant):
+            raise SqlState.SYNTAX_ERROR.error("a cycle mark must be a constant", position=position)
+        return mark

@@ -20,6 +20,7 @@ from splicepy.sql.syntax.queries import (
     FunctionTable,
     Name,
     RowsFrom,
+    Sample,
     TableReference,
     TypedName,
 )
@@ -178,12 +179,16 @@ class SourceParser(BridgedParser):
             reader.expect("as", "of", "system", "time")
             as_of = reader.expression()
             alias = alias or self._parse_source_alias()
-        if reader.key == "tablesample":
-            reader.refuse("TABLESAMPLE", reader.advance().position)
-            read_windowless_call(reader)
-            if reader.take("repeatable"):
-                reader.skip_enclosed()
-        return Finished(this=TableReference(name, alias, as_of))
+        sample = self._read_sample() if reader.take("tablesample") else None
+        return Finished(this=TableReference(name, alias, as_of, sample))
+
+    def _read_sample(self) -> Sample:
+        reader = self.reader
+        name = reader.object_name()
+        arguments = reader.enclosed(reader.expressions)
+        method = FunctionCall(name.name, arguments, name.schema, position=name.position)
+        seed = reader.enclosed(reader.expression) if reader.take("repeatable") else None
+        return Sample(method, seed)
 
     def _at_system_time(self) -> bool:
         return self.reader.at("as", "of", "system")

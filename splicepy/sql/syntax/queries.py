@@ -62,8 +62,7 @@ class Default(Struct, frozen=True):
 class Operator(Struct, frozen=True):
     """`!=` is spelled `<>`; LIKE, ILIKE and their negations are ~~, ~~*, !~~ and !~~*.
 
-    `s SIMILAR TO p` is `s ~ similar_to_escape(p)`, and OPERATOR(pg_catalog.op) is op. COLLATE
-    leaves no node: the parser refuses every collation that does not sort by bytes.
+    `s SIMILAR TO p` is `s ~ similar_to_escape(p)`, and OPERATOR(pg_catalog.op) is op.
     """
 
     name: str
@@ -118,6 +117,13 @@ class Cast(Struct, frozen=True):
 
     operand: Expression
     type: TypeName
+    position: int = 0
+
+
+class Collate(Struct, frozen=True):
+    """It names no collation, since the parser refuses those that do not sort by bytes."""
+
+    operand: Expression
     position: int = 0
 
 
@@ -257,6 +263,7 @@ Expression: TypeAlias = (
     | InList
     | Case
     | Cast
+    | Collate
     | FunctionCall
     | RowConstructor
     | ScalarSubquery
@@ -276,10 +283,16 @@ class Alias(Struct, frozen=True):
     columns: tuple[str, ...] = ()
 
 
+class Sample(Struct, frozen=True):
+    method: FunctionCall
+    seed: Expression | None = None  # REPEATABLE
+
+
 class TableReference(Struct, frozen=True):
     name: Name
     alias: Alias | None = None
     as_of: Expression | None = None  # AS OF SYSTEM TIME
+    sample: Sample | None = None
 
 
 class DerivedTable(Struct, frozen=True):
@@ -372,11 +385,27 @@ class SetOperation(Struct, frozen=True):
     right: Query
 
 
+class Search(Struct, frozen=True):
+    depth_first: bool
+    columns: tuple[str, ...]
+    order: str
+
+
+class Cycle(Struct, frozen=True):
+    columns: tuple[str, ...]
+    mark: str
+    closed: Expression  # The mark of a row that closes a cycle.
+    open: Expression
+    path: str
+
+
 class CommonTable(Struct, frozen=True):
     alias: Alias
     query: Query | Insert | Update | Delete
     materialized: bool | None = None
     recursive: bool = False  # True for each table of a WITH RECURSIVE, whatever it refers to.
+    search: Search | None = None
+    cycle: Cycle | None = None
 
 
 class Locking(Struct, frozen=True):

@@ -9,7 +9,14 @@ from splicepy.errors import SqlState
 from splicepy.values.json import documents, path_functions
 from splicepy.values.json.decoding import record_decoder
 from splicepy.values.json.documents import as_text, kind
-from splicepy.values.routines import ANYELEMENT, Environment, TableFunction, Template
+from splicepy.values.routines import (
+    ANYELEMENT,
+    Environment,
+    Function,
+    TableFunction,
+    Template,
+    contextual,
+)
 from splicepy.values.types import JSON, JSONB, RECORD, TEXT, Row, SqlType, record_of
 
 _invalid = SqlState.INVALID_PARAMETER_VALUE.error
@@ -82,10 +89,13 @@ def _records(name: str, arguments: tuple[SqlType, ...], result: SqlType) -> Tabl
     )
 
 
-def _populating(name: str, arguments: tuple[SqlType, ...]) -> TableFunction:
+def _populating(name: str, arguments: tuple[SqlType, ...]) -> Function | TableFunction:
     if arguments[0].oid != RECORD.oid:
         raise SqlState.DATATYPE_MISMATCH.error(f"first argument of {name} must be a row type")
-    return _records(name, arguments, arguments[0])
+    rows = _records(name, arguments, arguments[0])
+    if name.endswith("set") or rows.with_columns:
+        return rows
+    return contextual(name, arguments, rows.result, lambda *a: next(rows.call(*a)), strict=False)
 
 
 def routines() -> Iterator[TableFunction | Template]:
