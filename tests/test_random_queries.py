@@ -1,77 +1,148 @@
 """Random statements give PostgreSQL's rows, names, types and errors under every kind of plan.
 
-For a longer run: python -m tests.test_random_queries FIRST_SEED LAST_SEED
+For a longer run: python -m tests.test_random_queries QUERIES [FIRST_SEED]
 """
 
+import argparse
 import re
 import sys
 import tempfile
+from collections import Counter
+from contextlib import ExitStack
+from datetime import datetime
+from itertools import count, cycle
 
 import psycopg
 import pytest
 
 import splicepy
 from tests.support import postgres
-from tests.support.random_queries import Generator
+from tests.support.random_calls import CallGenerator
+from tests.support.random_features import FeatureGenerator
+from tests.support.random_values import ZONES
 from tests.support.targets import CONFIGURATIONS, configured
 
-STATEMENTS = 120
+STATEMENTS = 150  # For each seed.
+SHARE_OF_CALLS = 0.3
 ENDS_IN_ORDER_BY = re.compile(r"ORDER BY [^()]*$")
+FIRST_USER_OID = 16384
+AS_WRITTEN = CONFIGURATIONS["no_rewrites"] | CONFIGURATIONS["no_indexscan"]
+
+
+def shown(value):
+    return value.isoformat() if isinstance(value, datetime) else repr(value)
 
 
 def outcome(connection, statement):
+    """A SQLSTATE or the columns; and a message or the rows."""
     try:
         cursor = connection.execute(statement)
+        rows = [", ".join(map(shown, row)) for row in cursor.fetchall()]
     except (psycopg.Error, splicepy.Error) as error:
-        return error.sqlstate, str(error) if error.sqlstate == "XX000" else None
-    rows = list(map(repr, cursor.fetchall()))
-    heading = [(column.name, column.type_code) for column in cursor.description]
+        return error.sqlstate, str(error)
+    heading = [(each.name, min(each.type_code, FIRST_USER_OID)) for each in cursor.description]
     return heading, rows if ENDS_IN_ORDER_BY.search(statement) else sorted(rows)
 
 
-def differences(seed, oracle, directory):
-    generator = Generator(seed)
-    connections = {
-        name: configured(splicepy.connect(directory, autocommit=True), settings)
-        for name, settings in CONFIGURATIONS.items()
-    }
-    for statement in generator.setup():
-        oracle.execute(statement)
-        connections["defaults"].execute(statement)
-    for _ in range(STATEMENTS):
-        statement = generator.statement()
+def is_beyond_postgres(statement, state, message):
+    """It runs FULL JOIN only on equalities, and fails to read min or max by index WITH TIES."""
+    if state == "21000":
+        return "WITH TIES" in statement
+    return state == "0A000" and message.startswith("FULL JOIN")
+
+
+def agree(expected, actual):
+    return expected[0] == actual[0] if isinstance(expected[0], str) else expected == actual
+
+
+class Comparison:
+    """Each query runs with indexes and rewrites, with neither, and under one more kind of plan."""
+
+    def __init__(self):
+        self.counts = Counter()
+        self.seen = set()
+
+    def differences(self, seed, oracle, directory):
+        generator = FeatureGenerator(seed)
+        calls, zone = CallGenerator(generator.random), {"timezone": f"'{generator.pick(ZONES)}'"}
+        with ExitStack() as stack:
+            connections = {}
+            for name, settings in {**CONFIGURATIONS, "as_written": AS_WRITTEN}.items():
+                connection = stack.enter_context(splicepy.connect(directory, autocommit=True))
+                connections[name] = configured(connection, settings | zone)
+            configured(oracle, zone)
+            for statement in (*generator.setup(), *calls.setup()):
+                oracle.execute(statement)
+                connections["defaults"].execute(statement)
+            others = cycle(name for name in CONFIGURATIONS if name != "defaults")
+            for _ in range(STATEMENTS):
+                names = ["defaults", "as_written"]
+                if generator.chance(SHARE_OF_CALLS):
+                    statement = calls.query()
+                else:
+                    statement = generator.statement()
+                    names.append(next(others))
+                for report in self.compare(statement, oracle, {n: connections[n] for n in names}):
+                    yield f"seed {seed}, {report}"
+
+    def compare(self, statement, oracle, connections):
+        if hash(statement) in self.seen:
+            return
+        self.seen.add(hash(statement))
         expected = outcome(oracle, statement)
-        if expected[0] == "0A000":
-            continue  # PostgreSQL runs FULL JOIN only on equalities.
+        if is_beyond_postgres(statement, *expected):
+            self.counts["beyond PostgreSQL"] += 1
+            return
         is_change = statement.startswith(("UPDATE", "DELETE"))
-        for name in [generator.pick(list(connections))] if is_change else connections:
-            if (actual := outcome(connections[name], statement)) != expected:
-                yield f"seed {seed}, {name}: {statement}\n  wanted {expected}\n  actual {actual}"
-                break
-    for connection in connections.values():
-        connection.close()
+        self.counts["changes" if is_change else "queries"] += 1
+        if not is_change:
+            self.counts["raise an error"] += isinstance(expected[0], str)
+            self.counts["return no rows"] += not expected[1]
+        for name in list(connections)[-1:] if is_change else connections:
+            self.counts["executions"] += 1
+            if not agree(expected, actual := outcome(connections[name], statement)):
+                self.counts["differences"] += 1
+                yield f"{name}: {statement}\n  wanted {expected}\n  actual {actual}"
+                return
+
+    def summary(self):
+        counts = self.counts
+        totals = ("queries", "changes", "executions", "beyond PostgreSQL", "differences")
+        shares = ("raise an error", "return no rows")
+        parts = [f"{counts[name]} {name}" for name in totals]
+        parts += [f"{counts[name] / counts['queries']:.1%} {name}" for name in shares]
+        return ", ".join(parts)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(6))
 def test_random_statements_match_postgres(seed, oracle, tmp_path):
-    assert list(differences(seed, oracle, tmp_path)) == []
+    comparison = Comparison()
+    assert list(comparison.differences(seed, oracle, tmp_path)) == []
+    counts = comparison.counts
+    assert counts["raise an error"] + counts["return no rows"] < 0.7 * counts["queries"]
 
 
-def main(first, last):
-    failures = 0
+def main():
+    parser = argparse.ArgumentParser(description="Compare random queries with PostgreSQL.")
+    parser.add_argument("queries", type=int, help="how many distinct ones to compare")
+    parser.add_argument("first_seed", type=int, nargs="?", default=0)
+    options, comparison = parser.parse_args(), Comparison()
     with postgres.running_server() as server:
-        for seed in range(first, last + 1):
+        for seed in count(options.first_seed):
             with (
                 postgres.empty_database(server) as url,
                 psycopg.connect(url, autocommit=True, prepare_threshold=None) as oracle,
                 tempfile.TemporaryDirectory() as directory,
             ):
-                for report in differences(seed, oracle, directory):
-                    failures += 1
+                for report in comparison.differences(seed, oracle, directory):
                     print(report, flush=True)
-    print(f"{(last - first + 1) * STATEMENTS} statements, {failures} differences")
-    return int(failures > 0)
+            is_done = comparison.counts["queries"] >= options.queries
+            if is_done or seed % 20 == 0:
+                print(f"seeds {options.first_seed} to {seed}: {comparison.summary()}", flush=True)
+            if is_done:
+                break
+    return int(comparison.counts["differences"] > 0)
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1]), int(sys.argv[2])))
+    sys.exit(main())

@@ -1,28 +1,16 @@
 """Seeded random schemas, rows and statements, to run on splicepy and PostgreSQL alike.
 
-Values come from small pools, so that joins match and groups repeat. Nothing generated can fail
-for some rows only, since which rows a plan reaches is not defined.
+Nothing generated here can fail for some rows only, since which rows a plan reaches is not defined.
 """
 
 import random
 from itertools import count
 
-POOLS = {
-    "int": ["-2", "0", "1", "2", "3", "5", "8"],
-    "numeric": ["-1.5", "0.0", "1.0", "2.5", "3.0"],
-    "float8": ["'-1.5'::float8", "0::float8", "2::float8", "'NaN'::float8"],
-    "text": ["''", "'a'", "'ab'", "'a b'", "'b'", "'é'"],
-    "char": ["'a'::char(3)", "'ab'::char(3)", "'b'::char(3)"],
-    "date": ["DATE '1999-12-31'", "DATE '2000-01-01'", "DATE '2024-02-29'"],
-    "bool": ["true", "false"],
-}
-DECLARATIONS = {
-    "int": ["smallint", "int", "bigint"],
-    "numeric": ["numeric(6,1)"],
-    "text": ["text", "varchar(10)"],
-    "char": ["char(3)"],
-}
-KINDS = ["int"] * 6 + ["text"] * 2 + list(POOLS)
+from tests.support.random_calls import OPERAND
+from tests.support.random_values import DECLARATIONS, ENUM, FORMS, KIN, POOLS, WITHOUT_EXTREMES
+
+KINDS = ["int"] * 5 + ["text"] * 3 + ["int[]", "jsonb"] + list(POOLS)
+KEY_FORMS = {"text": "(upper({}))", "int": "({} % 3)", "int[]": "({}[1])", "jsonb": "({} ->> 's')"}
 
 
 class Generator:
@@ -41,8 +29,9 @@ class Generator:
         return self.random.sample(items, min(self.random.randint(least, most), len(items)))
 
     def setup(self):
+        yield ENUM
         for table in ("t1", "t2", "t3", "t4"):
-            kinds = ["int", "int", *(self.pick(KINDS) for _ in range(3))]
+            kinds = ["int", "int", *(self.pick(KINDS) for _ in range(4))]
             columns = self.tables[table] = [(f"c{n}", kind) for n, kind in enumerate(kinds)]
             key = self.some(columns, 0, 2)
             parts = [
@@ -51,18 +40,25 @@ class Generator:
             parts += [f"PRIMARY KEY ({', '.join(name for name, _ in key)})"] if key else []
             yield f"CREATE TABLE {table} ({', '.join(parts)})"
             rows = {}
-            for number in range(self.pick([0, 4, 12, 25, 25])):
+            for number in range(self.pick([0, 4, 8, 12, 12, 20, 20, 20])):
                 row = {column: self.literal(column[1], column not in key) for column in columns}
                 rows[tuple(row[column] for column in key) or number] = ", ".join(row.values())
             if rows:
                 yield f"INSERT INTO {table} VALUES ({'), ('.join(rows.values())})"
             for _ in range(self.random.randint(0, 3)):
-                keys = ", ".join(name + self.direction() for name, _ in self.some(columns, 1, 3))
+                keys = ", ".join(map(self.index_key, self.some(columns, 1, 3)))
                 partial = " WHERE c1 IS NOT NULL" if self.chance(0.15) else ""
                 yield f"CREATE INDEX ON {table} ({keys}){partial}"
-        query, kinds = self.select([], 2)
+            if self.chance(0.5):
+                yield f"ANALYZE {table}"
+        query, kinds = self.select([], 1)
         yield f"CREATE VIEW v1 AS {query}"
         self.tables["v1"] = [(f"c{n}", kind) for n, kind in enumerate(kinds)]
+
+    def index_key(self, column):
+        name, kind = column
+        form = KEY_FORMS.get(kind, "{}") if self.chance(0.2) else "{}"
+        return form.format(name) + self.direction()
 
     def direction(self):
         return self.pick(["", "", " DESC"]) + self.pick(["", "", " NULLS FIRST", " NULLS LAST"])
@@ -77,30 +73,46 @@ class Generator:
         matching = [name for name, each in scope if each == kind]
         return self.pick(matching) if matching else self.literal(kind)
 
+    def filled(self, form, scope, depth):
+        return OPERAND.sub(lambda match: self.value(scope, match[1], depth), form)
+
+    def formed(self, scope, kind, depth):
+        """A call that gives the kind; if possible, one of a kind that the scope has."""
+        present = {f"<{each}>" for _, each in scope}
+        fitting = [form for form in FORMS[kind] if any(each in form for each in present)]
+        return f"({self.filled(self.pick(fitting or FORMS[kind]), scope, depth)})"
+
+    def comparable_with(self, kind):
+        kin = next((each for each in KIN if kind in each), [kind])
+        return self.pick(kin) if self.chance(0.15) else kind
+
     def value(self, scope, kind, depth):
         roll = self.random.random()
-        if depth <= 0 or roll < 0.6:
+        if depth <= 0 or roll < 0.45:
             return self.column(scope, kind) if self.chance(0.85) else self.literal(kind)
+        if roll < 0.62 and kind in FORMS:
+            return self.formed(scope, kind, depth - 1)
         one, other = (self.value(scope, kind, depth - 1) for _ in range(2))
         if roll < 0.7:
             return f"{self.pick(['coalesce', 'nullif', 'greatest'])}({one}, {other})"
         if roll < 0.77:
             return f"CASE WHEN {self.condition(scope, depth - 1)} THEN {one} ELSE {other} END"
-        if roll < 0.87 and kind != "bool":
+        if roll < 0.87 and kind not in WITHOUT_EXTREMES:
             source, inner = self.source(scope, 0)
             # The inner column keeps the aggregate in the subquery.
             column = self.column(inner, kind)
             call = self.pick([f"min({column})", f"max({column})"] + ["count(*)"] * (kind == "int"))
             return f"(SELECT {call} FROM {source} WHERE {self.link(inner, scope, depth - 1)})"
-        if kind in ("int", "numeric"):
-            return f"({one} {self.pick('+-')} {other})"
-        return self.condition(scope, depth - 1) if kind == "bool" else one
+        if kind == "bool":
+            return self.condition(scope, depth - 1)
+        return self.formed(scope, kind, depth - 1) if kind in FORMS else one
 
     def link(self, left, right, depth):
         """A condition that mostly ties the two scopes together."""
         parts = []
-        for name, kind in self.some(left, 1, 2):
-            parts.append(f"{name} {self.pick('=====<')} {self.column(right, kind)}")
+        for name, kind in self.some(left, 1, self.pick([1, 2])):
+            other = self.column(right, self.comparable_with(kind))
+            parts.append(f"{name} {self.pick('=====<')} {other}")
         if self.chance(0.3):
             parts[-1] = self.condition(left + right, depth)
         return " AND ".join(parts)
@@ -118,16 +130,19 @@ class Generator:
         if depth > 0 and roll < 0.45:
             test = self.pick(["IN", "IN", "NOT IN", "< ANY", ">= ALL"])
             return f"({one} {test} ({self.query(scope, depth - 1, [kind])[0]}))"
-        if roll < 0.55:
+        if roll < 0.2 or 0.45 < roll < 0.52:
             return f"({one} IS {negation}NULL)"
+        if roll < 0.55:
+            return f"({negation}{self.formed(scope, 'bool', depth - 1)})"
+        kind = self.comparable_with(kind)
         if roll < 0.63:
             return f"({one} {negation}IN ({', '.join(self.literal(kind) for _ in range(3))}))"
         if roll < 0.7:
             return f"({one} {negation}BETWEEN {self.literal(kind)} AND {self.literal(kind)})"
-        if roll < 0.75 and kind == "text":
+        if roll < 0.75 and kind in ("text", "char"):
             return f"({one} {negation}LIKE '{self.pick(['a%', 'a_', '%b', 'a'])}')"
         other = self.literal(kind) if self.chance(0.6) else self.value(scope, kind, depth - 1)
-        operator = self.pick(["=", "=", "=", "<", "<=", ">", ">=", "<>", "IS DISTINCT FROM"])
+        operator = self.pick(["=", "=", "<", "<=", ">", ">=", "<>", "IS DISTINCT FROM"])
         return f"({one} {operator} {other})"
 
     def source(self, outer, depth):
@@ -153,7 +168,7 @@ class Generator:
 
     def select(self, outer, depth, kinds=None):
         source, own = self.source(outer, depth)
-        where = [self.condition(own + outer, depth) for _ in range(self.pick([0, 1, 1, 2]))]
+        where = [self.condition(own + outer, depth) for _ in range(self.pick([0, 0, 1, 1, 1, 2]))]
         tail = f" WHERE {' AND '.join(where)}" if where else ""
         scope = own + outer
         if self.chance(0.25):
@@ -163,7 +178,8 @@ class Generator:
                 (f"count({distinct}{column})", "int"),
                 (f"count({own[0][0]}) {filtered}", "int"),
             ]
-            calls += [(f"max({name})", kind) for name, kind in own if kind != "bool"][:2]
+            extremes = [(f"max({name})", k) for name, k in own if k not in WITHOUT_EXTREMES]
+            calls += self.some(extremes, 2, 2)
             calls += [(f"sum({distinct}{name})", kind) for name, kind in own if kind == "numeric"]
             tail += f" GROUP BY {', '.join(name for name, _ in keys)}" if keys else ""
             scope, depth = keys + calls, 0
@@ -190,17 +206,18 @@ class Generator:
         if self.chance(0.25):  # By every column, so that the order is the only right one.
             places = self.random.sample(range(1, len(kinds) + 1), len(kinds))
             query += " ORDER BY " + ", ".join(f"{place}{self.direction()}" for place in places)
-            query += self.pick(["", " LIMIT 1", " LIMIT 3", " LIMIT 2 OFFSET 1"])
+            limits = ["", " LIMIT 1", " LIMIT 3", " LIMIT 2 OFFSET 1", " FETCH FIRST ROW WITH TIES"]
+            query += self.pick(limits)
         return query, kinds
 
     def statement(self):
         """Mostly a query, and sometimes a change."""
-        if self.chance(0.93):
+        if self.chance(0.97):
             return self.query([], self.pick([0, 1, 1, 2, 2]))[0]
         table = self.pick(["t1", "t2", "t3", "t4"])
         scope = [(f"{table}.{name}", kind) for name, kind in self.tables[table]]
         where = f"WHERE {self.condition(scope, 1)}"
-        if self.chance(0.2):
+        if self.chance(0.1):
             return f"DELETE FROM {table} {where} AND {self.condition(scope, 0)} RETURNING *"
         name, kind = self.pick(self.tables[table])
         return f"UPDATE {table} SET {name} = {self.literal(kind, False)} {where} RETURNING *"
