@@ -8,10 +8,9 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from splicepy.access import grants, ownership, roles
-from splicepy.access.authority import owner_of
 from splicepy.access.context import ROUTINE_KINDS, Command, named_database
 from splicepy.access.statements import StatementCheck
-from splicepy.catalog.objects import Routine, TableIndex
+from splicepy.catalog.objects import Routine, Table
 from splicepy.errors import Error, SqlState
 from splicepy.sql.syntax import definitions as ddl
 from splicepy.sql.syntax import roles as syntax
@@ -60,8 +59,8 @@ def define(command: Command, node: Any, apply: Callable[[Any], T]) -> T | str:
             return _alter_table(command, node, apply)
         case CreateRoutine():
             return _create_routine(command, node, apply)
-        case ddl.RefreshMaterializedView() | ddl.Reindex(kind="table" | "index"):
-            return _as_owner(command, node, apply)
+        case ddl.RefreshMaterializedView():
+            return _refresh(command, node, apply)
     return apply(node)
 
 
@@ -110,18 +109,10 @@ def _create_routine(command: Command, node: CreateRoutine, apply: Callable[[Any]
     return outcome
 
 
-def _as_owner(
-    command: Command, node: ddl.RefreshMaterializedView | ddl.Reindex, apply: Callable[[Any], T]
-) -> T:
-    """These run code that the relation's owner chose, which must not get the user's rights."""
-    found = command.change.find(node.name)
-    relation = found.table if isinstance(found, TableIndex) else found
-    if relation is None or owner_of(relation) == command.user.id:
+def _refresh(command: Command, node: ddl.RefreshMaterializedView, apply: Callable[[Any], T]) -> T:
+    relation = command.change.find(node.name)
+    if not isinstance(relation, Table) or command.catalog.is_temporary(relation):
         return apply(node)
-    host, identity = command.gate.host, command.gate.identity
     name = Name(node.name.name, command.catalog.objects[relation.schema_id].name)
-    host.adopt(host.settings.acting(command.gate.definer(relation)))
-    try:
+    with command.gate.as_owner(relation):
         return apply(replace(node, name=name))
-    finally:
-        host.adopt(host.settings.acting(identity))

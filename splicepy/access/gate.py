@@ -7,7 +7,8 @@ catalog, and every GRANT, REVOKE or change of a role makes a new catalog.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
 from msgspec.structs import replace
@@ -53,6 +54,8 @@ class Settings(Protocol):
 
 
 class GuardedHost(Host, Protocol):
+    lasting_settings: Any
+
     @property
     def settings(self) -> Settings: ...
     def adopt(self, settings: Any) -> None: ...
@@ -125,6 +128,28 @@ class Gate:
 
     def definer(self, item: objects.SchemaObject) -> Identity:
         return replace(self.identity, definer=owner_of(item))
+
+    @contextmanager
+    def as_owner(self, item: objects.SchemaObject) -> Iterator[None]:
+        """Run code that a relation's owner chose. It never gets the user's rights, even later."""
+        host = self.host
+        if owner_of(item) == self.identity.user:
+            yield
+            return
+        settings, lasting = host.settings, host.lasting_settings
+        put_off = len(host.deferred.agenda) if host.deferred else 0
+        host.adopt(settings.acting(replace(self.definer(item), restricted=True)))
+        try:
+            yield
+            if host.deferred and len(host.deferred.agenda) > put_off:
+                self.require_unrestricted("defer a trigger or a check")
+        finally:
+            host.lasting_settings = lasting
+            host.adopt(settings)
+
+    def require_unrestricted(self, action: str) -> None:
+        if self.identity.restricted:
+            raise refusal(f"cannot {action} within security-restricted operation")
 
     def settings(self) -> dict[str, str]:
         identity, catalog = self.identity, self.host.catalog
@@ -242,6 +267,8 @@ class Gate:
             return item
         from splicepy.access.admission import admit
 
+        if self.identity.restricted and _is_temporary(catalog, item):
+            self.require_unrestricted("create or change a temporary object")
         return admit(self.authority(catalog), item)
 
     def inquire(self, function: str, *arguments: Value) -> Value:
@@ -272,6 +299,10 @@ class Gate:
         return visible_rows(self, view, others)
 
 
+def _is_temporary(catalog: Catalog, item: object) -> bool:
+    return isinstance(item, objects.SchemaObject) and catalog.is_temporary(item)
+
+
 def _names_role(node: object, catalog: Catalog) -> bool:
     """Whether even the first superuser needs this package for a change of the catalog."""
     match node:
@@ -281,6 +312,6 @@ def _names_role(node: object, catalog: Catalog) -> bool:
             return any(isinstance(action, ddl.SetOwner) for action in node.actions)
         case ddl.Comment():
             return node.kind in ("role", "database")
-        case ddl.RefreshMaterializedView() | ddl.Reindex():
+        case ddl.RefreshMaterializedView():
             return bool(catalog.roles)
     return isinstance(node, RoleStatement | ddl.ChangeOwner)

@@ -20,6 +20,7 @@ class Identity(Struct, frozen=True):
     session: int  # SET SESSION AUTHORIZATION
     role: int | None = None  # SET ROLE
     definer: int | None = None  # The owner of the code that is running with its owner's rights.
+    restricted: bool = False  # That code must leave nothing in the session; see `Gate.as_owner`.
 
     @property
     def user(self) -> int:

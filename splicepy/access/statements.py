@@ -13,7 +13,15 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from msgspec.structs import replace
 
 from splicepy.access.admission import other_owner
-from splicepy.access.authority import Guarded, database_of, denied, refusal
+from splicepy.access.authority import (
+    Authority,
+    Guarded,
+    authority_of,
+    database_of,
+    denied,
+    owner_of,
+    refusal,
+)
 from splicepy.access.context import ROUTINE_KINDS, Command
 from splicepy.catalog.catalog import TEMPORARY_SCHEMA, Catalog
 from splicepy.catalog.objects import Routine, Schema, Sequence, Table, TableIndex, View
@@ -48,6 +56,7 @@ _CHECKED_ELSEWHERE = (
     | commands.Unlisten
     | RoleStatement
     | ddl.ChangeOwner
+    | ddl.CreateExtension  # None can be made.
 )
 _TO_LOCK = {
     "access share": ("select",),
@@ -78,7 +87,7 @@ class StatementCheck:
     def _creates(self, node: object) -> bool:
         user = self._user
         match node:
-            case ddl.CreateSchema() | ddl.CreateExtension():
+            case ddl.CreateSchema():
                 user.require(database_of(self._catalog), "create")
             case ddl.CreateTable():
                 self._require_room(node.name, node.temporary)
@@ -125,7 +134,7 @@ class StatementCheck:
                 pass  # `commands.define` runs these, and checks them.
             case ddl.Rename():
                 self._require_owner(node.kind, node.name, node.arguments, node.kind != "type")
-            case ddl.SetSchema() | ddl.Comment():
+            case ddl.SetSchema() | ddl.Comment() | routines.AlterRoutine():
                 self._require_owner(node.kind, node.name, node.arguments)
             case ddl.Reindex(kind="database" | "system"):
                 self._user.require_owner(database_of(self._catalog))
@@ -149,10 +158,22 @@ class StatementCheck:
                 privileges = _TO_LOCK.get(node.mode, ("update", "delete", "truncate"))
                 for name in node.tables:
                     if relation := self._find("table", name):
-                        self._user.require(relation, *privileges)
+                        self._lock(self._user, relation, privileges, set())
             case _:
                 return False
         return True
+
+    def _lock(
+        self, user: Authority, relation: Guarded, privileges: tuple[str, ...], seen: set[int]
+    ) -> None:
+        """Locking a view locks what it reads, which its owner must be allowed to."""
+        user.require(relation, *privileges)
+        if isinstance(relation, View) and relation.id not in seen:
+            seen.add(relation.id)
+            owner = authority_of(self._catalog, owner_of(relation))
+            for used in (self._catalog.objects[used_id] for used_id, _ in relation.query.uses):
+                if isinstance(used, Table | View):
+                    self._lock(owner, used, privileges, seen)
 
     def _alter_table(self, node: ddl.AlterTable) -> None:
         table = self._require_owner("table", node.name)

@@ -29,7 +29,7 @@ class AdvisoryLocks:
     def lock(self, key: bytes, shared: bool, for_session: bool, wait: bool) -> bool:
         block, held = self._session.open_block(), (key, _mode(shared))
         if self._holds(held):
-            self._ask(self._confirm_held)
+            self._ask(self._locks.confirm)
         elif not self._acquire(held, block.transaction.id if wait else None):
             return False
         if for_session:
@@ -47,7 +47,7 @@ class AdvisoryLocks:
             name = "ShareLock" if shared else "ExclusiveLock"
             self._host.notice(f"you don't own a lock of type {name}", "warning")
             return False
-        self._ask(self._confirm_held)
+        self._ask(self._locks.confirm)
         self.give_back(held, for_session=True)
         return True
 
@@ -73,8 +73,8 @@ class AdvisoryLocks:
         self._host.holds_advisory = False
 
     def confirm(self, transaction: Transaction) -> None:
-        """Let no writes commit that were made under locks which a cluster has since lost."""
-        if self._host.manager.address is not None and transaction.has_writes:
+        """Let no writes commit that were made under locks which have since been lost."""
+        if transaction.has_writes:
             self._ask(lambda: self._locks.confirm(transaction.id))
 
     def _holds(self, held: Held) -> bool:
@@ -104,10 +104,6 @@ class AdvisoryLocks:
         elif free := [held for held in candidates if not self._holds(held)]:
             with suppress(Error):  # Then they are all lost, which the next use reports.
                 self._locks.release(free)
-
-    def _confirm_held(self) -> None:
-        if self._host.manager.address is not None:
-            self._locks.confirm()
 
     def _ask(self, call: Callable[[], T]) -> T:
         """A loss is reported once. It ends the transaction, and the session then holds nothing."""

@@ -25,11 +25,15 @@ from splicepy.txn.session_locks import SESSION_LOCKS
 if TYPE_CHECKING:
     from splicepy.session.session import Session
 
+_CHANGING_THE_SESSION = syntax.Prepare | syntax.Deallocate | syntax.CloseCursor | syntax.Discard
+
 
 def run_command(session: Session, node: syntax.Statement, parameters: Sequence[object]) -> Result:
     if isinstance(node, Steering):
         return steer(session, node)
     session.check_not_failed()
+    if isinstance(node, _CHANGING_THE_SESSION):
+        session.host.gate.require_unrestricted("change prepared statements or cursors")
     match node:
         case syntax.Explain():
             return explain(session, node, parameters)
@@ -49,7 +53,7 @@ def run_command(session: Session, node: syntax.Statement, parameters: Sequence[o
             from splicepy.executor.write.deferred import set_constraints
 
             warn_if_alone(session, "SET CONSTRAINTS")
-            session.in_statement(lambda *now: set_constraints(*now, node))
+            session.in_statement(lambda run, catalog: set_constraints(run, catalog, node))
             return Result("SET CONSTRAINTS")
         case syntax.Discard():
             _discard(session, node.target)

@@ -40,7 +40,7 @@ class Cursor:
         self.name, self.hold, self.binary = node.name, node.hold, node.binary
         self.columns, self.scroll = columns, may_go_back
         self.text, self.created_at = session.host.control.statement, time()
-        self._host, self._cursors = session.host, session.named.cursors
+        self._host, self._cursors = session.host, session.host.named.cursors
         self._start: Callable[[], Result] | None = start if may_go_back else None
         self._source: Result | None = start()
         self._history: RowHistory | None = None
@@ -181,6 +181,8 @@ def _declare(session: Session, node: syntax.DeclareCursor, parameters: Sequence[
     if not node.hold and session.is_outside_block:
         message = "DECLARE CURSOR can only be used in transaction blocks"
         raise SqlState.NO_ACTIVE_SQL_TRANSACTION.error(message)
+    if node.hold:
+        session.host.gate.require_unrestricted("create a cursor WITH HOLD")
     cursor = session.in_statement(lambda *now: _open(session, node, parameters, *now))
     session.named.cursors[node.name] = cursor
     session.open_block().attach(cursor)

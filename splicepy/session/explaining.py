@@ -30,7 +30,7 @@ def explain(session: Session, node: syntax.Explain, parameters: Sequence[object]
 
         request = session.named.statement(statement.name).request
         parameters = arguments_for(session, statement, parameters)
-        statement = request and request.node()
+        statement = request.node() if request else None
     if not isinstance(statement, syntax.Plannable):
         raise unsupported("EXPLAIN of this prepared statement")
     return session.in_statement(lambda *now: _explain(session, node, statement, parameters, *now))

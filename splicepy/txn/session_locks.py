@@ -31,9 +31,9 @@ class SessionLocks:
         self._oracle.end(self._owner, None)
 
     def confirm(self, transaction: int | None = None) -> None:
-        """Raise if a cluster's leader has lost these locks.
+        """Raise if these locks went with the process that kept them.
 
-        The transaction is first tied to that leader, so that it cannot commit without them.
+        The transaction is first tied to that process, so that it cannot commit without them.
         """
         if transaction is not None:
             self._oracle.locks.try_each(transaction, [])
