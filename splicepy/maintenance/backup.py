@@ -13,9 +13,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.rows import read_catalog
 from splicepy.errors import DatabaseError, OperationalError, SqlState
 from splicepy.maintenance.files import entries, file_errors, owning
+from splicepy.maintenance.lasting import Lasting
 from splicepy.maintenance.manifest import (
     DRAFT,
     MANIFEST,
@@ -76,11 +78,13 @@ def back_up(
         piece = Piece(number, base is None, time, snapshot.slot, feed.mark(snapshot))
         for unlisted in directory.glob(f"{number:06}-*.gz"):
             unlisted.unlink()
+        view = feed.view(control, base or snapshot)
+        catalog = read_catalog(view)
         if base is None:
-            writes = _everything(feed.view(control, snapshot), time)
+            writes = _everything(view, catalog, time)
         else:
             writes = feed.writes(control, base, snapshot)
-        piece = write_piece(directory, piece, _state(manager), writes)
+        piece = write_piece(directory, piece, _state(manager), Lasting(catalog).only(writes))
         write_manifest(directory, Manifest(feed.identity.hex(), [*pieces, piece]))
         with _despite_failed_store(notes):
             feed.follow(str(directory), snapshot, hold_hours * 3600)
@@ -152,7 +156,7 @@ def _state(manager: TransactionManager) -> State:
     return State(float(manager.retention_seconds), counters)
 
 
-def _everything(view: View, unix_microseconds: int) -> Iterator[Writes]:
-    for storage in (*RESERVED_TABLES, *read_catalog(view).storages()):
+def _everything(view: View, catalog: Catalog, unix_microseconds: int) -> Iterator[Writes]:
+    for storage in (*RESERVED_TABLES, *catalog.storages()):
         for keys, values in view.scan(storage, b"", b""):
             yield Writes(unix_microseconds, storage, keys, values)

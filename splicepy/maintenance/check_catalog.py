@@ -10,8 +10,11 @@ from splicepy.catalog.objects import (
     PRIMARY_KEY,
     ROW_ID,
     WHOLE_OBJECT,
+    CatalogObject,
+    EnumType,
     ForeignKey,
     Index,
+    Routine,
     Schema,
     SchemaObject,
     Sequence,
@@ -20,20 +23,25 @@ from splicepy.catalog.objects import (
     uses_of,
 )
 from splicepy.catalog.objects import View as SqlView
+from splicepy.catalog.roles import Database, Role, roles_used
 from splicepy.catalog.rows import (
     CATALOG_STORAGE,
     PUBLIC_SCHEMA,
     decode_object,
     name_key,
+    names_of,
     object_key,
 )
 from splicepy.errors import Error
 from splicepy.maintenance.findings import Findings
 from splicepy.txn import TransactionManager, View
 from splicepy.txn.records import ID_COUNTER
+from splicepy.values.types import TRIGGER
 
 
-def subject_of(catalog: Catalog, item: SchemaObject) -> str:
+def subject_of(catalog: Catalog, item: CatalogObject) -> str:
+    if isinstance(item, Role | Database):
+        return f'{type(item).__name__.lower()} "{item.name}"'
     schema = None if isinstance(item, Schema) else catalog.objects.get(item.schema_id)
     return f'{kind_of(item)} "{f"{schema.name}." if schema else ""}{item.name}"'
 
@@ -54,16 +62,26 @@ def check_catalog(
                 findings.fault(subject, f"its id or storage {number} is used twice")
             elif number >= next_id and number != PUBLIC_SCHEMA.id:
                 findings.fault(subject, f"its id or storage {number} would be given out again")
-        problems = list(_dangling_uses(catalog, item))
+        problems = [*_dangling_uses(catalog, item), *_stale_enums(catalog, item)]
+        if isinstance(item, Table | SqlView):
+            problems += _trigger_problems(catalog, item)
         if isinstance(item, Table):
             problems += _table_problems(catalog, item, storages)
         for problem in problems:
             findings.fault(subject, problem)
             unsound.add(item.id)
+    for each in _everything(catalog):
+        for role_id in sorted(roles_used(each) - catalog.authorities.keys()):
+            problem = f"it refers to role {role_id}, which does not exist"
+            findings.fault(subject_of(catalog, each), problem)
     return catalog, [table for table in catalog.tables() if table.id not in unsound]
 
 
-def _objects(view: View, findings: Findings) -> Iterator[SchemaObject]:
+def _everything(catalog: Catalog) -> list[CatalogObject]:
+    return [*catalog.objects.values(), *catalog.authorities.values()]
+
+
+def _objects(view: View, findings: Findings) -> Iterator[CatalogObject]:
     for keys, rows in view.scan(CATALOG_STORAGE, b"o", b"p"):
         for key, row in zip(keys, rows, strict=True):
             number = int.from_bytes(key[1:])
@@ -84,20 +102,21 @@ def _check_names(view: View, catalog: Catalog, findings: Findings) -> None:
         for keys, owners in view.scan(CATALOG_STORAGE, b"n", b"o")
         for key, owner in zip(keys, owners, strict=True)
     }
-    for item in catalog.objects.values():
-        names = [item.name]
-        if isinstance(item, Table):
-            names += [index.name for index in item.indexes]
-            names += [item.primary_key_name] if item.primary_key_name else []
-        for name in names:
-            key = name_key(0 if isinstance(item, Schema) else item.schema_id, name)
+    for item in _everything(catalog):
+        for schema_id, name in sorted(names_of(item)):
+            key = name_key(schema_id, name)
             if stored.get(key) == object_key(item.id):
                 del stored[key]
             else:
-                findings.fault(subject_of(catalog, item), f'the name "{name}" is not held for it')
+                problem = f'the name "{_shown(name)}" is not held for it'
+                findings.fault(subject_of(catalog, item), problem)
     for key in stored:
-        name = key[len(name_key(0, "")) :].decode(errors="replace")
+        name = _shown(key[len(name_key(0, "")) :].decode(errors="replace"))
         findings.fault("catalog", f'the name "{name}" is held for an object that does not bear it')
+
+
+def _shown(name: str) -> str:
+    return name.partition("\0")[0]
 
 
 def _stored_parts(table: Table) -> list[Table | Index]:
@@ -121,6 +140,25 @@ def _dangling_uses(catalog: Catalog, item: SchemaObject) -> Iterator[str]:
             yield f"it refers to column {column_id} of {subject_of(catalog, used)}, which is gone"
 
 
+def _stale_enums(catalog: Catalog, item: SchemaObject) -> Iterator[str]:
+    for column in item.columns if isinstance(item, Table | SqlView) else ():
+        kind = column.type.element or column.type
+        enum = catalog.objects.get(kind.oid) if kind.labels is not None else None
+        if isinstance(enum, EnumType) and enum.type != kind:
+            yield f'column "{column.name}" has other labels than {subject_of(catalog, enum)}'
+
+
+def _trigger_problems(catalog: Catalog, relation: Table | SqlView) -> Iterator[str]:
+    columns = {WHOLE_OBJECT, *(column.id for column in relation.columns)}
+    for trigger in relation.triggers:
+        function = catalog.objects.get(trigger.function_id)
+        if function and not (isinstance(function, Routine) and function.result == TRIGGER):
+            yield f'trigger "{trigger.name}" does not refer to a trigger function'
+        for owner, column_id in trigger.uses(relation.id):
+            if owner == relation.id and column_id not in columns:
+                yield f'trigger "{trigger.name}" refers to column {column_id}, which does not exist'
+
+
 def _table_problems(catalog: Catalog, table: Table, storages: set[int]) -> Iterator[str]:
     ids, names = {c.id for c in table.columns}, {c.name for c in table.columns}
     if not len(ids) == len(names) == len(table.columns):
@@ -130,9 +168,10 @@ def _table_problems(catalog: Catalog, table: Table, storages: set[int]) -> Itera
     mentions = [("its key", set(table.key))]
     mentions += [(f'index "{index.name}"', index.column_ids) for index in table.indexes]
     mentions += [(f'constraint "{key.name}"', set(key.columns)) for key in table.foreign_keys]
-    for check in table.checks:
-        columns = {column for owner, column in check.condition.uses if owner == table.id}
-        mentions.append((f'constraint "{check.name}"', columns))
+    forms = [(f'constraint "{check.name}"', check.condition) for check in table.checks]
+    forms += [(f'column "{c.name}"', c.generated) for c in table.columns if c.generated]
+    for part, form in forms:
+        mentions.append((part, {column for owner, column in form.uses if owner == table.id}))
     for part, columns in mentions:
         for column_id in sorted(columns - {WHOLE_OBJECT, *table.positions}):
             yield f"{part} refers to column {column_id}, which does not exist"

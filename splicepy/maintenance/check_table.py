@@ -24,7 +24,7 @@ from splicepy.storage.codec import RowCodec
 from splicepy.txn import View
 from splicepy.values.routines import Environment, Volatility
 from splicepy.values.text import formatter
-from splicepy.values.types import Row
+from splicepy.values.types import Row, comparison_key
 
 _LONGEST_SHOWN = 60
 
@@ -43,7 +43,14 @@ class TableCheck:
         self._required = [place for place, column in enumerate(table.columns) if column.not_null]
         self._indexes = [IndexFormat(table, index) for index in table.indexes]
         self._claimed = dict.fromkeys(self._indexes, 0)
-        self._links = [Link(table, key, catalog.table(key.parent_id)) for key in table.foreign_keys]
+        valid = (key for key in table.foreign_keys if not key.not_valid)
+        self._links = [Link(table, key, catalog.table(key.parent_id)) for key in valid]
+        columns = row_variables(table)
+        self._generated = {
+            place: compile_row_function([*columns.values()], [load_expression(form, columns)])
+            for place, form in enumerate(column.generated for column in table.columns)
+            if form is not None
+        }
         self._checks = dict(self._compile_checks())
 
     def run(self, next_row_id: int | None) -> None:
@@ -52,6 +59,8 @@ class TableCheck:
             self._found.rows += len(keys)
             rows = list(self._decode(keys, values))
             self._check_constraints(rows)
+            self._check_labels(rows)
+            self._check_generated(rows)
             for index in self._indexes:
                 self._check_rows_have_entries(index, rows)
             for link in self._links:
@@ -64,10 +73,12 @@ class TableCheck:
             self._found.entries += entries
             if entries != self._claimed[index]:
                 self._check_entries_have_rows(index)
+            if index.index.deferrable or (index.index.unique and not index.index.nulls_distinct):
+                self._check_neighbours_differ(index)
 
     def _compile_checks(self) -> Iterator[tuple[str, Callable[[Environment, Row], Row]]]:
         columns = row_variables(self._table)
-        for check in self._table.checks:
+        for check in (each for each in self._table.checks if not each.not_valid):
             condition = load_expression(check.condition, columns)
             if condition.volatility is Volatility.IMMUTABLE:
                 yield check.name, compile_row_function([*columns.values()], [condition])
@@ -103,6 +114,44 @@ class TableCheck:
                         self._row_fault(row, f'violates check constraint "{name}"')
                 except Error as error:
                     self._row_fault(row, f'fails check constraint "{name}": {_reason(error)}')
+
+    def _check_labels(self, rows: list[Row]) -> None:
+        for place, column in enumerate(self._table.columns):
+            labels = (column.type.element or column.type).labels
+            if labels is None:
+                continue
+            known = {None, *(position for _, position in labels)}
+            for row in rows:
+                values = row[place] or () if column.type.element else (row[place],)
+                if not known.issuperset(values):
+                    self._row_fault(row, f'has a value in "{column.name}" that its enum lacks')
+
+    def _check_generated(self, rows: list[Row]) -> None:
+        for place, compute in self._generated.items():
+            column = self._table.columns[place]
+            key = comparison_key(column.type) or (lambda value: value)
+            for row in rows:
+                try:
+                    pair = row[place], compute(self._environment, row)[0]
+                except Error as error:
+                    self._row_fault(row, f'cannot generate "{column.name}": {_reason(error)}')
+                    continue
+                stored, right = (None if value is None else key(value) for value in pair)
+                if stored != right:
+                    self._row_fault(row, f'has a wrong value in generated column "{column.name}"')
+
+    def _check_neighbours_differ(self, index: IndexFormat) -> None:
+        """For a unique index in which equal values would not share a key."""
+        previous: bytes | None = None
+        previous_row: Row = ()
+        for batch in self._view.scan(index.storage_id, b"", b""):
+            for entry in zip(*batch, strict=True):
+                values, row_key = index.key_values(*entry), index.row_key(*entry)
+                prefix = index.codec.prefix(values)
+                if prefix == previous and not (index.index.nulls_distinct and None in values):
+                    rows = " and ".join(map(self._name_by_key, (previous_row, row_key)))
+                    self._index_fault(index, f"{rows} violate its uniqueness")
+                previous, previous_row = prefix, row_key
 
     def _check_parents(self, link: Link, rows: list[Row]) -> None:
         problem = f'violates foreign key constraint "{link.key.name}"'

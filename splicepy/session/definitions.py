@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from splicepy.catalog.objects import Table, View
+from splicepy.catalog.temporary import sweep_abandoned
 from splicepy.executor.ddl import tables, views
 from splicepy.executor.ddl.context import SchemaChange
 from splicepy.executor.ddl.statements import apply_definition
-from splicepy.executor.ddl.temporary import sweep_abandoned
 from splicepy.executor.write.triggers import Triggers
 from splicepy.executor.write.writer import complete_statement
 from splicepy.session.preparing import Planning, types_of
@@ -17,7 +17,6 @@ from splicepy.session.results import Result
 from splicepy.sql.identifiers import quote_identifier
 from splicepy.sql.parser import parse
 from splicepy.sql.syntax import definitions as syntax
-from splicepy.sql.syntax.commands import LockTables
 from splicepy.sql.syntax.queries import Query
 
 if TYPE_CHECKING:
@@ -27,8 +26,7 @@ if TYPE_CHECKING:
 def define(
     session: Session, node: object, parameters: Sequence[object], change: SchemaChange
 ) -> Result:
-    if not isinstance(node, LockTables):
-        sweep_abandoned(change)
+    sweep_abandoned(session.host.manager, change.catalog)
     match node:
         case syntax.CreateTableAs():
             return _create_table_as(session, node, parameters, change)

@@ -13,10 +13,9 @@ _REFUSED = "refused"
 _OPENINGS = {
     "definitions": "create, drop, truncate",
     "alterations": "alter",
-    "objects": """comment, refresh, reindex, create type|extension,
-        alter type|function|procedure|routine|trigger""",
+    "objects": """comment, refresh, reindex, create type|extension, alter type|trigger""",
     "routines": """call, do, create |or_replace function|procedure|trigger|constraint_trigger,
-        drop function|procedure|routine|trigger""",
+        drop function|procedure|routine|trigger, alter function|procedure|routine""",
     "roles": """grant, revoke, reassign, drop owned, alter default,
         create|alter|drop role|user|group""",
     "session": """prepare, execute, deallocate, declare, fetch, move, close, discard, unlisten,

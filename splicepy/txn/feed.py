@@ -55,10 +55,10 @@ class Feed:
             control.check()
 
     def writes(self, control: Control, after: Snapshot, last: Snapshot) -> Iterator[Writes]:
-        """Yield, in commit order, what was written between two snapshots."""
+        """Yield, in order of commit and then of table, what was written between two snapshots."""
         for record in log.read_records(self._store, after.slot, last.slot):
             dropped = set(record.dropped)
-            for change in record.changes:
+            for change in sorted(record.changes, key=lambda change: change.table):
                 if change.table not in dropped:
                     for keys, values in self._written(change, record.timestamp):
                         control.check()

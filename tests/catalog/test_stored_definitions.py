@@ -8,6 +8,7 @@ from splicepy.catalog.rows import decode_object, encode_object
 GOLDEN = Path(__file__).with_name("definitions.jsonl")
 DEFINITIONS = """
     CREATE SCHEMA s;
+    SET search_path = s;
     CREATE TABLE s.a (
         id serial PRIMARY KEY,
         code char(2) UNIQUE DEFAULT 'xyz'::char(2),

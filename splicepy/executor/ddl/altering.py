@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from splicepy.catalog.objects import Table, View, kind_of
 from splicepy.errors import SqlState
 from splicepy.executor.ddl.column_types import change_types
@@ -10,7 +12,9 @@ from splicepy.executor.ddl.constraints import add_constraint, alter_constraint, 
 from splicepy.executor.ddl.context import SchemaChange
 from splicepy.executor.ddl.dropping import drop_column, drop_constraint
 from splicepy.executor.ddl.triggers import enable_triggers
+from splicepy.executor.ddl.views import save_view
 from splicepy.sql.syntax import definitions as syntax
+from splicepy.sql.syntax.queries import Name
 
 # As in PostgreSQL, actions run in these passes, whatever the order written.
 _DROPS, _TYPES, _NEW_COLUMNS, _NOT_NULL, _KEYS, _OTHER_CONSTRAINTS, _REST = range(7)
@@ -42,14 +46,10 @@ def _pass_of(action: syntax.TableAction) -> int:
 def alter_table(change: SchemaChange, node: syntax.AlterTable) -> None:
     if change.skips(node.name, node.if_exists):
         return
-    relation = change.resolve(node.name)
+    relation = change.resolve(node.name, *([] if node.kind == "table" else [node.kind]))
     if not isinstance(relation, Table) or relation.query:
-        for action in node.actions:
-            if not (isinstance(relation, View) and isinstance(action, syntax.SetDefault)):
-                message = f"this ALTER action cannot be performed on {kind_of(relation)}"
-                raise SqlState.WRONG_OBJECT_TYPE.error(f'{message} "{node.name.name}"')
-            set_view_default(change, relation, action)
-            relation = change.resolve(node.name)
+        for each in node.actions:
+            _alter_view(change, node.name, each)
         return
     change.editor.lock(relation.id)
     actions = list(node.actions)
@@ -66,6 +66,17 @@ def alter_table(change: SchemaChange, node: syntax.AlterTable) -> None:
             elif add_column(change, table, action):
                 implied += action.column.constraints
         actions = implied + actions
+
+
+def _alter_view(change: SchemaChange, name: Name, action: syntax.TableAction) -> None:
+    view = change.resolve(name)
+    if isinstance(view, View) and isinstance(action, syntax.SetDefault):
+        set_view_default(change, view, action)
+    elif isinstance(view, View) and isinstance(action, syntax.SetCheckOption):
+        save_view(change, replace(view, check_option=action.option))
+    else:
+        message = f'this ALTER action cannot be performed on {kind_of(view)} "{name.name}"'
+        raise SqlState.WRONG_OBJECT_TYPE.error(message)
 
 
 def _apply(change: SchemaChange, table: Table, action: syntax.TableAction) -> None:
@@ -88,5 +99,9 @@ def _apply(change: SchemaChange, table: Table, action: syntax.TableAction) -> No
             if change.catalog.is_temporary(table):
                 message = f'cannot change logged status of temporary table "{table.name}"'
                 raise SqlState.INVALID_TABLE_DEFINITION.error(message)
+        case syntax.SetCheckOption():
+            if action.option is not None:
+                message = 'unrecognized parameter "check_option"'
+                raise SqlState.INVALID_PARAMETER_VALUE.error(message)
         case _:
             alter_column(change, table, action)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence as Items
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -24,6 +25,7 @@ from splicepy.executor.ddl.constraints import check_key_types, validate_check, v
 from splicepy.executor.ddl.context import SchemaChange, existing_column
 from splicepy.executor.ddl.forms import (
     binding_for,
+    enums_in,
     nodes_of,
     parse_expression,
     store_expression,
@@ -191,7 +193,7 @@ def _refuse_fixed_users(change: SchemaChange, table: Table, column: Column) -> N
 
 def _other_uses(stored: StoredForm) -> list[Use]:
     """Without the enums in the form, which a new form finds for itself."""
-    enums = stored_form(stored.form, "", ()).uses
+    enums = enums_in(stored.form)
     return [use for use in stored.uses if use not in enums]
 
 
@@ -217,9 +219,13 @@ def _converted(
     return stored_form(form, stored.text, _other_uses(stored))
 
 
-def _constants(stored: StoredForm) -> set[bytes]:
-    found = (node for node in nodes_of(stored.form) if not isinstance(node, dict))
-    return {msgspec.json.encode(node[-1]) for node in found if node and node[0] == "constant"}
+def _constants(stored: StoredForm) -> list[Any]:
+    found = (node for node in nodes_of(stored.form) if isinstance(node, list))
+    return [node for node in found if len(node) == 3 and node[0] == "constant"]
+
+
+def _meaning(stored: StoredForm) -> object:
+    return stored.uses, {msgspec.json.encode(value) for *_, value in _constants(stored)}
 
 
 class _Follower:
@@ -260,10 +266,18 @@ class _Follower:
             return None
         self._require_same_meaning(stored)
         try:
-            return self._bind(stored, self._new)
+            value, binding = self._bind(stored, self._new)
         except Error as error:
             error.position = None  # It is a place in the stored text, not in the statement.
             raise
+        # A label that became text, or text that became a label, would compare differently.
+        again = store_expression(value, stored.text, binding)
+        if enums_in(_constants(again)) != enums_in(_constants(stored)):
+            raise SqlState.UNDEFINED_FUNCTION.error(
+                f"operator does not exist for the column's new type in {stored.text}",
+                hint="Drop the constraint or index, and add it again afterwards.",
+            )
+        return value, binding
 
     def _bind(self, stored: StoredForm, table: Table) -> tuple[Expr, Binding]:
         binding = binding_for(stored, self._change.host, self._change.catalog)
@@ -276,7 +290,7 @@ class _Follower:
             again = store_expression(value, stored.text, binding)
         except Error:
             again = None
-        if again is None or (again.uses, _constants(again)) != (stored.uses, _constants(stored)):
+        if again is None or _meaning(again) != _meaning(stored):
             raise SqlState.FEATURE_NOT_SUPPORTED.error(
                 f"cannot alter type of a column used by the expression {stored.text}",
                 detail="Its text no longer means what it did when it was defined.",

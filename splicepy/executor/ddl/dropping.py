@@ -218,6 +218,9 @@ def _find(change: SchemaChange, node: syntax.Drop, name: Name) -> SchemaObject |
     try:
         return find_subject(change, node.kind, name)
     except Error as error:
+        if node.kind == "type" and error.sqlstate == SqlState.WRONG_OBJECT_TYPE:
+            message = f"cannot drop type {name.name}: the system, a table or a view requires it"
+            raise SqlState.DEPENDENT_OBJECTS_STILL_EXIST.error(message) from None
         if error.sqlstate not in _MISSING:
             raise
         message = f'{node.kind} "{name.name}" does not exist'

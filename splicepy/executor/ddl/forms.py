@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, cast
 
 from splicepy.catalog.catalog import Catalog, OwnSchema
-from splicepy.catalog.objects import WHOLE_OBJECT, Schema, StoredForm, Table, Use
+from splicepy.catalog.objects import WHOLE_OBJECT, Schema, StoredForm, Table, Use, type_uses
 from splicepy.executor.run import Host
 from splicepy.planner.binder.context import Binding, Bound, Surroundings
 from splicepy.planner.expressions import Expr, Var
@@ -28,10 +28,27 @@ def nodes_of(form: Any) -> Iterator[Any]:
             pending += node.values() if isinstance(node, dict) else node
 
 
+def enums_in(form: Any) -> set[Use]:
+    enums = (node for node in nodes_of(form) if isinstance(node, dict) and "labels" in node)
+    return {(node["oid"], WHOLE_OBJECT) for node in enums}
+
+
 def stored_form(form: Any, text: str, uses: Iterable[Use]) -> StoredForm:
-    """Besides `uses` it depends on each enum in it, since it holds a copy of that type."""
-    enums = (node["oid"] for node in nodes_of(form) if isinstance(node, dict) and "labels" in node)
-    return StoredForm(form, text, tuple(sorted({*uses, *((oid, WHOLE_OBJECT) for oid in enums)})))
+    """Besides `uses` it depends on each enum in it, since it holds a copy of that type.
+
+    A query declares a variable for every column of its tables; only those that it reads count.
+    """
+    _, variables, tree = form
+    numbers = {node[-1] for node in nodes_of(tree) if _is_variable(node)}
+    read = [variable for number, variable in enumerate(variables) if number in numbers]
+    return StoredForm(form, text, tuple(sorted({*uses, *enums_in([tree, read])})))
+
+
+def _is_variable(node: Any) -> bool:
+    match node:
+        case ["var", int()]:
+            return True
+    return False
 
 
 def store_expression(value: Expr, text: str, binding: Binding) -> StoredForm:
@@ -43,7 +60,8 @@ def store_expression(value: Expr, text: str, binding: Binding) -> StoredForm:
 
 
 def store_query(query: Bound, text: str, binding: Binding) -> StoredForm:
-    return stored_form(dump_query(Branch(query.plan, query.values)), text, binding.all_uses())
+    uses = *binding.all_uses(), *type_uses(var.type for var in binding.read)
+    return stored_form(dump_query(Branch(query.plan, query.values)), text, uses)
 
 
 def copied(stored: StoredForm, source: Table, target_id: int, ids: Mapping[int, int]) -> StoredForm:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from msgspec.structs import replace
@@ -18,7 +18,7 @@ from splicepy.planner.binder.statements import bind_in_table
 from splicepy.sql.identifiers import quote_identifier
 from splicepy.sql.syntax.definitions import ArgumentTypes, SourceExpression
 from splicepy.sql.syntax.queries import Name
-from splicepy.sql.syntax.routines import Argument, CreateRoutine
+from splicepy.sql.syntax.routines import AlterRoutine, Argument, CreateRoutine
 from splicepy.values import routines as pseudo
 from splicepy.values.overloads import POLYMORPHIC_TYPES
 from splicepy.values.types import RECORD, TRIGGER, VOID, SqlType, format_type, record_of
@@ -58,7 +58,7 @@ def create_routine(change: SchemaChange, node: CreateRoutine) -> None:
         node.volatility,
         node.strict,
         node.security_definer,
-        tuple(dict(routine_setting(change, *each) for each in node.settings).items()),
+        _settings(change, (), node),
         result_relation=result_relation,
     )
     _check_pseudo_types(routine, node.standard_body)
@@ -74,15 +74,28 @@ def create_routine(change: SchemaChange, node: CreateRoutine) -> None:
             change.editor.save(replace(routine, uses=tuple(sorted(uses))))
 
 
-def routine_setting(
-    change: SchemaChange, name: str, values: tuple[str, ...] | None
-) -> tuple[str, str]:
-    """A SET clause as a routine keeps it; None for the values means FROM CURRENT."""
-    name = name.lower()
-    if values is None:
-        return name, change.host.setting(name, False) or ""
-    text = ", ".join(map(quote_identifier, values) if name == "search_path" else values)
-    return name, change.host.checked_setting(name, text if values else None)
+def alter_routine(change: SchemaChange, node: AlterRoutine) -> None:
+    routine = _find(change, node.kind, node.name, node.arguments)
+    if routine.procedure and node.for_functions_only:
+        raise _invalid("invalid attribute in procedure definition")
+    given = {name: getattr(node, name) for name in ("volatility", "strict", "security_definer")}
+    routine = replace(routine, **{name: v for name, v in given.items() if v is not None})
+    change.editor.save(replace(routine, settings=_settings(change, routine.settings, node)))
+
+
+def _settings(
+    change: SchemaChange, old: Iterable[tuple[str, str]], node: CreateRoutine | AlterRoutine
+) -> tuple[tuple[str, str], ...]:
+    settings = dict(old)
+    for name, values in node.settings:
+        if values is None:
+            settings[name] = change.host.checked_setting(name, change.host.setting(name, False))
+        elif values:
+            text = ", ".join(map(quote_identifier, values) if name == "search_path" else values)
+            settings[name] = change.host.checked_setting(name, text)
+        else:
+            settings = {each: value for each, value in settings.items() if name and each != name}
+    return tuple(settings.items())
 
 
 def _argument(change: SchemaChange, node: Argument) -> RoutineArgument:

@@ -1,46 +1,19 @@
-"""The end of a session's temporary objects: at a commit, at its close, or after its death.
-
-They are ordinary objects in a schema that only their session can name. Invariant: nothing
-outside that schema depends on them, so they can always be removed without asking.
-"""
+"""The end of a session's temporary objects, which are in a schema that only it can name."""
 
 from __future__ import annotations
 
 from splicepy.catalog.catalog import Catalog
-from splicepy.catalog.editor import CatalogEditor
-from splicepy.catalog.objects import Schema, Table
-from splicepy.catalog.rows import CATALOG_STORAGE, object_key
+from splicepy.catalog.objects import Table
+from splicepy.catalog.temporary import remove_schema
 from splicepy.executor.ddl.context import SchemaChange
 from splicepy.executor.ddl.dropping import drop_objects
 from splicepy.executor.run import Host
-from splicepy.txn import Isolation, LockMode, LockWait
 
 
 def discard(change: SchemaChange) -> None:
     """Remove all of the session's temporary objects."""
     if schema := change.catalog.schemas.get(change.host.temporary_schema or ""):
-        _remove_schema(change.editor, schema)
-
-
-def _remove_schema(editor: CatalogEditor, schema: Schema) -> None:
-    editor.lock(schema.id)
-    for member in editor.catalog.dependents(schema.id):
-        editor.remove(member.id)
-    editor.remove(schema.id)
-
-
-def sweep_abandoned(change: SchemaChange) -> None:
-    """Remove what dead processes left, unless that could make this transaction wait or fail."""
-    editor, transaction = change.editor, change.run.transaction
-    if transaction.isolation is not Isolation.READ_COMMITTED:
-        return
-    for schema in list(editor.catalog.schemas.values()):
-        if schema.process is None or change.host.manager.process_is_alive(schema.process):
-            continue
-        items = [schema, *editor.catalog.dependents(schema.id)]
-        keys = (object_key(item.id) for item in items)
-        if all(transaction.lock(CATALOG_STORAGE, k, LockMode.UPDATE, LockWait.SKIP) for k in keys):
-            _remove_schema(editor, schema)
+        remove_schema(change.editor, schema)
 
 
 def has_commit_actions(host: Host, catalog: Catalog) -> bool:

@@ -9,14 +9,23 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from splicepy.catalog.catalog import Catalog
-from splicepy.catalog.objects import SchemaObject, StoredForm, Table, View, forms_of
-from splicepy.errors import Error
+from splicepy.catalog.objects import (
+    Routine,
+    SchemaObject,
+    StoredForm,
+    Table,
+    View,
+    forms_of,
+    kind_of,
+)
+from splicepy.errors import Error, SqlState
 from splicepy.executor.ddl.context import SchemaChange
 from splicepy.executor.ddl.forms import (
     EXPRESSION_OFFSET,
@@ -56,8 +65,28 @@ def respell_texts(
                 text = _Respelling(change, before, item, form, renaming).text()
                 if text != form.text:
                     texts[id(form)] = text
-        if texts:
-            change.editor.save(_with_texts(item, texts))
+        respelled = _with_texts(item, texts) if texts else item
+        if isinstance(item, Routine) and any(used in object_ids for used, _ in item.uses):
+            respelled = replace(respelled, body=_respelled_body(change, before, item, renaming))
+        if respelled != item:
+            change.editor.save(respelled)
+
+
+def _respelled_body(
+    change: SchemaChange, before: Catalog, routine: Routine, renaming: Renaming
+) -> str:
+    """An unquoted SQL body is run from its text, which must go on naming the same objects."""
+    change.publish()
+    form = StoredForm(None, routine.body, routine.uses)
+    for body in _Respelling(change, before, routine, form, renaming).guesses():
+        with suppress(Error):
+            uses = change.host.routines.check_body(replace(routine, body=body))
+            if uses == set(routine.uses):
+                return body
+    raise SqlState.FEATURE_NOT_SUPPORTED.error(
+        f'cannot follow this change in the body of {kind_of(routine)} "{routine.name}"',
+        hint="Drop it, and create it again afterwards.",
+    )
 
 
 def _with_texts(part: Any, texts: dict[int, str]) -> Any:
@@ -114,6 +143,19 @@ class _Respelling:
             except Error:
                 continue
         return self._each(text, self._in_name)
+
+    def guesses(self) -> Iterator[str]:
+        text = self._each(self._form.text, self._in_sequence_name)
+        yield text
+        yield self._each(text, self._in_name)
+        yield self._each(text, self._qualified)
+
+    def _qualified(self, tokens: list[Token], place: int) -> _Edit | None:
+        token, schema = tokens[place], self._renaming.schema
+        is_bare = not (self._is_dot(tokens, place - 1) or self._is_dot(tokens, place + 1))
+        if schema is None or not is_bare or not _is_name(token, self._renaming.old):
+            return self._in_name(tokens, place)
+        return token.position - 1, token.position - 1, f"{quote_identifier(schema)}."
 
     def _attempts(self, text: str) -> Iterator[str]:
         yield self._where_it_fails(text)

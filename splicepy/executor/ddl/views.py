@@ -46,10 +46,14 @@ def create_view(change: SchemaChange, node: syntax.CreateView) -> None:
         view = replace(old, columns=old.columns + columns[len(old.columns) :], query=stored)
     else:
         raise SqlState.WRONG_OBJECT_TYPE.error(f'"{name}" is not a view')
-    if node.check_option and (reason := why_not_updatable(view, change.catalog)):
+    save_view(change, replace(view, check_option=node.check_option))
+
+
+def save_view(change: SchemaChange, view: View) -> None:
+    if view.check_option and (reason := why_not_updatable(view, change.catalog)):
         message = "WITH CHECK OPTION is supported only on automatically updatable views"
         raise SqlState.FEATURE_NOT_SUPPORTED.error(message, hint=reason)
-    change.editor.save(replace(view, check_option=node.check_option))
+    change.editor.save(view)
 
 
 def _columns(query: Bound, given: tuple[str, ...]) -> tuple[Column, ...]:

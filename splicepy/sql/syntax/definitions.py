@@ -300,13 +300,17 @@ class EnableTrigger(Struct, frozen=True):
 
 
 class SetOwner(Struct, frozen=True):
-    """OWNER TO among other actions, or after IF EXISTS. Alone, it is a ChangeOwner."""
+    """OWNER TO among other actions. Alone, it is a ChangeOwner."""
 
     role: Role
 
 
 class SetLogged(Struct, frozen=True):
     logged: bool
+
+
+class SetCheckOption(Struct, frozen=True):
+    option: Literal["local", "cascaded"] | None
 
 
 TableAction: TypeAlias = (
@@ -326,13 +330,15 @@ TableAction: TypeAlias = (
     | EnableTrigger
     | SetOwner
     | SetLogged
+    | SetCheckOption
 )
 
 
 class AlterTable(Struct, frozen=True):
     name: Name
-    actions: tuple[TableAction, ...]
+    actions: tuple[TableAction, ...]  # Without the hints about storage.
     if_exists: bool = False
+    kind: ObjectKind = "table"
 
 
 class ChangeOwner(Struct, frozen=True):

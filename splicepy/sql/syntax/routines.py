@@ -56,6 +56,20 @@ class CreateRoutine(Struct, frozen=True):
     standard_body: bool = False  # RETURN or BEGIN ATOMIC.
 
 
+class AlterRoutine(Struct, frozen=True):
+    """What is None stays as it is."""
+
+    kind: RoutineKind
+    name: Name
+    arguments: ArgumentTypes
+    volatility: Literal["volatile", "stable", "immutable"] | None
+    strict: bool | None
+    security_definer: bool | None
+    # As in CreateRoutine. No values mean RESET, and with an empty name RESET ALL.
+    settings: tuple[tuple[str, tuple[str, ...] | None], ...]
+    for_functions_only: bool  # It has an option, perhaps a dropped hint, that procedures lack.
+
+
 class Signature(Struct, frozen=True):
     name: Name
     arguments: ArgumentTypes = None
@@ -105,4 +119,6 @@ class DropTrigger(Struct, frozen=True):
     cascade: bool = False
 
 
-RoutineDefinition: TypeAlias = CreateRoutine | DropRoutines | CreateTrigger | DropTrigger
+RoutineDefinition: TypeAlias = (
+    CreateRoutine | AlterRoutine | DropRoutines | CreateTrigger | DropTrigger
+)

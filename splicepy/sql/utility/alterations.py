@@ -14,7 +14,13 @@ from splicepy.sql.syntax.queries import Name, TypeName
 from splicepy.sql.utility.builder import Attribute, Keyword, Option, by_name, deferral
 from splicepy.sql.utility.changes import Change, Changes
 from splicepy.sql.utility.grammar import Grammar
-from splicepy.sql.utility.tables import TABLE_PHRASES, Collation, TableParts, sequence_options
+from splicepy.sql.utility.tables import (
+    TABLE_PHRASES,
+    Collation,
+    TableParts,
+    check_option,
+    sequence_options,
+)
 
 
 class _PartRenaming(NamedTuple):
@@ -37,14 +43,39 @@ def _switch_triggers(name: str, state: Any) -> tree.EnableTrigger:
 @lark.v_args(inline=True)
 class _Alterations(TableParts, Changes):
     def alter_table(self, if_exists: bool, name: Name, actions: tuple[Any, ...]) -> tree.Definition:
-        if len(actions) == 1 and isinstance(actions[0], Change) and not if_exists:
-            return actions[0].of("table", name)
+        return self.alter_relation("table", if_exists, name, actions)
+
+    def alter_index_storage(self, *parts: Any) -> tree.Definition:
+        return self.alter_relation("index", *parts)
+
+    def alter_sequence_storage(self, if_exists: bool, name: Name) -> tree.Definition:
+        return self.alter_relation("sequence", if_exists, name, ())
+
+    def alter_relation(
+        self, kind: Any, if_exists: bool, name: Name, actions: tuple[Any, ...]
+    ) -> tree.Definition:
+        if len(actions) == 1 and isinstance(actions[0], Change):
+            return actions[0].of(kind, name, if_exists)
         kept = (
             tree.SetOwner(action.value) if isinstance(action, Change) else action
             for action in actions
             if action is not None  # Drops the hints.
         )
-        return tree.AlterTable(name, tuple(kept), if_exists)
+        return tree.AlterTable(name, tuple(kept), if_exists, kind)
+
+    def option(self, name: str, _: str | None, value: str | None) -> tuple[str, str | None]:
+        if name != "check_option":
+            self.parameter(name, *([value] if value else []))
+        return name, value
+
+    def set_options(self, *options: tuple[str, str | None]) -> tree.SetCheckOption | None:
+        values = [check_option(value) for name, value in options if name == "check_option"]
+        return tree.SetCheckOption(values[-1]) if values else None
+
+    def reset_options(self, *options: tuple[str, str | None]) -> tree.SetCheckOption | None:
+        if any(value is not None for _, value in options):
+            raise SqlState.SYNTAX_ERROR.error("RESET must not include values for parameters")
+        return tree.SetCheckOption(None) if "check_option" in dict(options) else None
 
     def change_table(self, if_exists: bool, name: Name, change: Any) -> tree.Definition:
         return self.alter_object("table", if_exists, name, change)

@@ -16,7 +16,7 @@ from splicepy.sql.syntax import definitions as tree
 from splicepy.sql.syntax.queries import Expression, Name, OrderItem
 from splicepy.sql.tokens import Token
 from splicepy.sql.utility.grammar import Grammar, Phrase
-from splicepy.sql.utility.tables import TABLE_PHRASES, TableParts, sequence_options
+from splicepy.sql.utility.tables import TABLE_PHRASES, TableParts, check_option, sequence_options
 
 # Under the C collation each of these orders as its type's default class does.
 _PLAIN_OPERATOR_CLASSES = frozenset(
@@ -126,12 +126,7 @@ class _Definitions(TableParts):
     def view_option(self, name: str, *value: str | None) -> str:
         if name != "check_option":
             raise unsupported(f'the view option "{name}"')
-        setting = (value[-1] or "").lower()
-        if setting not in ("local", "cascaded"):
-            raise SqlState.INVALID_PARAMETER_VALUE.error(
-                f'invalid value for enum option "check_option": {setting}'
-            )
-        return setting
+        return check_option(value[-1])
 
     def check_option(self, *words: str) -> tuple[str, ...]:
         return ("local" if "local" in words else "cascaded",) if words else ()
@@ -144,13 +139,13 @@ class _Definitions(TableParts):
             raise SqlState.SYNTAX_ERROR.error(
                 "views cannot be unlogged because they do not have storage"
             )
-        check_option, *others = options + clause or (None,)
+        option, *others = options + clause or (None,)
         if others:
             raise SqlState.INVALID_PARAMETER_VALUE.error(
                 'parameter "check_option" specified more than once'
             )
         return tree.CreateView(
-            name, columns, source.tree, source.text, False, persistence.temporary, check_option
+            name, columns, source.tree, source.text, False, persistence.temporary, option
         )
 
     def replace_view(self, view: tree.CreateView) -> tree.CreateView:

@@ -1,4 +1,4 @@
-"""Build the trees of types, extensions, COMMENT, REFRESH, REINDEX and ALTER of routines."""
+"""Build the trees of types, extensions, COMMENT, REFRESH and REINDEX."""
 
 from __future__ import annotations
 
@@ -41,9 +41,6 @@ class _Objects(Changes):
 
     def alter_type(self, name: Name, change: Change) -> tree.Definition:
         return change.of("type", name)
-
-    def alter_routine(self, kind: str, routine: Signature, change: Change) -> tree.Definition:
-        return change.of(kind, routine.name, arguments=routine.arguments)
 
     def rename_trigger(self, name: str, table: Name, new_name: str) -> tree.RenamePart:
         return tree.RenamePart("trigger", table, name, new_name)

@@ -13,9 +13,10 @@ from splicepy.sql.expressions.type_names import read_declared_type, starts_type
 from splicepy.sql.reader import PLANNABLE_STARTS, StatementReader
 from splicepy.sql.syntax import routines as tree
 from splicepy.sql.syntax.commands import Set, SetTransaction
-from splicepy.sql.syntax.definitions import RoutineKind, SourceExpression
+from splicepy.sql.syntax.definitions import RoutineKind, SetSchema, SourceExpression
 from splicepy.sql.syntax.queries import FunctionCall, Name, TypeName
 from splicepy.sql.utility.builder import Attribute, Keyword, Option, by_name, deferral
+from splicepy.sql.utility.changes import Change, Changes
 from splicepy.sql.utility.grammar import Grammar, Phrase
 from splicepy.sql.utility.settings import SETTING_PHRASES, Settings
 from splicepy.sql.utility.signatures import (
@@ -121,7 +122,7 @@ def _routine(
 
 
 @lark.v_args(inline=True)
-class _Routines(Settings):
+class _Routines(Settings, Changes):
     def create_function(
         self, replace: bool, name: Name, arguments: Any, result: _Result | None, *rest: Any
     ) -> tree.CreateRoutine:
@@ -196,6 +197,30 @@ class _Routines(Settings):
 
     def refuse_library(self, word: Keyword, *_: object) -> None:
         raise unsupported("a function in a shared library", word.position)
+
+    def move(self, schema: str) -> Change:
+        return Change(SetSchema, schema)
+
+    def change_routine(self, kind: RoutineKind, routine: tree.Signature, change: Change) -> object:
+        return change.of(kind, routine.name, arguments=routine.arguments)
+
+    def reset(self, name: str | None) -> _Setting:
+        return _Setting(name or "", ())
+
+    def alter_routine(
+        self, kind: RoutineKind, routine: tree.Signature, options: tuple[Option | _Setting, ...]
+    ) -> tree.AlterRoutine:
+        given = by_name(option for option in options if isinstance(option, Option))
+        return tree.AlterRoutine(
+            kind,
+            routine.name,
+            routine.arguments,
+            given.get("volatility"),
+            given.get("strict"),
+            given.get("security_definer"),
+            tuple((each.name, each.values) for each in options if isinstance(each, _Setting)),
+            any(word in given for word in _FOR_FUNCTIONS_ONLY),
+        )
 
     def drop_routines(
         self,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from decimal import Decimal
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import lark
 from msgspec.structs import replace
@@ -72,6 +72,15 @@ def sequence_options(given: dict[str, Any], *, forbidden: tuple[str, ...]) -> Se
             f"CACHE ({given['cache']}) must be greater than zero"
         )
     return SequenceOptions(**given, given=frozenset(given))
+
+
+def check_option(value: str | None) -> Literal["local", "cascaded"]:
+    setting = (value or "").lower()
+    if setting not in ("local", "cascaded"):
+        raise SqlState.INVALID_PARAMETER_VALUE.error(
+            f'invalid value for enum option "check_option": {setting}'
+        )
+    return "local" if setting == "local" else "cascaded"
 
 
 def _with_attributes(constraint: Constraint, attributes: Sequence[Attribute]) -> Constraint:
