@@ -50,6 +50,8 @@ def load_type(dumped: Any) -> SqlType:
     if isinstance(dumped, dict):
         return msgspec.convert(dumped, SqlType)
     base = type_by_oid(dumped[0])
+    if len(dumped) == 1:
+        return base
     simple = base.element or base
     modified = SqlType(simple.name, simple.oid, tuple(dumped[1:]))
     return array_of(modified) if base.element else modified

@@ -133,7 +133,9 @@ class Explainer:
             case p.Limit():
                 return "Limit", {"With Ties": self._printer.listed(plan.ties)}
             case p.SystemScan():
-                return f"System Scan on {plan.view}", {}
+                equal = zip(plan.places, map(self._printer.text, plan.keys), strict=True)
+                lookup = " AND ".join(f"({plan.columns[n].name} = {value})" for n, value in equal)
+                return f"System Scan on {plan.view}", {"Index Cond": lookup}
             case p.SetOperation(operator="union"):
                 return "Append", {}
             case p.SetOperation():

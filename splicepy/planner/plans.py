@@ -214,7 +214,12 @@ class FunctionScan(Source, frozen=True):
 
 
 class SystemScan(Source, frozen=True):
+    """Rows that the session supplies. With `keys`, only those that have these values at `places`."""
+
+    expression_fields = ("keys",)
     view: str
+    places: tuple[int, ...] = ()
+    keys: tuple[Expr, ...] = ()
 
 
 class Filter(Unary, frozen=True):

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
-from splicepy.values.routines import Function, Volatility
-from splicepy.values.types import BOOLEAN, TEXT, Row, SqlType, Value, comparison_key, format_type
+from splicepy.values.routines import Environment, Function, contextual
+from splicepy.values.types import BOOLEAN, REGTYPE, Row, SqlType, Value, comparison_key
 
 SPECIAL_FUNCTIONS = frozenset(
     {"is distinct from", "greatest", "least", "is null", "is not null", "pg_typeof"}
@@ -17,10 +17,7 @@ SPECIAL_FUNCTIONS = frozenset(
 def special_function(name: str, arguments: tuple[SqlType, ...]) -> Function:
     """Arguments that are compared have one type. The NULL tests are of a record's fields."""
     if name == "pg_typeof":
-        shown, stable = format_type(arguments[0]), Volatility.STABLE  # A type can be renamed.
-        return Function(
-            name, arguments, TEXT, lambda _: shown, strict=False, can_fail=False, volatility=stable
-        )
+        return contextual(name, arguments, REGTYPE, partial(_type_oid, arguments[0]), strict=False)
     if name in ("is null", "is not null"):
         tested = _all_null if name == "is null" else _none_null
         return Function(name, arguments, BOOLEAN, tested, strict=False, can_fail=False)
@@ -35,6 +32,11 @@ def special_function(name: str, arguments: tuple[SqlType, ...]) -> Function:
         return choose((value for value in values if value is not None), key=key, default=None)
 
     return Function(name, arguments, arguments[0], extreme, strict=False, can_fail=False)
+
+
+def _type_oid(type: SqlType, environment: Environment, value: Value) -> Value:
+    is_row = (type.element or type).fields is not None  # Only the catalog knows a table's type.
+    return environment.introspect("pg_typeof", type) if is_row else type.oid
 
 
 def _all_null(record: Row | None) -> bool:

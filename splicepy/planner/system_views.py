@@ -2,8 +2,19 @@
 
 from __future__ import annotations
 
-from splicepy.values.types import BIGINT, BOOLEAN, BYTEA, INTEGER, TEXT, TIMESTAMPTZ, SqlType
+from splicepy.values.types import (
+    BIGINT,
+    BOOLEAN,
+    BYTEA,
+    INTEGER,
+    TEXT,
+    TIMESTAMPTZ,
+    SqlType,
+    array_of,
+)
 
+CATALOG_SCHEMAS = ("pg_catalog", "information_schema")  # The session knows their relations.
+SEQUENCE_COLUMNS = {"last_value": BIGINT, "log_cnt": BIGINT, "is_called": BOOLEAN}
 SYSTEM_VIEWS: dict[str, dict[str, SqlType]] = {
     "transactions": {
         "session_id": BIGINT,
@@ -20,6 +31,33 @@ SYSTEM_VIEWS: dict[str, dict[str, SqlType]] = {
         "start_key": BYTEA,
         "stop_key": BYTEA,
         "server": TEXT,
+    },
+    "roles": {
+        "name": TEXT,
+        "superuser": BOOLEAN,
+        "inherit": BOOLEAN,
+        "create_role": BOOLEAN,
+        "create_database": BOOLEAN,
+        "login": BOOLEAN,
+        "replication": BOOLEAN,
+        "bypass_row_security": BOOLEAN,
+        "has_password": BOOLEAN,
+        "valid_until": TIMESTAMPTZ,
+        "member_of": array_of(TEXT),
+        "admin_of": array_of(TEXT),
+        "settings": array_of(TEXT),
+        "comment": TEXT,
+    },
+    "privileges": {
+        "kind": TEXT,
+        "schema_name": TEXT,
+        "name": TEXT,
+        "column_name": TEXT,
+        "owner": TEXT,
+        "grantee": TEXT,
+        "grantor": TEXT,
+        "privilege": TEXT,
+        "grantable": BOOLEAN,
     },
     "workers": {"address": TEXT, "region_server": TEXT, "threads": INTEGER, "scheduler": BOOLEAN},
     "locks": {

@@ -90,7 +90,7 @@ def function_for(name: str, call: RoutineCall, column: str | None) -> Function |
 def visible(catalog: Catalog, path: Sequence[str], schema: str | None, name: str) -> list[Routine]:
     """The routines that a name can mean. One hides those like it further along the path."""
     named = catalog.routines(name)
-    if not named or schema == "pg_catalog":
+    if not named or schema in ("pg_catalog", "information_schema"):
         return []
     found: dict[tuple[SqlType, ...], Routine] = {}
     schemas = catalog.visible_schemas(path) if schema is None else [catalog.schema(schema)]

@@ -7,19 +7,26 @@ import os
 import shutil
 import tempfile
 import threading
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
 
 from splicepy.catalog.rows import CatalogCache, initialize_catalog
+from splicepy.catalog.temporary import sweep_abandoned
 from splicepy.cluster.address import Address, is_cluster_url, parse_address
 from splicepy.errors import Error, SqlState, unsupported
 from splicepy.extras import require_extra
 from splicepy.session.statement_cache import StatementCache
 from splicepy.session.statistics import StatisticsKeeper
 from splicepy.storage.directory import holds_database
-from splicepy.txn import TransactionManager
+from splicepy.txn import Control, TransactionManager
 from splicepy.txn.sharing.owner import open_directory
+
+if TYPE_CHECKING:
+    from splicepy.session.session import Session
 
 MEMORY = ":memory:"
 
@@ -47,6 +54,8 @@ class Database:
     def __init__(self, place: Path | Address, temporary: bool = False) -> None:
         self._key = os.getpid(), place
         self._users = 0
+        self.opened_at = time.time()
+        self.sessions: WeakValueDictionary[int, Session] = WeakValueDictionary()  # By their ids.
         with ExitStack() as closing:
             self.manager: TransactionManager
             if isinstance(place, Address):
@@ -59,6 +68,8 @@ class Database:
             closing.callback(self._close_manager)
             initialize_catalog(self.manager)
             self.catalogs = CatalogCache(self.manager)
+            with suppress(Error):  # A damaged catalog must not keep `check` out.
+                sweep_abandoned(self.manager, self.catalogs.at(self.manager.read_view(Control(0))))
             self.statistics = StatisticsKeeper(self.manager)
             self.statements = StatementCache()
             self.session_ids = iter(self.manager.new_session_id, None)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, TypeVar
 from splicepy.access.gate import Gate
 from splicepy.access.identity import IDENTITY_SETTINGS
 from splicepy.catalog.catalog import Catalog, OwnSchema
-from splicepy.catalog.objects import Sequence, Table, kind_of
+from splicepy.catalog.objects import Sequence, Table, View, kind_of
 from splicepy.catalog.rows import read_catalog
 from splicepy.errors import Error, SqlState
 from splicepy.planner.binder.context import Binding
@@ -45,8 +45,10 @@ from splicepy.values.types import Row, Value
 if TYPE_CHECKING:
     from splicepy.cluster.pool import Pool
     from splicepy.executor.write.deferred import Deferred
+    from splicepy.introspection.introspector import Introspector
     from splicepy.procedures.calls import Routines
     from splicepy.session.advisory import AdvisoryLocks
+    from splicepy.session.overview import SessionOverview
     from splicepy.session.session import Session
 
 T = TypeVar("T")
@@ -69,6 +71,10 @@ class SessionHost:
         self.notices: deque[tuple[str, str]] = deque(maxlen=_MOST_NOTICES)  # Level and message.
         self.on_notice: Callable[[str, Error], None] | None = None  # Takes them instead, at once.
         self.holds_advisory = False
+        self.connected_at = time.time()
+        # Set by whoever serves the session over a socket: the peer, and how to end the connection.
+        self.client: tuple[str, int] | None = None
+        self.terminate: Callable[[], None] | None = None
         # A server sets these: what ends the connection, and the client's address and port.
         self.terminate: Callable[[], None] | None = None
         self.client: tuple[str, int] | None = None
@@ -90,7 +96,12 @@ class SessionHost:
         self.adopt(_DEFAULTS)
 
     def log_in(self, user: str | None, given: Mapping[str, str]) -> None:
-        self.catalog = self._database.catalogs.at(self.manager.read_view(self.control))
+        try:
+            self.catalog = self._database.catalogs.at(self.manager.read_view(self.control))
+        except Error as error:
+            # A check needs a session to report this in. Any statement will meet it again.
+            if user is not None or error.sqlstate != SqlState.DATA_CORRUPTED:
+                raise
         identity, defaults = self.gate.log_in(self.catalog, user)
         if identity == self.settings.identity and not defaults and not given:
             return
@@ -125,6 +136,24 @@ class SessionHost:
         from splicepy.session.advisory import AdvisoryLocks
 
         return AdvisoryLocks(self.session)
+
+    @cached
+    def introspector(self) -> Introspector:
+        from splicepy.introspection.introspector import Introspector
+
+        return Introspector(self)
+
+    @cached
+    def overview(self) -> SessionOverview:
+        from splicepy.session.overview import SessionOverview
+
+        return SessionOverview(self._database, self)
+
+    def introspect(self, function: str, *arguments: Value) -> Value:
+        return self.introspector.answer(function, *arguments)
+
+    def system_relation(self, schema: str, name: str) -> Table | View | None:
+        return self.introspector.relation(schema, name)
 
     @property
     def temporary_schema(self) -> OwnSchema | None:
@@ -273,6 +302,8 @@ class SessionHost:
         return read_catalog(self.manager.view_at(self.control, unix_microseconds))
 
     def system_rows(self, view: str) -> list[Row]:
+        if "." in view:
+            return self.introspector.rows(view)
         return self.gate.system_rows(view, partial(self._system_rows, view))
 
     def _system_rows(self, view: str) -> list[Row]:

@@ -72,11 +72,13 @@ class Session:
         self.in_use: tuple[int, ...] = ()  # The relations of the running plan.
         self.closed = False
         self.is_alone = True  # The running statement is the only one of its text.
-        self.lock: AbstractContextManager[object] = threading.RLock()
+        self._mutex = threading.RLock()
+        self.lock: AbstractContextManager[object] = self._mutex
         self._idle_timer: threading.Timer | None = None
         self._idled_out = False
         self._enclosing = 0  # Running calls whose caller's code may use this session again.
         self._texts = self.database.statements.texts
+        self.database.sessions[self.host.control.session_id] = self
 
     def execute(
         self,
@@ -182,6 +184,13 @@ class Session:
         return self.is_alone and (
             self.autocommit if self.block is None else not self.block.explicit
         )
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether another thread is running a statement in it."""
+        if is_free := self._mutex.acquire(blocking=False):
+            self._mutex.release()
+        return not is_free
 
     def check_open(self) -> None:
         if self.closed:

@@ -1,14 +1,16 @@
-"""The types that PostgreSQL's catalogs are made of: name, "char" and oid."""
+"""The types that PostgreSQL's catalogs are made of: name, "char", oid and their kin."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from splicepy.errors import SqlState, unsupported
 from splicepy.values.failures import invalid_byte, invalid_input
-from splicepy.values.types import MAX_NAME_BYTES
+from splicepy.values.types import MAX_NAME_BYTES, Row, make_array
 
 _OIDS = 2**32
+_ROLE = r'("(?:[^"]|"")++"|\w*+)'
 
 
 def read_name(text: str) -> str:
@@ -59,3 +61,27 @@ def oid_from_bigint(number: int) -> int:
 
 def oid_to_integer(oid: int) -> int:
     return oid if oid < _OIDS // 2 else oid - _OIDS
+
+
+def vector(numbers: Iterable[int]) -> Row:
+    """An int2vector or an oidvector."""
+    elements = tuple(numbers)
+    return make_array(elements, ((0, len(elements)),))
+
+
+def format_vector(numbers: Row) -> str:
+    return " ".join(map(str, numbers))
+
+
+def split_aclitem(text: str) -> tuple[str, str, str]:
+    """The grantee, which is empty for PUBLIC, the privileges' letters, and the grantor."""
+    match = re.fullmatch(rf"{_ROLE}=((?:[arwdDxtXUCTcsA]\*?)*+)/{_ROLE}", text)
+    if match is None or not match[3]:
+        raise invalid_input("aclitem", text)
+    grantee, grantor = (re.sub('"("?)', r"\1", name) for name in (match[1], match[3]))
+    return grantee, match[2], grantor
+
+
+def read_aclitem(text: str) -> str:
+    split_aclitem(text)
+    return text

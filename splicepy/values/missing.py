@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 FUNCTIONS = """
-    col_description convert current_query current_schemas current_time daterange format_type
-    int4range int8range jsonb_path_exists_tz jsonb_path_match_tz jsonb_path_query_array_tz
-    jsonb_path_query_first_tz jsonb_path_query_tz numrange obj_description pg_advisory_lock
-    pg_advisory_unlock pg_advisory_xact_lock pg_backend_pid pg_cancel_backend pg_column_size
-    pg_current_xact_id pg_database_size pg_get_constraintdef pg_get_expr pg_get_indexdef
-    pg_get_serial_sequence pg_get_viewdef pg_is_in_recovery pg_notify pg_relation_size
-    pg_table_is_visible pg_table_size pg_terminate_backend pg_total_relation_size
-    pg_try_advisory_lock pg_try_advisory_xact_lock plainto_tsquery setseed to_ascii to_regclass
-    to_tsquery to_tsvector ts_rank tsrange tstzrange txid_current xmlagg
+    daterange host int4range int8range jsonb_path_exists_tz jsonb_path_match_tz
+    jsonb_path_query_array_tz jsonb_path_query_first_tz jsonb_path_query_tz masklen numrange
+    pg_collation_for pg_column_size pg_current_xact_id pg_describe_object pg_export_snapshot
+    pg_identify_object pg_notify pg_partition_tree phraseto_tsquery plainto_tsquery range_agg
+    setweight to_ascii to_tsquery to_tsvector ts_headline ts_rank ts_rank_cd tsrange tstzrange
+    txid_current websearch_to_tsquery xmlagg xpath
 """

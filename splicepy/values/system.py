@@ -8,9 +8,20 @@ from functools import cache
 from splicepy.errors import SqlState
 from splicepy.values.nan import FLOAT_NAN
 from splicepy.values.routines import Environment, Function, Volatility, contextual
-from splicepy.values.types import BIGINT, BOOLEAN, DOUBLE, INTEGER, TEXT, VOID, SqlType, Value
+from splicepy.values.types import (
+    BIGINT,
+    BOOLEAN,
+    DOUBLE,
+    INTEGER,
+    NAME,
+    REGCLASS,
+    TEXT,
+    VOID,
+    SqlType,
+    Value,
+)
 
-_NAME = "splicepy"  # Of the only user and the only database.
+_DATABASE = "splicepy"
 
 
 @cache
@@ -47,16 +58,20 @@ def _by_name_or_id(name: str, call: Callable[..., int], *rest: SqlType) -> Itera
         return call(environment, environment.sequence_id(sequence), *values)
 
     yield contextual(name, (BIGINT, *rest), BIGINT, call, Volatility.WRITES)
+    yield contextual(name, (REGCLASS, *rest), BIGINT, call, Volatility.WRITES)
     yield contextual(name, (TEXT, *rest), BIGINT, by_name, Volatility.WRITES)
 
 
 def routines() -> Iterator[Function]:
     stable, writes = Volatility.STABLE, Volatility.WRITES
     yield Function("version", (), TEXT, _version, can_fail=False, volatility=stable)
-    for name in ("current_user", "session_user", "current_database"):
-        yield Function(name, (), TEXT, lambda: _NAME, can_fail=False, volatility=stable)
+    for name in ("current_database", "current_catalog"):
+        yield Function(name, (), NAME, lambda: _DATABASE, can_fail=False, volatility=stable)
+    for name in ("current_user", "current_role", "user"):
+        yield contextual(name, (), NAME, lambda env: env.inquire("current_user"))
+    yield contextual("session_user", (), NAME, lambda env: env.inquire("session_user"))
     yield contextual(
-        "current_schema", (), TEXT, lambda env: env.current_schema(), returns_null=True
+        "current_schema", (), NAME, lambda env: env.current_schema(), returns_null=True
     )
     yield contextual("pg_trigger_depth", (), INTEGER, lambda env: env.trigger_depth)
     yield contextual("pg_sleep", (DOUBLE,), VOID, _sleep, Volatility.VOLATILE)

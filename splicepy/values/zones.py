@@ -14,7 +14,7 @@ _MICROSECOND = timedelta(microseconds=1)
 _CYCLE = CYCLE_DAYS * DAY
 
 # Hours east of Greenwich, with the meanings that PostgreSQL gives by default.
-_ABBREVIATIONS = {
+ABBREVIATIONS = {
     name: hours
     for hours, names in {
         -10: "hst",
@@ -46,7 +46,7 @@ _ABBREVIATIONS = {
 
 
 @cache
-def _iana_names() -> dict[str, str]:
+def iana_names() -> dict[str, str]:
     from importlib.resources import files
 
     return {name.lower(): name for name in files("tzdata").joinpath("zones").read_text().split()}
@@ -63,7 +63,7 @@ def fixed_zone(offset: int, name: str | None = None) -> tzinfo:
 def _find_by_name(name: str) -> tzinfo | None:
     if name.lower() == "utc":
         return UTC
-    if key := _iana_names().get(name.lower()):
+    if key := iana_names().get(name.lower()):
         from zoneinfo import ZoneInfo
 
         return ZoneInfo(key)
@@ -79,7 +79,7 @@ def _find_by_name(name: str) -> tzinfo | None:
 
 def find_zone(name: str) -> tzinfo | None:
     """An abbreviation, an IANA name or a POSIX offset, which counts hours west of Greenwich."""
-    hours = _ABBREVIATIONS.get(name.lower())
+    hours = ABBREVIATIONS.get(name.lower())
     return _find_by_name(name) if hours is None else fixed_zone(int(hours * HOUR))
 
 
@@ -117,6 +117,10 @@ def offset_at(zone: tzinfo, moment: int) -> int:
     if isinstance(zone, timezone):
         return _microseconds(zone.utcoffset(None))
     return _microseconds(zone.fromutc(_clock(moment).replace(tzinfo=zone)).utcoffset())
+
+
+def is_daylight_time(zone: tzinfo, moment: int) -> bool:
+    return bool(zone.fromutc(_clock(moment).replace(tzinfo=zone)).dst())
 
 
 def abbreviation_at(zone: tzinfo, moment: int) -> str:

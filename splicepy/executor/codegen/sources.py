@@ -13,6 +13,7 @@ from splicepy.executor.runtime.reading import TableReader
 from splicepy.executor.runtime.recursion import recurse
 from splicepy.executor.runtime.spool import Spool, materialize
 from splicepy.executor.runtime.subqueries import function_rows
+from splicepy.executor.runtime.system_rows import indexed
 from splicepy.planner.expressions import Const, Expr, Var, all_of, free_in
 from splicepy.planner.physical.operators import Elements, KeyBound, TableAccess
 from splicepy.planner.plans import (
@@ -138,7 +139,10 @@ def _values_of_call(out: Pipelines, call: TableCall) -> str:
 
 
 def system_scan(out: Pipelines, plan: SystemScan, needed: Needed, consume: Consume) -> None:
-    out.loop(pack_columns(plan.columns), f"host.system_rows({out.source.bind(plan.view)})", consume)
+    rows = out.once(out.call(indexed, f"host.system_rows({out.source.bind(plan.view)})"))
+    if plan.keys:
+        rows += f".matching({out.source.bind(plan.places)}, {out.scalars.join_key(plan.keys)})"
+    out.loop(pack_columns(plan.columns), rows, consume)
 
 
 def set_operation(out: Pipelines, plan: SetOperation, needed: Needed, consume: Consume) -> None:

@@ -84,7 +84,10 @@ def _built_in(node: syntax.FunctionCall, binding: Binding, arguments: list[Expr]
 
 
 def _check_built_in(node: syntax.FunctionCall, binding: Binding, arguments: list[Expr]) -> None:
-    if node.schema not in (None, "pg_catalog"):
+    if node.schema == "information_schema":
+        if not node.name.startswith("_pg_"):
+            raise _undefined(node, arguments)
+    elif node.schema not in (None, "pg_catalog"):
         binding.catalog.schema(node.schema or "", node.position)
         raise _undefined(node, arguments)
 

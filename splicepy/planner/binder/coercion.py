@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from splicepy.catalog.objects import Column
+from splicepy.catalog.objects import WHOLE_OBJECT, Column
 from splicepy.errors import Error, SqlState
 from splicepy.planner.binder.context import Binding
 from splicepy.planner.expressions import Call, Const, Expr, Param, call, constant
@@ -18,6 +18,7 @@ from splicepy.values.text import depends_on_environment, parser
 from splicepy.values.types import (
     BOOLEAN,
     RECORD,
+    REG_TYPES,
     TEXT,
     UNKNOWN,
     SqlType,
@@ -34,6 +35,8 @@ def try_cast(binding: Binding, value: Expr, target: SqlType, context: Coercion) 
     if value.type == UNKNOWN and target != UNKNOWN:
         if isinstance(value, Const):
             value = constant(_read_literal(binding, value, value.value, target), target.base)
+            if target in REG_TYPES and value.value in binding.catalog.objects:
+                binding.uses.add((value.value, WHOLE_OBJECT))
         elif isinstance(value, Param):
             _note_inferred(binding, value, target)
     elif target.fields is not None and value.type != target and id(value) in binding.row_items:

@@ -12,6 +12,7 @@ from splicepy.catalog.objects import WHOLE_OBJECT, Relation, Table, Use, View
 from splicepy.errors import SqlState
 from splicepy.planner.expressions import Expr, Param, Var, constant
 from splicepy.planner.plans import Plan, Scan
+from splicepy.planner.system_views import CATALOG_SCHEMAS
 from splicepy.sql.literals import Literal
 from splicepy.sql.syntax.queries import ColumnName, Name, Query
 from splicepy.values.routines import Environment, Function, TableFunction
@@ -24,6 +25,7 @@ class Surroundings(Environment, Protocol):
     @property
     def search_path(self) -> tuple[str, ...]: ...
     def catalog_at(self, unix_microseconds: int) -> Catalog: ...
+    def system_relation(self, schema: str, name: str) -> Table | View | None: ...
     def private_functions(self, name: str) -> Sequence[Function]: ...
 
 
@@ -99,6 +101,13 @@ class Binding:
 
     def resolve(self, name: Name, catalog: Catalog | None = None) -> Relation:
         path = self.session.search_path
+        if name.schema in CATALOG_SCHEMAS or name.name.startswith("pg_"):
+            is_stored = self.catalog.find(name.schema, name.name, path)
+            if not is_stored and self.session.system_relation(
+                name.schema or "pg_catalog", name.name
+            ):
+                message = f'permission denied: "{name.name}" is a system catalog'
+                raise SqlState.INSUFFICIENT_PRIVILEGE.error(message, position=name.position)
         return (catalog or self.catalog).resolve(name.schema, name.name, path, name.position)
 
     def scan(self, table: Table, alias: str, as_of: int | None = None) -> Scan:

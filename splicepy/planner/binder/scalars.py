@@ -40,7 +40,6 @@ from splicepy.planner.expressions import (
     negate,
 )
 from splicepy.planner.special_functions import special_function
-from splicepy.sql.parser import parse_type
 from splicepy.sql.syntax import queries as syntax
 from splicepy.values.lookup import resolve_operator
 from splicepy.values.routines import Coercion
@@ -52,7 +51,6 @@ from splicepy.values.types import (
     NAME,
     NUMERIC,
     STRING_TYPES,
-    TEXT,
     UNKNOWN,
     SqlType,
     format_type,
@@ -248,24 +246,10 @@ def _binary(name: str, left: syntax.Expression, right: syntax.Expression, scope:
         if isinstance(right, syntax.RowConstructor):
             values = _row(left, scope)
             return compare_rows(scope.binding, name, values, _row(right, scope, _varies(values)))
-    if name in ("=", "<>") and (shown := _compared_type(left, right, scope)):
-        return operate(scope.binding, name, bind(left, scope), constant(shown, TEXT))
     # A literal is lifted only beside a column, so that constant expressions still fold.
     lifts = name in _LIFTING_OPERATORS
     first = bind(left, scope, lifts and isinstance(right, syntax.ColumnName))
     return operate(scope.binding, name, first, bind(right, scope, lifts and bool(first.free)))
-
-
-def _compared_type(left: syntax.Expression, right: syntax.Expression, scope: Scope) -> str | None:
-    """For `pg_typeof(x) = 'name'::regtype`, the text that pg_typeof gives for that type."""
-    if not (isinstance(left, syntax.FunctionCall) and left.name == "pg_typeof"):
-        return None
-    match right:
-        case syntax.Cast(
-            syntax.Constant("string", text), syntax.TypeName(name="regtype", array=False)
-        ):
-            return format_type(resolve_type(scope.binding, parse_type(text)).base)
-    return None
 
 
 def _quantified_array(node: syntax.QuantifiedArray, scope: Scope) -> Expr:

@@ -7,18 +7,19 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from splicepy.catalog.catalog import SYSTEM_SCHEMA
 from splicepy.catalog.objects import WHOLE_OBJECT, Table, View, kind_of
+from splicepy.catalog.objects import Sequence as SequenceObject
 from splicepy.errors import SqlState, unsupported
 from splicepy.planner.binder.coercion import require, settle, unify
 from splicepy.planner.binder.composites import applied, make_row
-from splicepy.planner.binder.context import Bound
+from splicepy.planner.binder.context import Binding, Bound
 from splicepy.planner.binder.operators import operate
 from splicepy.planner.binder.scalars import bind, bind_condition
 from splicepy.planner.binder.scope import NamedColumn, Names, Range, Scope, null_extended
+from splicepy.planner.binder.system_relations import find_catalog_relation, own_view, system_scan
 from splicepy.planner.binder.table_calls import bind_from_call
 from splicepy.planner.binder.time_travel import bind_moment
-from splicepy.planner.expressions import Coalesce, Expr, Var, conjuncts, in_order
+from splicepy.planner.expressions import Coalesce, Expr, Var, conjuncts, constant, in_order
 from splicepy.planner.plans import (
     CommonScan,
     FunctionScan,
@@ -33,9 +34,9 @@ from splicepy.planner.plans import (
     one_row,
     projected,
 )
-from splicepy.planner.system_views import SYSTEM_VIEWS
+from splicepy.planner.system_views import SEQUENCE_COLUMNS
 from splicepy.sql.syntax import queries as syntax
-from splicepy.values.types import BIGINT, DOUBLE, REAL, TEXT
+from splicepy.values.types import BIGINT, DOUBLE, OID, REAL, TEXT
 
 
 class FromPlan(Struct, frozen=True):
@@ -107,7 +108,7 @@ def bind_table(node: syntax.TableReference, scope: Scope) -> FromPlan:
     binding, name = scope.binding, node.name
     alias = node.alias or syntax.Alias(name.name)
     common = None if name.schema else scope.common_table(name.name)
-    system = SYSTEM_VIEWS.get(name.name) if name.schema == SYSTEM_SCHEMA else None
+    system = None if common else _system_relation(name, node.alias, binding)
     if node.as_of and (common or system):
         raise unsupported("AS OF SYSTEM TIME on anything but a table or view", name.position)
     lender = None if common or name.schema else binding.variables
@@ -129,16 +130,17 @@ def bind_table(node: syntax.TableReference, scope: Scope) -> FromPlan:
         visible = tuple(replace(c, starred=c.name not in common.unstarred) for c in item.columns)
         return FromPlan(scan, Names((replace(item, columns=visible),), visible))
     if system:
-        columns = tuple(Var(label, type=kind) for label, kind in system.items())
-        return named(SystemScan(columns, name.name), columns, list(system), alias)
+        return system
 
-    if name.schema in ("pg_catalog", "information_schema"):
-        raise unsupported(f"the schema {name.schema}", name.position)
     as_of = bind_moment(node.as_of, scope) if node.as_of else None
     catalog = binding.catalog if as_of is None else binding.session.catalog_at(as_of)
     relation = binding.resolve(name, catalog)
-    if kind_of(relation) == "sequence":
-        raise unsupported("reading a sequence as a table", name.position)
+    if isinstance(relation, SequenceObject):
+        if node.as_of:
+            raise unsupported("AS OF SYSTEM TIME on a sequence", name.position)
+        binding.uses.add((relation.id, WHOLE_OBJECT))
+        state = system_scan(f"sequence.{relation.id}", alias.name, SEQUENCE_COLUMNS)
+        return named(state, state.columns, list(SEQUENCE_COLUMNS), alias)
     if not isinstance(relation, Table | View):
         message = f'cannot read from {kind_of(relation)} "{name.name}"'
         raise SqlState.WRONG_OBJECT_TYPE.error(message, position=name.position)
@@ -174,6 +176,28 @@ def _sampled(scan: Plan, node: syntax.Sample, scope: Scope) -> Plan:
         seed = require(binding, bind(node.seed, scope), DOUBLE, "REPEATABLE")
         arguments += seed, require(binding, key, TEXT, "REPEATABLE")
     return filtered(scan, [applied(binding, "SAMPLE", arguments)])
+
+
+def _system_relation(
+    name: syntax.Name, given: syntax.Alias | None, binding: Binding
+) -> FromPlan | None:
+    alias = given or syntax.Alias(name.name)
+    if types := own_view(name):
+        scan = SystemScan(tuple(Var(label, type=kind) for label, kind in types.items()), name.name)
+        return named(scan, scan.columns, list(types), alias)
+    found = find_catalog_relation(binding, name)
+    if found is None:
+        return None
+    schema, relation = found
+    types = {column.name: column.type for column in relation.columns}
+    scan = system_scan(f"{schema}.{name.name}", alias.name, types)
+    source = named(scan, scan.columns, list(types), alias, None if given else schema)
+    if isinstance(relation, View):
+        return source
+    own_oid = Var(f"{alias.name}.tableoid", type=OID)
+    visible = (*source.names.columns, NamedColumn("tableoid", own_oid, starred=False))
+    item = replace(source.names.ranges[0], columns=visible)
+    return FromPlan(projected(scan, {own_oid: constant(relation.id, OID)}), Names((item,), visible))
 
 
 def _functions(node: syntax.FunctionTable | syntax.RowsFrom, scope: Scope) -> FromPlan:

@@ -22,6 +22,7 @@ from splicepy.planner.special_functions import SPECIAL_FUNCTIONS, special_functi
 from splicepy.values.casts import find_cast, modifier_cast
 from splicepy.values.lookup import resolve_aggregate, resolve_function, resolve_operator
 from splicepy.values.routines import AggregateFunction, Coercion, Function, Volatility
+from splicepy.values.text import names_objects
 from splicepy.values.types import SqlType
 
 _JOIN = "kind left right conditions"
@@ -96,6 +97,8 @@ def _is_portable(node: e.Expr, depth: int = 0) -> bool:
     if type(node) is e.Call:
         finder, function = _finder(node), node.function
         if finder is None or function.volatility > Volatility.STABLE:
+            return False
+        if function.needs_environment and any(map(names_objects, (node.type, *function.arguments))):
             return False
         is_stable = function.volatility is Volatility.STABLE
         if is_stable and finder == "function" and function.name not in _STABLE_FUNCTIONS.split():

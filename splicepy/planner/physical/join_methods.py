@@ -24,6 +24,7 @@ from splicepy.planner.plans import (
     SetOperation,
     Sort,
     SortKey,
+    SystemScan,
 )
 from splicepy.planner.rules.push_filters import push
 
@@ -154,4 +155,4 @@ def _can_seek(plan: Plan) -> bool:
         plan = plan.source
     if isinstance(plan, Join | SetOperation):
         return sum(1 for _ in islice(plan.walk(), _LARGEST_LOOKUP)) < _LARGEST_LOOKUP
-    return isinstance(plan, Scan)
+    return isinstance(plan, Scan | SystemScan)

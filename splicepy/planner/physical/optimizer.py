@@ -11,7 +11,7 @@ from splicepy.catalog.objects import Table
 from splicepy.catalog.statistics import TableStatistics
 from splicepy.planner import plans as p
 from splicepy.planner.binder.context import Binding, Bound
-from splicepy.planner.expressions import Expr, Var, constant, is_null, negate
+from splicepy.planner.expressions import Expr, Var, can_fail, comparisons, constant, is_null, negate
 from splicepy.planner.physical import costs
 from splicepy.planner.physical.access import AccessPlanner, with_filter
 from splicepy.planner.physical.costs import Choice, Methods
@@ -20,7 +20,7 @@ from splicepy.planner.physical.join_methods import JoinMethods, sorted_choice
 from splicepy.planner.physical.join_order import plan_joins
 from splicepy.planner.plans import Plan, SortKey
 from splicepy.planner.rules.rewrite import rewrite
-from splicepy.values.types import BIGINT
+from splicepy.values.types import BIGINT, comparison_key
 
 _UNKNOWN_ROWS = 1000.0
 _ROWS_OF_A_CALL = 10.0
@@ -82,6 +82,8 @@ class _Optimizer:
                 return self._access.choose(plan, (), order)
             case p.Filter(source=p.Scan() as scan):
                 return self._access.choose(scan, plan.conditions, order)
+            case p.Filter(source=p.SystemScan() as system) if self.methods.indexscan:
+                return self._system_lookup(system, plan.conditions)
             case p.Join() | p.Filter(source=p.Join(kind="inner" | "left" | "semi" | "anti")):
                 return plan_joins(self, self._joins, plan, order)
             case p.Filter():
@@ -128,6 +130,29 @@ class _Optimizer:
             rows, cost = rows + inputs[1].rows * costs.ROUNDS, cost + inputs[1].cost * costs.ROUNDS
         physical = plan.map_inputs(lambda child: self.best(child).plan)
         return Choice(physical, rows, cost).reading(*inputs)
+
+    def _system_lookup(self, scan: p.SystemScan, conditions: tuple[Expr, ...]) -> Choice:
+        """A system relation can be indexed by any of its columns."""
+        keys: dict[int, Expr] = {}
+        rest = []
+        for condition in conditions:
+            for column, operator, value in comparisons(condition):
+                is_key = operator == "=" and column in scan.columns and not value.is_volatile
+                is_key = (
+                    is_key and value.free.isdisjoint(scan.output_set) and not value.has_subquery
+                )
+                # Failing for each outer row could be what other conditions guard against.
+                is_key = is_key and not (value.free and can_fail(value))
+                is_plain = is_key and not comparison_key(column.type)
+                if is_plain and keys.setdefault(scan.columns.index(column), value) is value:
+                    break
+            else:
+                rest.append(condition)
+        used = [condition for condition in conditions if condition not in rest]
+        rows = max(_UNKNOWN_ROWS * self.estimator.selectivity(used, scan.output_set), 1.0)
+        node = replace(scan, places=tuple(keys), keys=tuple(keys.values()))
+        found = Choice(node, rows, costs.HASH_PROBE_ROW + rows * costs.ROW, seeks=node.free)
+        return with_filter(found, rest, rows * self.estimator.selectivity(rest, scan.output_set))
 
     def _source_rows(self, plan: Plan) -> float:
         if isinstance(plan, p.Values):

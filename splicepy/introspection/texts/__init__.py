@@ -1,0 +1,1 @@
+"""Definitions as SQL. Clients take these texts apart, so they follow PostgreSQL's to the letter."""
