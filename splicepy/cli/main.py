@@ -15,6 +15,7 @@ from splicepy.errors import Error
 COMMANDS = {
     "shell": ("splicepy.cli.shell.command", "run SQL, interactively or from -c and -f"),
     "import": ("splicepy.cli.import_files", "load CSV files into a table"),
+    "serve": ("splicepy.cli.serve", "let PostgreSQL's clients use a database"),
     "check": ("splicepy.cli.check", "verify every table, index and constraint"),
     "backup": ("splicepy.cli.backup", "copy a database, in full or since the last backup"),
     "restore": ("splicepy.cli.restore", "make a database from backups"),

@@ -13,10 +13,11 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from splicepy.catalog.objects import Table
+from splicepy.catalog.objects import Column, Table
 from splicepy.errors import Error, SqlState
 from splicepy.importer.cells import check_characters, shown
-from splicepy.importer.options import CopyOptions, Dialect, ImportOptions
+from splicepy.importer.copy_options import CopyOptions
+from splicepy.importer.options import Dialect, ImportOptions
 from splicepy.importer.reading import Chunk, ChunkReader, located
 from splicepy.importer.records import split_records
 
@@ -34,14 +35,30 @@ class Layout(Struct, frozen=True):
     options: ImportOptions | None = None  # None for COPY, which takes its data as it comes.
     names: tuple[str, ...] = ()  # As the header spells them.
     line_end: str | None = None  # If every record must end alike.
+    never_null: tuple[int, ...] = ()  # The fields in which the NULL text is only a text.
+    null_if_quoted: tuple[int, ...] = ()  # Those in which it is NULL even in quotes.
 
 
-def copy_layout(reader: ChunkReader, options: CopyOptions, targets: tuple[int, ...]) -> Layout:
-    dialect = options.dialect
-    line_end = next(iter(split_records(reader.peek(dialect), dialect, 1).line_ends), None)
+def copy_layout(
+    reader: ChunkReader, table: Table, columns: Sequence[Column], options: CopyOptions
+) -> Layout:
+    dialect, names = options.dialect, [column.name for column in columns]
+    first = split_records(reader.peek(dialect), dialect, 1)
+    if options.header_must_match and first.fields != [names]:
+        error = SqlState.BAD_COPY_FILE_FORMAT.error(
+            "the header line does not match the columns", detail=f"Expected {', '.join(names)}."
+        )
+        raise located(error, reader.label, 1)
     if options.header:
         reader.record(dialect)
-    return Layout(reader.label, dialect, targets, line_end=line_end)
+    return Layout(
+        reader.label,
+        dialect,
+        tuple(table.positions[column.id] for column in columns),
+        line_end=next(iter(first.line_ends), None),
+        never_null=options.forced_places("force_not_null", names),
+        null_if_quoted=options.forced_places("force_null", names),
+    )
 
 
 def read_header(reader: ChunkReader, table: Table, options: ImportOptions) -> Layout:

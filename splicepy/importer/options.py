@@ -1,13 +1,12 @@
-"""How a file is written, and the two ways of saying so: import's options and COPY's."""
+"""How a file is written, and import's way of saying so."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
 
-from splicepy.errors import SqlState, unsupported
+from splicepy.errors import SqlState
 
 DATE_ORDERS = ("DMY", "MDY", "YMD")
 _INVALID = SqlState.INVALID_PARAMETER_VALUE.error
@@ -62,49 +61,3 @@ class ImportOptions(Struct, frozen=True, kw_only=True):
 
     def dialect(self, delimiter: str) -> Dialect:
         return Dialect(delimiter, self.null, self.quote, self.quote, trim=self.trim)
-
-
-class CopyOptions(Struct, frozen=True):
-    dialect: Dialect
-    header: bool
-
-
-def read_copy_options(options: Sequence[tuple[str, str | None]]) -> CopyOptions:
-    given = dict(options)
-    if len(given) < len(options):
-        raise SqlState.SYNTAX_ERROR.error("conflicting or redundant options")
-    header = _header(given.pop("header", "off"))
-    texts: dict[str, str] = {}
-    for name, value in given.items():
-        if name not in ("format", "delimiter", "null", "quote", "escape"):
-            raise unsupported(f"COPY option {name.upper()}")
-        if value is None:
-            raise SqlState.SYNTAX_ERROR.error(f"{name} requires a parameter")
-        if name in ("delimiter", "quote", "escape") and len(value.encode(errors="replace")) != 1:
-            message = f"COPY {name} must be a single one-byte character"
-            raise SqlState.FEATURE_NOT_SUPPORTED.error(message)
-        texts[name] = value
-    match texts.get("format", "text"):
-        case "csv":
-            quote = texts.get("quote", '"')
-            delimiter, null = texts.get("delimiter", ","), texts.get("null", "")
-            return CopyOptions(Dialect(delimiter, null, quote, texts.get("escape", quote)), header)
-        case "text":
-            if "quote" in texts or "escape" in texts:
-                message = "COPY quote and escape are available only in CSV mode"
-                raise SqlState.FEATURE_NOT_SUPPORTED.error(message)
-            delimiter, null = texts.get("delimiter", "\t"), texts.get("null", r"\N")
-            return CopyOptions(Dialect(delimiter, null, "", "", backslashes=True), header)
-        case "binary":
-            raise unsupported("COPY in binary format")
-        case other:
-            raise _INVALID(f'COPY format "{other}" not recognized')
-
-
-def _header(value: str | None) -> bool:
-    word = "on" if value is None else value.lower()
-    if word == "match":
-        raise unsupported("COPY option HEADER MATCH")
-    if word not in ("on", "true", "1", "off", "false", "0"):
-        raise SqlState.SYNTAX_ERROR.error('header requires a Boolean value or "match"')
-    return word in ("on", "true", "1")

@@ -9,6 +9,7 @@ from __future__ import annotations
 import codecs
 import errno
 import io
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -24,6 +25,7 @@ from splicepy.importer.records import whole_records
 
 MAX_RECORD_CHARACTERS = 64 << 20  # Several times what the largest storable row takes as text.
 _SHORT_READ = 4096
+_LONGEST_ENDING = len(b"\n\\.\r\n")
 _MARK_BAD_BYTES = "splicepy.mark_bad_bytes"
 _STATES = {
     errno.ENOENT: SqlState.UNDEFINED_FILE,
@@ -43,12 +45,12 @@ codecs.register_error(_MARK_BAD_BYTES, _mark_bad_bytes)
 
 
 @contextmanager
-def _file_errors(label: str) -> Iterator[None]:
+def file_errors(label: str, action: str = "read") -> Iterator[None]:
     try:
         yield
     except OSError as error:
         state = _STATES.get(error.errno or 0, SqlState.IO_ERROR)
-        raise state.error(f"could not read {label}: {error.strerror}") from None
+        raise state.error(f"could not {action} {label}: {error.strerror}") from None
     except UnicodeError as error:
         message = f"could not read {label}: {error}"
         raise SqlState.CHARACTER_NOT_IN_REPERTOIRE.error(message) from None
@@ -68,29 +70,40 @@ class Source(Struct, frozen=True):
 @contextmanager
 def file_source(path: Path, spill_directory: Path) -> Iterator[Source]:
     label = f'file "{path}"'
-    with _file_errors(label):
+    with file_errors(label):
         size = path.stat().st_size if path.is_file() else None
     if size is not None:
         yield Source(label, size, path)
         return
     with _spool(label, spill_directory) as copy:  # A pipe can be read only once.
-        with _file_errors(label), path.open("rb") as pipe:
+        with file_errors(label), path.open("rb") as pipe:
             shutil.copyfileobj(pipe, copy)
             copy.flush()
         yield Source(label, copy.tell(), copy)
 
 
 @contextmanager
-def lines_source(label: str, lines: Iterable[str], spill_directory: Path) -> Iterator[Source]:
-    with _spool(label, spill_directory) as copy:
-        with _file_errors(label):
-            copy.writelines(line.encode(errors="surrogateescape") for line in lines)
+def spooled_source(label: str, chunks: Iterable[bytes], directory: Path) -> Iterator[Source]:
+    with _spool(label, directory) as copy:
+        with file_errors(label):
+            copy.writelines(chunks)
             copy.flush()
         yield Source(label, copy.tell(), copy)
 
 
+def without_end_marker(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """COPY's data may end with a line that holds only a backslash and a point."""
+    tail = b""
+    for chunk in chunks:
+        tail += chunk
+        if len(tail) > _SHORT_READ:
+            yield tail[:-_LONGEST_ENDING]
+            tail = tail[-_LONGEST_ENDING:]
+    yield re.sub(rb"(\A|[\r\n])\\\.\r?\n?\Z", rb"\1", tail)
+
+
 def _spool(label: str, directory: Path) -> IO[bytes]:
-    with _file_errors(label):
+    with file_errors(label):
         return tempfile.TemporaryFile(dir=directory)
 
 
@@ -104,7 +117,7 @@ class ChunkReader:
     def __init__(self, source: Source, encoding: str) -> None:
         self.label = source.label
         content = source.content
-        with _file_errors(self.label):
+        with file_errors(self.label):
             if isinstance(content, Path):
                 self._bytes = content.open("rb")
             else:
@@ -139,7 +152,7 @@ class ChunkReader:
             yield chunk
 
     def _read(self, size: int) -> str:
-        with _file_errors(self.label):
+        with file_errors(self.label):
             return self._text.read(size)
 
     def _take(self, dialect: Dialect, size: int, only_first: bool) -> Chunk | None:

@@ -1,8 +1,8 @@
-"""Bulk loading as one statement of a session: `splicepy import`, and COPY FROM STDIN."""
+"""Bulk loading as one statement of a session, and `splicepy import`'s way of it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -11,15 +11,12 @@ from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.objects import Table, kind_of
 from splicepy.errors import SqlState
 from splicepy.executor.run import Run
-from splicepy.importer.header import Layout, copy_layout, read_header
+from splicepy.importer.header import read_header
 from splicepy.importer.load import CHUNK_SIZE, Job, Load
-from splicepy.importer.options import ImportOptions, read_copy_options
-from splicepy.importer.reading import ChunkReader, file_source, lines_source
-from splicepy.planner.binder.changes import target_columns
-from splicepy.session.results import Result
+from splicepy.importer.options import ImportOptions
+from splicepy.importer.reading import file_source
 from splicepy.session.session import Session
 from splicepy.sql.identifiers import parse_name
-from splicepy.sql.syntax.changes import CopyFrom
 from splicepy.sql.syntax.queries import Name
 
 _PLAIN_CSV = ImportOptions()
@@ -41,7 +38,7 @@ def import_files(
     """
     host = session.host
 
-    def load() -> int:
+    def load_files() -> int:
         name = parse_name(table_name)
         with ExitStack() as stack:
             job = Job(
@@ -55,56 +52,36 @@ def import_files(
                 jobs=jobs,
                 chunk_size=chunk_size,
             )
-            count = _load(session, name, job)
+            count = load(session, name, job)
         # This gathers statistics unless the import was too small a part of the table to matter.
         session.in_statement(
             lambda run, catalog: host.statistics.of(_table(session, catalog, name), run.view)
         )
         return count
 
-    return session.perform(f"import into {table_name}", load)
+    return session.perform(f"import into {table_name}", load_files)
 
 
-def copy_from(
-    session: Session, node: CopyFrom, lines: Iterable[str], *, chunk_size: int = CHUNK_SIZE
-) -> Result:
-    """Run COPY FROM STDIN on lines that have their endings, and lack the end marker."""
-    host, label = session.host, f"COPY {node.table.name}"
+def load(session: Session, name: Name, job: Job, columns: Sequence[str] = ()) -> int:
+    """`columns` are those that the job fills, if not all may be."""
 
-    def load() -> Result:
-        session.check_not_failed()
-        options = read_copy_options(node.options)
-
-        def read_layout(reader: ChunkReader, table: Table) -> Layout:
-            positions = table.positions
-            targets = tuple(positions[column.id] for column in target_columns(table, node.columns))
-            return copy_layout(reader, options, targets)
-
-        with lines_source(label, lines, host.spill_directory) as source:
-            job = Job(
-                sources=[source],
-                encoding="utf-8",
-                read_layout=read_layout,
-                warn=host.notice,
-                chunk_size=chunk_size,
-            )
-            return Result("COPY", _load(session, node.table, job))
-
-    return session.perform(f"{label} FROM STDIN", load)
-
-
-def _load(session: Session, name: Name, job: Job) -> int:
     def work(run: Run, catalog: Catalog) -> int:
-        table = _table(session, catalog, name)
-        session.host.require_writable("COPY FROM")
-        return Load(run, catalog, table, job).write_all()
+        return Load(run, catalog, table_to_load(session, catalog, name, columns), job).write_all()
 
     return session.in_statement(work)
 
 
+def table_to_load(session: Session, catalog: Catalog, name: Name, columns: Sequence[str]) -> Table:
+    table = _table(session, catalog, name)
+    session.host.gate.check_load(table, columns)
+    if not catalog.is_temporary(table):
+        session.host.require_writable("COPY FROM")
+    return table
+
+
 def _table(session: Session, catalog: Catalog, name: Name) -> Table:
     relation = catalog.resolve(name.schema, name.name, session.host.search_path, name.position)
-    if not isinstance(relation, Table):
+    if not isinstance(relation, Table) or kind_of(relation) != "table":
         message = f'cannot copy to {kind_of(relation)} "{name.name}"'
         raise SqlState.WRONG_OBJECT_TYPE.error(message)
     return relation

@@ -5,7 +5,8 @@ import pytest
 from splicepy.errors import Error
 from splicepy.importer.load import CHUNK_SIZE
 from splicepy.importer.options import ImportOptions
-from splicepy.session.loading import copy_from, import_files
+from splicepy.session.copying import copy_from
+from splicepy.session.loading import import_files
 from splicepy.session.session import Session
 
 
@@ -46,7 +47,8 @@ class Loader:
     def copy(self, statement, data, **keywords):
         (request,) = self.session.database.statements.read(statement)
         lines = iter(data.splitlines(keepends=True))
-        return copy_from(self.session, request.node(), lines, **keywords)
+        data = (line.encode(errors="surrogateescape") for line in lines)
+        return copy_from(self.session, request.node(), data, **keywords)
 
 
 @pytest.fixture
