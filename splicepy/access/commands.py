@@ -92,10 +92,12 @@ def _create_schema(
 
 def _alter_table(command: Command, node: ddl.AlterTable, apply: Callable[[Any], T]) -> T | str:
     others = tuple(each for each in node.actions if not isinstance(each, ddl.SetOwner))
-    outcome = apply(replace(node, actions=others)) if others else "ALTER TABLE"
+    outcome = apply(replace(node, actions=others)) if others else f"ALTER {node.kind.upper()}"
     for action in node.actions:
         if isinstance(action, ddl.SetOwner):
-            _change_owner(command, ddl.ChangeOwner("table", node.name, action.role, node.if_exists))
+            _change_owner(
+                command, ddl.ChangeOwner(node.kind, node.name, action.role, node.if_exists)
+            )
     return outcome
 
 

@@ -278,11 +278,8 @@ class Gate:
             return role_name(catalog, identity.user)
         if function == "session_user":
             return role_name(catalog, identity.session)
-        if function == "readable columns":
-            return None if identity.user == FIRST_USER else self._readable_columns(*arguments)
-        from splicepy.access.inquiries import has_privilege
-
-        return has_privilege(self, function, *arguments)
+        assert function == "readable columns"
+        return None if identity.user == FIRST_USER else self._readable_columns(*arguments)
 
     def _readable_columns(self, relation_id: int) -> set[int] | None:
         user, relation = self.authority(), self.host.catalog.objects.get(relation_id)

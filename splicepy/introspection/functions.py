@@ -12,7 +12,7 @@ from splicepy.access.authority import refusal
 from splicepy.access.context import named_database
 from splicepy.catalog.objects import Routine, Table, View
 from splicepy.errors import Error, SqlState
-from splicepy.introspection import acl, measures, oids, references
+from splicepy.introspection import acl, measures, oids, privileges, references
 from splicepy.introspection.declared import declared
 from splicepy.introspection.rows import indexed_rows
 from splicepy.introspection.rows.standard_tables import allowed_changes
@@ -68,7 +68,7 @@ def _type_oid(viewer: Viewer, type: SqlType) -> int:
 
 def _constraint_text(viewer: Viewer, oid: int, pretty: bool = False) -> str | None:
     constraint = viewer.model.parts.constraints.get(oid)
-    return constraint and tables.constraint_text(viewer, constraint, pretty)
+    return tables.constraint_text(viewer, constraint, pretty) if constraint else None
 
 
 def _index_text(viewer: Viewer, oid: int, column: int = 0, pretty: bool = False) -> str | None:
@@ -113,7 +113,7 @@ def _serial_sequence(viewer: Viewer, table_name: str, column_name: str) -> str |
     for column in relation.columns if isinstance(relation, Table | View) else ():
         if column.name == column_name:
             sequence = viewer.model.owned_sequences.get((oid, column.id))
-            return sequence and viewer.qualified(sequence.schema_id, sequence.name)
+            return viewer.qualified(sequence.schema_id, sequence.name) if sequence else None
     message = f'column "{column_name}" of relation "{viewer.relation_name(oid)}" does not exist'
     raise SqlState.UNDEFINED_COLUMN.error(message)
 
@@ -227,6 +227,7 @@ ANSWERS: dict[str, _Answer] = {
     "current_query": lambda viewer: viewer.host.control.statement,
     "current_schemas": _current_schemas,
     "format_type": _format_type,
+    "has_privilege": privileges.has_privilege,
     "obj_description": _description,
     "pg_backend_pid": lambda viewer: viewer.host.control.session_id,
     "pg_blocking_pids": _blocking_pids,

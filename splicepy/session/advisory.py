@@ -74,7 +74,7 @@ class AdvisoryLocks:
 
     def confirm(self, transaction: Transaction) -> None:
         """Let no writes commit that were made under locks which have since been lost."""
-        if transaction.has_writes:
+        if self._host.manager.may_lose_locks and transaction.has_writes:
             self._ask(lambda: self._locks.confirm(transaction.id))
 
     def _holds(self, held: Held) -> bool:

@@ -72,9 +72,6 @@ class SessionHost:
         self.on_notice: Callable[[str, Error], None] | None = None  # Takes them instead, at once.
         self.holds_advisory = False
         self.connected_at = time.time()
-        # Set by whoever serves the session over a socket: the peer, and how to end the connection.
-        self.client: tuple[str, int] | None = None
-        self.terminate: Callable[[], None] | None = None
         # A server sets these: what ends the connection, and the client's address and port.
         self.terminate: Callable[[], None] | None = None
         self.client: tuple[str, int] | None = None

@@ -5,19 +5,20 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
 from splicepy.cluster.address import is_cluster_url, parse_address
-from splicepy.errors import SqlState
+from splicepy.errors import Error, SqlState
 from splicepy.maintenance.backup import DEFAULT_HOLD_HOURS, BackupReport, back_up
 from splicepy.maintenance.check import check_database
 from splicepy.maintenance.findings import Findings
 from splicepy.session.database import Database, open_cluster
 from splicepy.session.session import Session
+from splicepy.sql.syntax.commands import TransactionModes
 from splicepy.storage.directory import holds_database
-from splicepy.txn import Control
+from splicepy.txn import Control, Isolation
 
 Place: TypeAlias = str | os.PathLike[str]
 
@@ -27,9 +28,10 @@ _NOT_UTF8 = re.compile("[\ud800-\udfff]")
 def check(target: Place) -> Findings:
     """Constraints and indexes may call users' routines. Here those can change nothing."""
     with _existing(target) as database, closing(Session(target, autocommit=False)) as session:
-        session.execute("SET TRANSACTION READ ONLY")
-        manager = database.manager
-        return session.in_statement(lambda *_: check_database(manager, Control(0), session.host))
+        session.open_block(Isolation.REPEATABLE_READ).set_modes(TransactionModes(read_only=True))
+        with suppress(Error):  # The check says what is wrong with the catalog.
+            session.in_statement(lambda *_: None)  # Its snapshot fixes the mode.
+        return check_database(database.manager, Control(0), session.host)
 
 
 def backup(
