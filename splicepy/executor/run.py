@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar
 
@@ -69,6 +70,9 @@ class Host(Surroundings, Protocol):
 
     def checked_setting(self, name: str, value: str | None) -> str:
         """The value as SET would keep it, if the user may set it."""
+
+    def as_owner(self, table: Table) -> AbstractContextManager[None]:
+        """Within this, routines run with the rights of the table's owner."""
 
     def notice(self, message: str, level: str = "notice") -> None: ...
     def report(self, level: str, report: Error) -> None:

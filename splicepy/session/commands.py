@@ -82,6 +82,9 @@ def run_command(session: Session, node: syntax.Statement, parameters: Sequence[o
         case syntax.LockTables() if session.is_outside_block:
             message = "LOCK TABLE can only be used in transaction blocks"
             raise SqlState.NO_ACTIVE_SQL_TRANSACTION.error(message)
+        case syntax.LockTables():
+            with session.open_block().before_snapshot():
+                return session.in_statement(lambda *now: _define(session, node, (), *now))
     return session.in_statement(lambda *now: _define(session, node, parameters, *now))
 
 

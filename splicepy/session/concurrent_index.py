@@ -45,7 +45,7 @@ def create_index_concurrently(session: Session, node: CreateIndex) -> None:
     try:
         start: bytes | None = b""
         while start is not None:
-            with building(index.name):
+            with building(index.name), session.host.as_owner(table):
                 start = _step(session, partial(_fill_batch, table, index, start), durable=False)
         _step(session, partial(_conclude, table, index, True))
     except BaseException as error:

@@ -7,6 +7,8 @@ a savepoint.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Protocol
 
 from msgspec import Struct
@@ -111,6 +113,20 @@ class TransactionBlock:
                 message = "transaction read-write mode must be set before any query"
                 raise SqlState.ACTIVE_SQL_TRANSACTION.error(message)
             host.read_only = modes.read_only
+
+    @contextmanager
+    def before_snapshot(self) -> Iterator[None]:
+        """For LOCK TABLE: if it comes first, the snapshot has all that it waited for."""
+        transaction, isolation = self.transaction, self.transaction.isolation
+        if self.has_snapshot:
+            yield
+            return
+        transaction.isolation = _READ_COMMITTED
+        try:
+            yield
+        finally:
+            transaction.isolation, self._catalog = isolation, None
+            transaction.forget_snapshot()
 
     def attach(self, attachment: Attachment) -> None:
         self.attached.append(attachment)

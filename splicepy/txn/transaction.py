@@ -109,6 +109,10 @@ class Transaction:
         mark = self._statement = self._buffer.mark()
         return View(self._oracle, self.control, snapshot, (self._buffer, mark), self._reads)
 
+    def forget_snapshot(self) -> None:
+        """Leave the choice of one to the next statement. Nothing may have been read or written."""
+        self._snapshot = None
+
     def undo_statement(self) -> None:
         """Undo the running statement's writes. Its locks stay, so a second run gets further."""
         if self._statement is not None:

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from splicepy.catalog.constants import load_type
 from splicepy.catalog.objects import (
     Column,
     ForeignKey,
@@ -52,6 +53,11 @@ from splicepy.values.types import SqlType, format_type
 _INTEGERS = [kind.oid for kind in types.INTEGER_TYPES]  # All are stored alike.
 _TEXTS = (types.TEXT.oid, types.VARCHAR.oid)
 _TIMES = (types.TIME.oid, types.TIMESTAMP.oid, types.TIMESTAMPTZ.oid)
+_FAMILIES = (  # The types within each can be compared with one another.
+    (*_INTEGERS, types.NUMERIC.oid, types.REAL.oid, types.DOUBLE.oid),
+    (*_TEXTS, types.CHAR.oid, types.NAME.oid),
+    (types.DATE.oid, types.TIMESTAMP.oid, types.TIMESTAMPTZ.oid),
+)
 
 
 def change_types(change: SchemaChange, old: Table, nodes: Items[SetColumnType]) -> None:
@@ -224,6 +230,12 @@ def _constants(stored: StoredForm) -> list[Any]:
     return [node for node in found if len(node) == 3 and node[0] == "constant"]
 
 
+def _literal_kinds(stored: StoredForm) -> set[object]:
+    found = (load_type(kind) for _, kind, value in _constants(stored) if value is not None)
+    oids = {(kind.element or kind).oid for kind in found}
+    return {next((family for family in _FAMILIES if oid in family), oid) for oid in oids}
+
+
 def _meaning(stored: StoredForm) -> object:
     return stored.uses, {msgspec.json.encode(value) for *_, value in _constants(stored)}
 
@@ -270,9 +282,9 @@ class _Follower:
         except Error as error:
             error.position = None  # It is a place in the stored text, not in the statement.
             raise
-        # A label that became text, or text that became a label, would compare differently.
+        # A literal that was a number or a label would compare differently as text.
         again = store_expression(value, stored.text, binding)
-        if enums_in(_constants(again)) != enums_in(_constants(stored)):
+        if _literal_kinds(again) != _literal_kinds(stored):
             raise SqlState.UNDEFINED_FUNCTION.error(
                 f"operator does not exist for the column's new type in {stored.text}",
                 hint="Drop the constraint or index, and add it again afterwards.",

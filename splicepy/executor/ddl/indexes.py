@@ -123,7 +123,7 @@ def index_filler(change: SchemaChange, table: Table, index: Index) -> Callable[[
     writer = TableWriter(Catalog(()), replace(table, indexes=(index,), checks=(), foreign_keys=()))
 
     def fill(rows: list[Row]) -> None:
-        with building(index.name):
+        with building(index.name), change.host.as_owner(table):
             writer.fill_index(change.run, writer.format.indexes[0], rows)
 
     return fill
