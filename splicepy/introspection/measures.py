@@ -40,7 +40,7 @@ def database_size(viewer: Viewer) -> int:
 
 
 def sequence_state(viewer: Viewer, sequence: Sequence) -> tuple[int, bool]:
-    """Its last value and whether that was drawn, such that setval with these would change nothing."""
+    """Its last value and whether that was drawn: setval with these would change nothing."""
     following = viewer.host.manager.counters.peek(sequence.counter_id)
     if following is None:
         return sequence.first_value, False

@@ -114,7 +114,11 @@ class _Parts:
 
 def has_default(column: Column) -> bool:
     """Whether pg_attrdef has it: a generated column's expression counts, an identity does not."""
-    return not column.identity and (column.default or column.generated) is not None
+    stored = column.default or column.generated
+    if stored is None or column.identity:
+        return False
+    tree = stored.form[2]
+    return not (column.default and tree[0] == "constant" and tree[2] is None)  # DEFAULT NULL
 
 
 def indexes_of(table: Table) -> tuple[Index, ...]:

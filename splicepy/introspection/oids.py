@@ -2,7 +2,7 @@
 
 Oids come in bands of 2**28. An object's id, in the first band, is its oid. What an object has only
 one of takes the object's place in another band. What it may have many of goes by a hash of its
-name. Array types follow `ENUM_ARRAY_OFFSET`. All stay below 2**31, as clients read some as integers.
+name. Array types follow `ENUM_ARRAY_OFFSET`. All are below 2**31, since clients read some as int4.
 """
 
 from __future__ import annotations

@@ -37,7 +37,7 @@ def tree_text(viewer: Viewer, value: str, relation_oid: int, pretty: bool = Fals
         return None
     table, index = model.indexes[oid]
     if kind == "PREDICATE":
-        return index.predicate and over(viewer, table, index.predicate, pretty)
+        return over(viewer, table, index.predicate, pretty) if index.predicate else None
     columns = column_variables(table.columns)
     sources = (key.source for key in index.keys if not isinstance(key.source, int))
     return ", ".join(expression_text(viewer, source, columns, pretty) for source in sources)

@@ -24,7 +24,7 @@ _CATEGORIES = {
     type.oid: category
     for category, types in {
         "B": (t.BOOLEAN,),
-        "D": (t.DATE, t.TIME, t.TIMESTAMP, t.TIMESTAMPTZ),
+        "D": (t.DATE, t.TIME, t.TIMETZ, t.TIMESTAMP, t.TIMESTAMPTZ),
         "N": (*t.INTEGER_TYPES, t.NUMERIC, t.REAL, t.DOUBLE, t.OID, *t.REG_TYPES),
         "P": (*_PSEUDO, t.array_of(t.RECORD)),
         "S": (*t.STRING_TYPES, t.NAME),
@@ -43,7 +43,14 @@ _JOINED_NAMES = (
     *(t.BOOLEAN, t.BYTEA, t.SINGLE_CHAR, t.NAME, t.REAL, t.DOUBLE, t.OID, t.XID, t.ACLITEM),
     *(t.UNKNOWN, *t.INTEGER_TYPES, *t.STRING_TYPES, *t.REG_TYPES, *t.VECTOR_TYPES),
 )
-_ALIGNMENTS = {1: "c", 2: "s", 8: "d", 16: "d", 64: "c", -2: "c"}
+_LENGTHS = {
+    **dict.fromkeys((t.TRIGGER, r.ANY, r.ANYELEMENT, r.ANYNONARRAY, r.ANYENUM), 4),
+    **dict.fromkeys((r.ANYCOMPATIBLE, r.ANYCOMPATIBLENONARRAY), 4),
+    CSTRING: -2,
+    INTERNAL: 8,
+    t.TIMETZ: 12,
+}
+_ALIGNMENTS = {1: "c", 2: "s", 8: "d", 12: "d", 16: "d", 64: "c", -2: "c"}
 
 
 class TypeEntry(Struct, frozen=True):
@@ -99,7 +106,7 @@ class TypeEntry(Struct, frozen=True):
 def _built_in_types() -> Iterator[TypeEntry]:
     arrays = {a.element: a for a in t.BUILT_IN_TYPES if a.element and a not in t.VECTOR_TYPES}
     for type in {*t.BUILT_IN_TYPES, *_PSEUDO}.difference(arrays.values()):
-        length = type_length(type)
+        length = _LENGTHS.get(type) or type_length(type)
         entry = TypeEntry(
             type.oid,
             type.name,
@@ -108,7 +115,7 @@ def _built_in_types() -> Iterator[TypeEntry]:
             _CATEGORIES.get(type.oid, "A" if type.element else "U"),
             type.name if type in _JOINED_NAMES else f"{type.name}_",
             length,
-            {t.UUID: "c", t.RECORD: "d"}.get(type) or _ALIGNMENTS.get(length, "i"),
+            {t.UUID: "c", t.RECORD: "d", t.ACLITEM: "i"}.get(type) or _ALIGNMENTS.get(length, "i"),
             _COLLATIONS.get(type.oid, 0),
             t.SINGLE_CHAR.oid if type == t.NAME else type.element.oid if type.element else 0,
             built_in=type,
@@ -135,7 +142,7 @@ def with_modifier(type: SqlType, modifier: int) -> SqlType:
         modifiers = (modifier - 4,)
     elif type == t.NUMERIC and modifier >= 4:
         modifiers = (modifier - 4 >> 16, ((modifier - 4 & 0x7FF) ^ 1024) - 1024)
-    elif type in (t.TIME, t.TIMESTAMP, t.TIMESTAMPTZ) and modifier >= 0:
+    elif type in (t.TIME, t.TIMETZ, t.TIMESTAMP, t.TIMESTAMPTZ) and modifier >= 0:
         modifiers = (modifier,)
     elif type == t.INTERVAL and modifier >= 0:
         digits = -1 if modifier & 0xFFFF == 0xFFFF else modifier & 0xFFFF

@@ -214,7 +214,7 @@ class FunctionScan(Source, frozen=True):
 
 
 class SystemScan(Source, frozen=True):
-    """Rows that the session supplies. With `keys`, only those that have these values at `places`."""
+    """Rows that the session supplies. With `keys`, only those with these values at `places`."""
 
     expression_fields = ("keys",)
     view: str

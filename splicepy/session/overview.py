@@ -96,7 +96,7 @@ class SessionOverview:
 
     def known_rows(self, table: Table) -> int | None:
         statistics = self._database.statistics.latest(table.storage_id)
-        return statistics and statistics.rows
+        return statistics.rows if statistics else None
 
     def opened_at(self) -> int:
         return _moment(self._database.opened_at)

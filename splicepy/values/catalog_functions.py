@@ -83,9 +83,9 @@ def _answered(
 
 
 def _pretty_size(size: int | Decimal) -> str:
-    if abs(size) < 10 * 1024 or not Decimal(size).is_finite():
+    if not Decimal(size).is_finite() or -10 * 1024 < size < 10 * 1024:
         return f"{size if isinstance(size, int) else numerics.format_numeric(size)} bytes"
-    halves, place = int(abs(size)) >> 9, 1
+    halves, place = abs(int(size)) >> 9, 1
     while halves >= 20 * 1024 - 1 and place < len(_SIZE_UNITS) - 1:
         halves, place = halves >> 10, place + 1
     return f"{'-' * (size < 0)}{Decimal((halves + 1) // 2)} {_SIZE_UNITS[place]}"

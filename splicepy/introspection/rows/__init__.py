@@ -1,4 +1,4 @@
-"""The rows of the system relations. One that no module fills is empty: splicepy has no such things."""
+"""The rows of the system relations. One that no module fills is empty: there are no such things."""
 
 from splicepy.introspection.rows import (  # noqa: F401
     activity,

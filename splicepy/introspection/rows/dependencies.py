@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from splicepy.access.authority import owner_of
 from splicepy.catalog.objects import (
+    Authority,
     EnumType,
     ForeignKey,
     Index,
@@ -67,7 +68,8 @@ def _descriptions(viewer: Viewer) -> Rows:
 @fills("pg_shdescription")
 def _shared_descriptions(viewer: Viewer) -> Rows:
     model = viewer.model
-    for item in (model.database, *model.roles.values()):
+    items: list[Authority] = [model.database, *model.roles.values()]
+    for item in items:
         if item.comment is not None:
             catalog = class_oid("pg_database" if item is model.database else "pg_authid")
             yield {"objoid": item.id, "classoid": catalog, "description": item.comment}

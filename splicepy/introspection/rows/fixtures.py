@@ -16,7 +16,7 @@ from splicepy.values.routines import ANYARRAY, ANYENUM, Coercion, identity
 _SORTED_TYPES = (
     *(ANYARRAY, ANYENUM, t.RECORD, t.BOOLEAN, t.BYTEA, t.CHAR, t.DATE, t.DOUBLE, t.INTERVAL),
     *(t.JSONB, t.NAME, t.NUMERIC, t.OID, t.REAL, t.SINGLE_CHAR, t.TEXT, t.TIME, t.TIMESTAMP),
-    *(t.TIMESTAMPTZ, t.UUID, *t.INTEGER_TYPES),
+    *(t.TIMESTAMPTZ, t.TIMETZ, t.UUID, *t.INTEGER_TYPES),
 )
 # By the oid of the type. Each class is the only one of a family that has the same oid.
 _OPERATOR_CLASSES = {type.oid: oid for oid, type in enumerate(_SORTED_TYPES, 11000)}

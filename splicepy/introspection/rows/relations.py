@@ -17,7 +17,7 @@ from splicepy.catalog.objects import (
     Table,
     View,
 )
-from splicepy.executor.ddl.forms import nodes_of
+from splicepy.executor.ddl.forms import parse_expression
 from splicepy.introspection import oids
 from splicepy.introspection.acl import acl_of, column_acl
 from splicepy.introspection.measures import sequence_state
@@ -29,6 +29,7 @@ from splicepy.introspection.texts.views import view_text
 from splicepy.introspection.trees import tree
 from splicepy.introspection.types import TypeEntry
 from splicepy.introspection.viewer import Viewer
+from splicepy.planner.binder.column_names import UNNAMED, column_name
 from splicepy.planner.system_views import SEQUENCE_COLUMNS
 from splicepy.values.binary_forms import type_modifier
 from splicepy.values.identifiers import vector
@@ -132,8 +133,7 @@ def _index_columns(table: Table, index: Index) -> Iterator[Column]:
         if isinstance(source, int):
             name = table.column(source).name
         else:
-            top = next(nodes_of(source.form[2]))
-            name = top[4][0] if top[0] == "call" and top[3] == "function" else "expr"
+            name = column_name(parse_expression(source.text)).replace(UNNAMED, "expr")
         yield Column(number, f"{name}{taken[name] or ''}", type)
         taken[name] += 1
 

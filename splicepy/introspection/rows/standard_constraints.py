@@ -1,4 +1,4 @@
-"""The views of information_schema about constraints. There, NOT NULL is a check with a made-up name."""
+"""The views of information_schema about constraints. There, NOT NULL counts as a check."""
 
 from __future__ import annotations
 

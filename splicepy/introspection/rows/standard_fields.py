@@ -63,7 +63,7 @@ def type_limits(type: SqlType) -> Fields:
     if base in t.STRING_TYPES:
         most = _LONGEST_TEXT_BYTES if first is None else first * 4
         return {"character_maximum_length": first, "character_octet_length": most}
-    if base not in (t.DATE, t.TIME, t.TIMESTAMP, t.TIMESTAMPTZ, t.INTERVAL):
+    if base not in (t.DATE, t.TIME, t.TIMETZ, t.TIMESTAMP, t.TIMESTAMPTZ, t.INTERVAL):
         return {}
     digits = 0 if base == t.DATE else 6 if first is None or first < 0 else first
     fields = t.format_type(type).partition(" ")[2].upper() if t.has_interval_fields(type) else None

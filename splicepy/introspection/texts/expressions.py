@@ -25,8 +25,8 @@ from splicepy.values.text import formatter
 
 _KEYWORD_CALLS = """
     current_catalog current_date current_role current_time current_timestamp current_user localtime
-    localtimestamp session_user
-""".split()  # noqa: SIM905
+    localtimestamp session_user user
+"""
 _TRIMS = {"btrim": "BOTH", "ltrim": "LEADING", "rtrim": "TRAILING"}
 _ARITHMETIC = {"+": 1, "-": 1, "*": 2, "/": 2, "%": 2}
 _MOMENTS = (t.DATE, t.TIMESTAMP, t.TIMESTAMPTZ)
@@ -76,11 +76,10 @@ def _without_assignment(node: Expr, text: str) -> Expr:
         return node
     while _is_cast(node):
         if isinstance(written, Cast):
-            simple = node.type.element or node.type
-            is_fitted = bool(simple.modifiers) == bool(
-                written.type.modifiers or written.type.fields
-            )
-            if simple.name == written.type.name and is_fitted:
+            simple, wanted = node.type.element or node.type, written.type
+            digits = (*wanted.modifiers, 0)[:2] if simple.base == t.NUMERIC else wanted.modifiers
+            is_fitted = simple.modifiers == (digits if wanted.modifiers else ()) or wanted.fields
+            if simple.name == wanted.name and is_fitted:
                 break
         elif getattr(written, "name", None) == node.type.name:
             break
@@ -99,6 +98,8 @@ class _Writer:
     def __init__(self, viewer: Viewer, original: str, pretty: bool) -> None:
         self._viewer, self._pretty = viewer, pretty
         self._words = set(re.findall(r"\w+", original.lower()))
+        self._has_case_subjects = not re.search(r"(?i)\bcase\s+when\b", original)
+        self._has_stars = bool(re.search(r"(?i)\b(old|new)\b(?!\s*\.\s*[^*\s])", original))
         self._indent = ""
 
     def text(self, node: Expr) -> str:
@@ -187,15 +188,20 @@ class _Writer:
                 if one == same:
                     return f"NULLIF({self._listed((one, other))})", _FUNCTION
         *branches, otherwise = node.operands
+        tests, heading = branches[::2], "CASE"
+        pairs = [
+            each.operands for each in tests if isinstance(each, Call) and each.function.name == "="
+        ]
+        if self._has_case_subjects and len(pairs) == len(tests) and len({p[0] for p in pairs}) == 1:
+            tests, heading = [pair[1] for pair in pairs], f"CASE {self.text(pairs[0][0])}"
         outer, self._indent = self._indent, self._indent + "    "
         lines = [
-            f"WHEN {self.text(test)} THEN {self.text(result)}"
-            for test, result in zip(branches[::2], branches[1::2], strict=True)
+            f"    WHEN {self.text(test)} THEN {self.text(result)}"
+            for test, result in zip(tests, branches[1::2], strict=True)
         ]
-        lines.append(f"ELSE {self.text(otherwise)}")
+        lines.append(f"    ELSE {self.text(otherwise)}")
         self._indent = outer
-        text = "".join(f"\n{outer}{line}" for line in ("CASE", *(f"    {x}" for x in lines), "END"))
-        return re.sub(r" +\n( *CASE\n)", r"\n\1", text), _ATOM
+        return "".join(f"\n{outer}{line}" for line in (heading, *lines, "END")), _ATOM
 
     def _cast_text(self, value: Expr, target: t.SqlType) -> str:
         if target.modifiers and _is_cast(value) and value.type == target.base:
@@ -236,6 +242,9 @@ class _Writer:
         if name == "ARRAY":
             return f"ARRAY[{self._listed(operands)}]"
         if name == "ROW":
+            ranges = {each.name[:4] if isinstance(each, Var) else "" for each in operands}
+            if self._has_stars and ranges in ({"old."}, {"new."}):
+                return f"{ranges.pop()}*"
             return f"ROW({self._listed(operands)})"
         if name not in ("SUBSCRIPT", "jsonb_subscript", "SLICE") and not name.startswith("FIELD "):
             return None
@@ -268,7 +277,7 @@ class _Writer:
                 return f"{name.upper()}({', '.join(parts)})"
         if name in _TRIMS and name not in words:
             return f"TRIM({' '.join([_TRIMS[name], *parts[1:]])} FROM {parts[0]})"
-        if name in _KEYWORD_CALLS:
+        if name in _KEYWORD_CALLS.split():
             return name.upper() + "".join(f"({part})" for part in parts)
         return None
 

@@ -9,7 +9,7 @@ from splicepy.sql.identifiers import quote_identifier, split_identifiers
 
 
 def argument_default(viewer: Viewer, argument: RoutineArgument) -> str | None:
-    return argument.default and expression_text(viewer, argument.default, {})
+    return expression_text(viewer, argument.default, {}) if argument.default else None
 
 
 def _declaration(viewer: Viewer, argument: RoutineArgument) -> str:

@@ -15,7 +15,7 @@ from splicepy.catalog.objects import (
     Trigger,
     View,
 )
-from splicepy.introspection.model import Constraint
+from splicepy.introspection.model import Constraint, has_default
 from splicepy.introspection.texts.expressions import (
     column_variables,
     expression_text,
@@ -38,7 +38,7 @@ def default_text(
     viewer: Viewer, relation: Table | View, column: Column, pretty: bool = False
 ) -> str | None:
     stored = column.default or column.generated
-    return stored and over(viewer, relation, stored, pretty)
+    return over(viewer, relation, stored, pretty) if stored and has_default(column) else None
 
 
 def _column_list(relation: Table | View, ids: Iterable[int]) -> str:
@@ -109,7 +109,7 @@ def trigger_condition(
 ) -> str | None:
     old = {-column: var for column, var in column_variables(relation.columns, "old.").items()}
     columns = column_variables(relation.columns, "new.") | old
-    return trigger.when and expression_text(viewer, trigger.when, columns, pretty)
+    return expression_text(viewer, trigger.when, columns, pretty) if trigger.when else None
 
 
 def trigger_action(viewer: Viewer, trigger: Trigger) -> str:
@@ -135,6 +135,9 @@ def trigger_text(
     if trigger.constraint:
         initially = "DEFERRED" if trigger.initially_deferred else "IMMEDIATE"
         parts.append(f"{'NOT ' * (not trigger.deferrable)}DEFERRABLE INITIALLY {initially}")
+    transitions = (("OLD", trigger.old_table), ("NEW", trigger.new_table))
+    if named := [f"{age} TABLE AS {quote_identifier(name)}" for age, name in transitions if name]:
+        parts += ["REFERENCING", *named]
     parts.append("FOR EACH ROW" if trigger.for_each_row else "FOR EACH STATEMENT")
     if trigger.when:
         parts.append(f"WHEN ({trigger_condition(viewer, relation, trigger, pretty)})")

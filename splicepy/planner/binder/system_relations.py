@@ -28,7 +28,7 @@ def find_catalog_relation(binding: Binding, name: Name) -> tuple[str, Table | Vi
     if schema not in CATALOG_SCHEMAS:
         return None
     relation = binding.session.system_relation(schema, name.name)
-    return relation and (schema, relation)
+    return (schema, relation) if relation else None
 
 
 def own_view(name: Name) -> Mapping[str, SqlType] | None:
