@@ -17,6 +17,7 @@ from time import perf_counter
 
 from splicepy.cli.shell.backend import Backend, Reply
 from splicepy.cli.shell.diagnostics import error_text
+from splicepy.cli.shell.local_backend import LocalBackend
 from splicepy.cli.shell.runner import write_lines
 from splicepy.cli.shell.tables import Grid, aligned_lines
 from splicepy.errors import Error, SqlState
@@ -52,7 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
         target = arguments.directory if kept else str(scratch / "shop")
         _require_empty(target)
         shop, ann, bob = (
-            _Client(stack.enter_context(closing(Backend(target))), name)
+            _Client(stack.enter_context(closing(LocalBackend(target))), name)
             for name in ("shop", "ann", "bob")
         )
         _load(shop, target, scratch / "orders.csv")
@@ -88,7 +89,7 @@ class _Client:
 
         def show(reply: Reply) -> None:
             if reply.names is None:
-                print(reply.tag)
+                print(reply.tag())
                 return
             rows.extend(row for batch in reply.batches for row in batch)
             write_lines(aligned_lines(Grid(reply.names, [rows], reply.numeric), expanded=False))

@@ -1,5 +1,6 @@
 """The shell with -c, -f and a pipe: order, stopping, exit status and messages."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -90,7 +91,7 @@ INSERT INTO t VALUES (3);"""
         (b"COPY t FROM stdin;\n1\tx\n2\t\xff\n\\.\n", 'line 3 of "<stdin>"'),
         (b"COPY t FROM stdin;\n1\tcut sho", "ends inside the data of a COPY"),
         (b"COPY t FROM stdin;\n1\tx\nno\ty\n\\.\n", "22P02"),
-        (b"COPY t TO stdout;", "0A000"),
+        (b"COPY t TO PROGRAM 'x';", "0A000"),
         (b"SELECT '\0';", "22021"),
         (b"\\nope", "invalid command \\nope"),
         (b"\\i", "missing required argument"),
@@ -103,7 +104,9 @@ INSERT INTO t VALUES (3);"""
         (b"\\dt a.b.c", "too many dotted names"),
         (b"\\restrict k\n\\i x", "backslash commands are restricted"),
         (b"\\restrict k\n\\unrestrict j", "wrong key"),
-        (b"\\copy t to 'x'", "0A000"),
+        (b"\\copy t to program 'x'", "0A000"),
+        (b"\\copy t to 'db'", 'could not write file "db": Is a directory'),
+        (b"\\copy (SELECT a FROM t)", "FROM or TO"),
     ],
 )
 def test_bad_input_is_named_and_changes_nothing(run, script, message):
@@ -141,22 +144,32 @@ def test_lists_follow_the_search_path_and_the_transaction(run):
         \dv
         \ds s.
         \ds s.*
-        \dn"""
+        CREATE MATERIALIZED VIEW s.m AS SELECT 1;
+        \dm s.*
+        \dn s
+        CREATE ROLE staff; CREATE ROLE ann LOGIN CREATEROLE IN ROLE staff;
+        \du *a*
+        CREATE TYPE mood AS ENUM ('low', 'high');
+        \dT+"""
+    heading = "Schema,Name,Type,Owner"
     assert run("--csv", stdin=script)[1].split("\n") == [
-        *("Schema,Name,Type", "public,t,table", "public,v,view"),
-        *("Schema,Name,Type", "public,t,table", "s,u,table"),
-        *("Schema,Name,Type,Table", "public,t_pkey,index,t"),
-        *("Schema,Name,Type", "public,v,view"),
-        *("Schema,Name,Type", "s,u_n_seq,sequence"),
-        *("Name", "public", "s", ""),
+        *(heading, "public,t,table,splicepy", "public,v,view,splicepy"),
+        *(heading, "public,t,table,splicepy", "s,u,table,splicepy"),
+        *(f"{heading},Table", "public,t_pkey,index,splicepy,t"),
+        *(heading, "public,v,view,splicepy"),
+        *(heading, "s,u_n_seq,sequence,splicepy"),
+        *(heading, "s,m,materialized view,splicepy"),
+        *("Name,Owner", "s,splicepy"),
+        *("Role name,Attributes,Member of", "ann,Create role,{staff}", "staff,Cannot login,{}"),
+        *("Schema,Name,Description,Elements", 'public,mood,,"low', 'high"', ""),
     ]
 
 
 def test_describing_a_view_and_a_sequence(run):
     run("-c", "CREATE VIEW v AS SELECT a FROM t; CREATE TABLE u (n smallserial)")
-    assert run("-c", "\\d v")[1].endswith("View definition:\n SELECT a FROM t;\n\n")
+    assert re.search(r"View definition:\n SELECT (t\.)?a\s+FROM t;\n\n$", run("-c", "\\d v")[1])
     assert run("-c", "\\d u_n_seq")[1].endswith(
-        " smallint |     1 |       1 |   32767 |         1 | no\nOwned by: public.u.n\n\n"
+        "|     1 |       1 |   32767 |         1 | no      |     1\nOwned by: public.u.n\n\n"
     )
 
 

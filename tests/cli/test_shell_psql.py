@@ -7,6 +7,7 @@ import pytest
 
 from splicepy.cli.shell.diagnostics import error_text
 from splicepy.errors import SqlState
+from tests.support.postgres import empty_database
 from tests.support.shell import psql, shell
 
 QUERIES = r"""
@@ -23,6 +24,8 @@ SELECT '日本語' AS "名前", U&'e\0301' AS mark, '😀' AS face,
     E'\r\x01\x7f' AS c, U&'\0085\200D' AS d;
 SELECT 'a,b' AS "x,y", 'say "hi"' AS q, '\.' AS dot, ' pad ' AS p, '\x00ff'::bytea AS bytes;
 SELECT NULL::text AS lone;
+SELECT ARRAY[[1, NULL], [3, 4]] AS a, ARRAY['x y', ''] AS t, ROW(1, 'a b', NULL) AS r, 7::oid AS o,
+    '{"b": [1.50], "a": null}'::jsonb AS jb, jsonb_pretty('{"a": [1]}') AS pretty, ' 1'::json AS j;
 SELECT 1e100::float8 AS f, 0.1::real AS r, INTERVAL '1 day 2 hours' AS i, 'ab'::char(4) AS c;
 SELECT n, repeat('x', n / 500) AS grows FROM generate_series(1, 2500) AS g(n);
 """
@@ -38,6 +41,15 @@ SET search_path = public; SHOW search_path;
 COPY t FROM stdin;
 5\tit's; \\\\ data
 \\.
+COPY (SELECT * FROM t WHERE id < 6 ORDER BY 1) TO stdout;
+\\copy (SELECT ') to x' AS a FROM t WHERE id = 5) to stdout csv header
+CREATE FUNCTION twice(n int) RETURNS int LANGUAGE plpgsql AS $body$
+BEGIN -- isn't the end;
+    RETURN 2 * n;
+END $body$; CREATE FUNCTION sign_of(n int) RETURNS text LANGUAGE sql
+BEGIN ATOMIC SELECT 1; SELECT CASE WHEN n > 0 THEN ';' END; END;
+SELECT twice(4), sign_of(1);
+MERGE INTO t USING (SELECT 2 AS id) s ON s.id = t.id WHEN MATCHED THEN DELETE;
 SELECT * FROM t
 \\echo between
 WHERE id = 5
@@ -59,13 +71,29 @@ CREATE TABLE bare ();
 \d item_pkey
 \d bare
 \d "item_code_key"
+\d item_id_seq
+\d item_n_seq
+CREATE TYPE mood AS ENUM ('low', 'high');
+CREATE FUNCTION noted() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
+CREATE PROCEDURE tidy(days int DEFAULT 7, INOUT done text[] DEFAULT NULL) LANGUAGE sql AS $$
+    SELECT ARRAY['x'] $$;
+CREATE TABLE diary (
+    n int UNIQUE DEFERRABLE INITIALLY DEFERRED, twice int GENERATED ALWAYS AS (n * 2) STORED,
+    felt mood DEFAULT 'low', tags text[], extra jsonb);
+CREATE TRIGGER first BEFORE INSERT OR UPDATE OF n ON diary FOR EACH ROW WHEN (NEW.n > 0)
+    EXECUTE FUNCTION noted();
+CREATE TRIGGER second AFTER DELETE ON diary EXECUTE FUNCTION noted();
+ALTER TABLE diary DISABLE TRIGGER second;
+\d diary
+\df
+\dT
 """
 
 
-def agree(postgres_url, script, *options):
+def agree(postgres_url, script, *options, target=":memory:"):
     expected = psql(postgres_url, *options, *(["-q"] if options else []), stdin=script)
     assert expected.returncode == 0, expected.stderr
-    actual = shell(":memory:", *options, stdin=script)
+    actual = shell(target, *options, stdin=script)
     assert (actual.stderr, actual.returncode) == ("", 0)
     assert actual.stdout.split("\n") == expected.stdout.split("\n")
 
@@ -94,6 +122,16 @@ def test_results(postgres_url, options):
 
 def test_describing(postgres_url):
     agree(postgres_url, SCHEMA)
+
+
+def test_on_a_server(postgres_server, server_url):
+    with empty_database(postgres_server) as url:
+        agree(url, QUERIES + SCHEMA + CHANGES, target=server_url)
+
+
+def test_lists_with_owners(postgres_url):
+    psql(postgres_url, stdin=f"{SCHEMA}CREATE MATERIALIZED VIEW m AS SELECT 1;")
+    agree(postgres_url, "\\d\n\\dt other.*\n\\di\n\\dm\n\\dn\n\\du oracle", target=postgres_url)
 
 
 def test_a_text_prints_each_result_up_to_its_error(postgres_url):

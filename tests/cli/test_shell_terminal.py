@@ -8,8 +8,8 @@ import pytest
 from prompt_toolkit.completion import CompleteEvent
 from prompt_toolkit.document import Document
 
-from splicepy.cli.shell.backend import Backend
 from splicepy.cli.shell.completion import SqlCompleter
+from splicepy.cli.shell.local_backend import LocalBackend
 from tests.support.shell import SPLICEPY
 
 UP = "\x1b[A"
@@ -117,7 +117,7 @@ def test_completions():
         "\\d items_|": ["items_pkey"],
         "\\tim|": ["timing"],
     }
-    with closing(Backend(":memory:")) as backend:
+    with closing(LocalBackend(":memory:")) as backend:
         backend.execute(
             'CREATE TABLE items (weight int PRIMARY KEY); CREATE TABLE "Odd One" (weird int);'
             "CREATE SCHEMA far; CREATE TABLE far.away ()",

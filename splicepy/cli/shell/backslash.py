@@ -8,7 +8,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from splicepy.cli.shell import listing
+from splicepy.cli.shell.describe import describe
 from splicepy.cli.shell.sources import STANDARD_INPUT, open_source
+from splicepy.cli.shell.tables import Grid
 from splicepy.errors import SqlState, unsupported
 
 if TYPE_CHECKING:
@@ -21,7 +24,9 @@ HELP = r"""General
   \ir FILE               run a script, named relative to the current one
   \echo [TEXT]           print a line
   \copy TABLE [(COLUMNS)] FROM 'FILE' [OPTIONS]
-                         load a file, with the options of COPY
+  \copy TABLE [(COLUMNS)] TO 'FILE' [OPTIONS]
+  \copy (QUERY) TO 'FILE' [OPTIONS]
+                         load or write a file, with the options of COPY
 
 Schema (in a PATTERN, * matches any text and ? one character)
   \d                     list tables, views and sequences
@@ -29,7 +34,11 @@ Schema (in a PATTERN, * matches any text and ? one character)
   \dt [PATTERN]          list tables
   \di [PATTERN]          list indexes
   \dv [PATTERN]          list views
+  \dm [PATTERN]          list materialized views
   \ds [PATTERN]          list sequences
+  \df [PATTERN]          list functions and procedures
+  \dT[+] [PATTERN]       list data types; + adds the labels of enums
+  \du [PATTERN]          list roles
   \dn [PATTERN]          list schemas
 
 Settings
@@ -46,10 +55,10 @@ _ARGUMENT = re.compile(r"""(?:'(?:[^'\\]|\\.)*'|"[^"]*"|[^\s'"])++""", re.DOTALL
 _QUOTED = re.compile(r""""[^"]*"|'((?:[^'\\]|\\.|'')*)'""", re.DOTALL)
 _ESCAPE = re.compile(r"''|\\.", re.DOTALL)
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r"}
-_COPY = re.compile(
-    r"""((?:"[^"]*"|[^"])+?)\b(from|to)\b\s*('(?:[^']|'')*'|[^\s;]+)(.*)""",
-    re.IGNORECASE | re.DOTALL,
+_COPY_TOKEN = re.compile(
+    r"""[eE]'(?:[^'\\]|\\.)*'|'[^']*'|"[^"]*"|(\$\w*\$).*?\1|\w+|[()]""", re.DOTALL
 )
+_COPY_PLACE = re.compile(r"""\s*('(?:[^']|'')*'|[^\s;]+)(.*)""", re.DOTALL)
 _SWITCHES = {
     **dict.fromkeys(("on", "true", "yes", "1"), True),
     **dict.fromkeys(("off", "false", "no", "0"), False),
@@ -156,47 +165,61 @@ def _unrestrict(shell: Shell, key: str) -> None:
     shell.restrict_key = None
 
 
+def _split_copy(arguments: str) -> tuple[str, str, str, str]:
+    """The subject, FROM or TO, the place, and the options."""
+    depth = 0
+    for token in _COPY_TOKEN.finditer(arguments):
+        word = token[0].upper()
+        depth += (word == "(") - (word == ")")
+        rest = _COPY_PLACE.fullmatch(arguments, token.end())
+        if not depth and word in ("FROM", "TO") and token.start() and rest:
+            return arguments[: token.start()], word, rest[1], rest[2]
+    raise _invalid("\\copy takes TABLE [(COLUMNS)] or (QUERY), FROM or TO, 'FILE' and [OPTIONS]")
+
+
 def _copy(shell: Shell, arguments: str) -> None:
-    found = _COPY.fullmatch(arguments)
-    if not found:
-        raise _invalid("\\copy takes TABLE [(COLUMNS)] FROM 'FILE' [OPTIONS]")
-    table, direction, place, options = found.groups()
-    if direction.lower() == "to" or table.startswith("("):
-        error = unsupported("\\copy TO")
-        error.hint = "Run the query with --csv, and redirect the output."
-        raise error
-    if place.lower() == "program":
-        raise unsupported("\\copy FROM PROGRAM")
-    statement = f"COPY {table} FROM STDIN {options}"
-    if place.lower() == "stdin":
+    subject, direction, place, options = _split_copy(arguments)
+    keyword, is_inward = place.lower(), direction == "FROM"
+    if keyword == "program":
+        raise unsupported(f"\\copy {direction} PROGRAM")
+    statement = f"COPY {subject} {'FROM STDIN' if is_inward else 'TO STDOUT'} {options}"
+    path = os.path.expanduser(place[1:-1].replace("''", "'") if place.startswith("'") else place)
+    if keyword in (("stdin",) if is_inward else ("stdout", "pstdout")):
         shell.copy_inline(statement)
-        return
-    path = place[1:-1].replace("''", "'") if place.startswith("'") else place
-    path = STANDARD_INPUT if place.lower() == "pstdin" else os.path.expanduser(path)
-    with open_source(path) as source:
-        shell.copy(statement, iter(source.read_line, ""))
+    elif is_inward:
+        with open_source(STANDARD_INPUT if keyword == "pstdin" else path) as source:
+            shell.copy(statement, source.chunks())
+    else:
+        _copy_to_file(shell, statement, path)
+
+
+def _copy_to_file(shell: Shell, statement: str, path: str) -> None:
+    try:
+        with open(path, "wb") as file:
+
+            def write(data: bytes) -> None:
+                file.write(data)
+
+            tag = shell.backend.copy(statement, (), write)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise SqlState.IO_ERROR.error(f'could not write file "{path}": {cause}') from None
+    shell.show_tag(tag)
 
 
 def _describe(shell: Shell, pattern: str | None = None) -> None:
-    from splicepy.cli.shell.describe import describe
-    from splicepy.cli.shell.listing import Finder
-
     if pattern is None:
-        _list(("table", "view", "sequence"), shell)
+        _list_relations("rpfvmS", shell)
         return
-    finder = Finder(shell.backend.catalog(), shell.backend.search_path)
-    relations = finder.relations(pattern)
+    relations = listing.find_relations(shell.backend, "".join(listing.KINDS), pattern)
     if not relations:
         raise SqlState.UNDEFINED_TABLE.error(f'did not find any relation named "{pattern}"')
-    for found in relations:
-        shell.show(describe(finder, found), expanded=False)
+    for relation in relations:
+        shell.show(describe(shell.backend, relation), expanded=False)
 
 
-def _list(kinds: tuple[str, ...], shell: Shell, pattern: str | None = None) -> None:
-    from splicepy.cli.shell.listing import Finder, list_relations
-
-    finder = Finder(shell.backend.catalog(), shell.backend.search_path)
-    if grid := list_relations(finder, kinds, pattern):
+def _list_relations(kinds: str, shell: Shell, pattern: str | None = None) -> None:
+    if grid := listing.list_relations(shell.backend, kinds, pattern):
         shell.show(grid, shell.expanded)
     elif pattern is None:
         shell.complain("Did not find any relations.")
@@ -204,10 +227,8 @@ def _list(kinds: tuple[str, ...], shell: Shell, pattern: str | None = None) -> N
         shell.complain(f'Did not find any relation named "{pattern}".')
 
 
-def _list_schemas(shell: Shell, pattern: str | None = None) -> None:
-    from splicepy.cli.shell.listing import list_schemas
-
-    shell.show(list_schemas(shell.backend.catalog(), pattern), shell.expanded)
+def _list(make: Callable[..., Grid], shell: Shell, pattern: str | None = None) -> None:
+    shell.show(make(shell.backend, pattern), shell.expanded)
 
 
 # Each with the least and the most arguments that it takes.
@@ -215,11 +236,16 @@ COMMANDS: dict[str, tuple[Callable[..., None], int, int | None]] = {
     "?": (_help, 0, 0),
     "d": (_describe, 0, 1),
     "d+": (_describe, 0, 1),
-    "di": (partial(_list, ("index",)), 0, 1),
-    "dn": (_list_schemas, 0, 1),
-    "ds": (partial(_list, ("sequence",)), 0, 1),
-    "dt": (partial(_list, ("table",)), 0, 1),
-    "dv": (partial(_list, ("view",)), 0, 1),
+    "dT": (partial(_list, listing.list_types), 0, 1),
+    "dT+": (partial(_list, partial(listing.list_types, with_elements=True)), 0, 1),
+    "df": (partial(_list, listing.list_functions), 0, 1),
+    "di": (partial(_list_relations, "iI"), 0, 1),
+    "dm": (partial(_list_relations, "m"), 0, 1),
+    "dn": (partial(_list, listing.list_schemas), 0, 1),
+    "ds": (partial(_list_relations, "S"), 0, 1),
+    "dt": (partial(_list_relations, "rp"), 0, 1),
+    "du": (partial(_list, listing.list_roles), 0, 1),
+    "dv": (partial(_list_relations, "v"), 0, 1),
     "echo": (_echo, 0, None),
     "i": (_include, 1, 1),
     "ir": (_include_relative, 1, 1),

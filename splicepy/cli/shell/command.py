@@ -9,15 +9,15 @@ from contextlib import closing
 
 from splicepy.cli.shell.backend import Backend
 from splicepy.cli.shell.backslash import Quit
+from splicepy.cli.shell.local_backend import LocalBackend
 from splicepy.cli.shell.runner import Shell, Stopped
 from splicepy.cli.shell.sources import STANDARD_INPUT
+from splicepy.cli.targets import TARGET_HELP, names_server
 from splicepy.errors import SqlState
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "target", metavar="TARGET", help="the database's directory (made if missing), or :memory:"
-    )
+    parser.add_argument("target", metavar="TARGET", help=f"{TARGET_HELP}; or :memory:")
     parser.add_argument(
         "-c",
         "--command",
@@ -44,14 +44,14 @@ def run(arguments: argparse.Namespace) -> int:
         raise SqlState.IO_ERROR.error("standard output is closed")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
-    with closing(Backend(arguments.target)) as backend:
+    with closing(_open(arguments.target)) as backend:
         shell = Shell(backend, arguments.csv)
         try:
             if not arguments.steps and sys.stdin and sys.stdin.isatty():
                 from splicepy.cli.shell.terminal import converse
 
                 converse(shell)
-                return 0
+                return int(backend.is_lost)
             for step, argument in arguments.steps or [(Shell.run_file, STANDARD_INPUT)]:
                 step(shell, argument)
         except (Stopped, Quit):
@@ -64,3 +64,11 @@ def run(arguments: argparse.Namespace) -> int:
             if backend.transaction_mark:
                 print("WARNING:  the open transaction was rolled back", file=sys.stderr)
         return int(shell.failed)
+
+
+def _open(target: str) -> Backend:
+    if names_server(target):
+        from splicepy.cli.shell.server_backend import ServerBackend
+
+        return ServerBackend(target)
+    return LocalBackend(target)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
+from msgspec import Struct
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
 from prompt_toolkit.document import Document
 
-from splicepy.catalog.objects import Table, TableIndex, View
 from splicepy.cli.shell.backend import Backend
 from splicepy.cli.shell.backslash import COMMANDS
-from splicepy.cli.shell.listing import Finder, Found
+from splicepy.cli.shell.patterns import not_system
 from splicepy.errors import Error
 from splicepy.sql.identifiers import KEYWORDS, fold, quote_identifier
 
@@ -25,6 +26,21 @@ _RELATION_COMES = re.compile(
     re.IGNORECASE,
 )
 _CONTEXT_CHARACTERS = 300  # Enough for a keyword and a qualified name.
+_RELATIONS = f"""
+    SELECT n.nspname, c.relname, c.relkind, pg_catalog.pg_table_is_visible(c.oid), a.attname
+    FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+        LEFT JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0
+            AND NOT a.attisdropped AND c.relkind NOT IN ('i', 'I', 'S')
+    WHERE {not_system("n.nspname")} ORDER BY 1, 2, a.attnum
+"""
+
+
+class _Relation(Struct, frozen=True):
+    schema: str
+    name: str
+    is_index: bool
+    is_visible: bool
+    columns: list[str]
 
 
 class SqlCompleter(Completer):
@@ -49,15 +65,9 @@ class SqlCompleter(Completer):
                 yield Completion(candidate, -len(word))
 
     def _candidates(self, text: str, before: str, qualifier: str | None, word: str) -> list[str]:
-        try:
-            finder = Finder(self._backend.catalog(), self._backend.search_path)
-        except Error:  # The next statement will report it.
-            return []
         place = _RELATION_COMES.search(before)
         relations = [
-            found
-            for found in finder.everything()
-            if (place and place[1]) or not isinstance(found.relation, TableIndex)
+            each for each in self._relations() if (place and place[1]) or not each.is_index
         ]
         words = [_unquoted(name) for name in re.findall(_NAME, text)]
         if qualifier:
@@ -65,12 +75,23 @@ class SqlCompleter(Completer):
             if place:
                 return _quoted(found.name for found in relations if found.schema == owner)
             return _columns(relations, _tables_called(owner, words))
-        names = _quoted(found.name for found in relations if finder.is_visible(found))
+        names = _quoted(found.name for found in relations if found.is_visible)
         if place:
-            return names + [f"{name}." for name in _quoted(sorted(finder.catalog.schemas))]
+            return names + [f"{name}." for name in _quoted(each.schema for each in relations)]
         columns = _columns(relations, set(words)) or _columns(relations, None)
         keywords = sorted(KEYWORDS if word.islower() else map(str.upper, KEYWORDS))
         return columns + names + (keywords if word and not word.startswith('"') else [])
+
+    def _relations(self) -> list[_Relation]:
+        self._backend.cancelled = False
+        try:
+            rows = self._backend.query(_RELATIONS)
+        except Error:  # The next statement will report it.
+            return []
+        return [
+            _Relation(schema, name, kind in "iI", visible == "t", [r[4] for r in group if r[4]])
+            for (schema, name, kind, visible), group in groupby(rows, lambda row: row[:4])
+        ]
 
 
 def _unquoted(name: str) -> str:
@@ -87,10 +108,6 @@ def _tables_called(alias: str, words: list[str]) -> set[str]:
     return {alias, *(words[place - 1] for place in range(1, len(words)) if words[place] == alias)}
 
 
-def _columns(relations: list[Found], names: set[str] | None) -> list[str]:
-    return _quoted(
-        column.name
-        for found in relations
-        if isinstance(found.relation, Table | View) and (names is None or found.name in names)
-        for column in found.relation.columns
-    )
+def _columns(relations: list[_Relation], names: set[str] | None) -> list[str]:
+    chosen = (each for each in relations if names is None or each.name in names)
+    return _quoted(column for each in chosen for column in each.columns)

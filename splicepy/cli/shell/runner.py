@@ -24,6 +24,7 @@ from splicepy.sql.script import Piece, ScriptReader, split_statements
 MAX_SCRIPT_DEPTH = 50
 _COPY = re.compile(r"copy\b", re.IGNORECASE)
 _FROM_STDIN = re.compile(r"\bfrom\s+stdin\b", re.IGNORECASE)
+_TO_STDOUT = re.compile(r"\bto\s+stdout\b", re.IGNORECASE)
 _TAGS_AFTER_ROWS = ("INSERT", "UPDATE", "DELETE")
 
 
@@ -35,6 +36,10 @@ def write_lines(lines: Iterable[str]) -> None:
     write = sys.stdout.write
     for line in lines:
         write(line + "\n")
+
+
+def _write_bytes(data: bytes) -> None:
+    sys.stdout.write(data.decode(errors="surrogateescape"))  # Which the stream turns back.
 
 
 class Shell:
@@ -108,10 +113,11 @@ class Shell:
             if backend.cancelled and sys.stderr.isatty():
                 print(file=sys.stderr)  # The terminal has echoed ^C.
             self.report(error, "" if piece.is_command else piece.text)
-            if self.stop_on_error and not self._at_prompt and not backend.cancelled:
+            stops = self.stop_on_error and not self._at_prompt and not backend.cancelled
+            if stops or backend.is_lost:
                 raise Stopped from None
         except Stopped:  # In a script that this piece included.
-            if not self._at_prompt:
+            if not self._at_prompt or backend.is_lost:
                 raise
         finally:
             if self.timing and not piece.is_command:
@@ -140,10 +146,12 @@ class Shell:
                     deque(lines, maxlen=0)  # Data must not be run as SQL.
             raise
 
-    def copy(self, statement: str, lines: Iterable[str]) -> None:
-        tag = self.backend.copy_from(statement, lines)
+    def copy(self, statement: str, data: Iterable[bytes]) -> None:
+        """What the COPY sends goes to standard output, in place of its tag."""
+        tag = self.backend.copy(statement, data, _write_bytes)
+        if not _TO_STDOUT.search(statement):
+            self.show_tag(tag)
         self._show_notices()
-        self._show_tag(tag)
 
     def show(self, grid: Grid, expanded: bool) -> None:
         self.page(self._cancellable((csv_lines if self.csv else aligned_lines)(grid, expanded)))
@@ -161,10 +169,12 @@ class Shell:
         self._show_notices()
         if reply.names is not None:
             self.show(Grid(reply.names, reply.batches, reply.numeric), self.expanded)
-        if reply.names is None or reply.tag.startswith(_TAGS_AFTER_ROWS):
-            self._show_tag(reply.tag)
+            self._show_notices()  # Those that came with later rows.
+        if reply.names is None or reply.tag().startswith(_TAGS_AFTER_ROWS):
+            self.show_tag(reply.tag())
 
-    def _show_tag(self, tag: str) -> None:
+    def show_tag(self, tag: str) -> None:
+        self._show_notices()
         if not self.csv:
             print(tag)
 

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import codecs
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import BinaryIO, Protocol
 
 from splicepy.errors import Error, SqlState
 
 STANDARD_INPUT = "-"
+_CHUNK_BYTES = 1 << 16
 
 
 class Source(Protocol):
@@ -41,6 +44,14 @@ class FileSource:
                 hint="Save the file as UTF-8, or convert it with iconv.",
             ) from None
 
+    def chunks(self) -> Iterator[bytes]:
+        """All that is left, undecoded but for a byte-order mark."""
+        try:
+            yield self._file.readline(_CHUNK_BYTES).removeprefix(codecs.BOM_UTF8)
+            yield from iter(partial(self._file.read, _CHUNK_BYTES), b"")
+        except OSError as error:
+            raise _unreadable(str(self.name), error) from None
+
 
 @contextmanager
 def open_source(path: str) -> Iterator[FileSource]:
@@ -62,12 +73,12 @@ def _unreadable(path: str, error: Exception) -> Error:
     return state.error(f'could not read file "{path}": {getattr(error, "strerror", error)}')
 
 
-def copy_data(source: Source, needs_end_mark: bool) -> Iterator[str]:
+def copy_data(source: Source, needs_end_mark: bool) -> Iterator[bytes]:
     """The lines up to `\\.`. Without that mark, a script may have been cut short in a row."""
     while line := source.read_line(for_copy=True):
         if line in ("\\.\n", "\\.\r\n", "\\."):
             return
-        yield line
+        yield line.encode(errors="surrogateescape")
     if needs_end_mark:
         raise SqlState.BAD_COPY_FILE_FORMAT.error(
             "the script ends inside the data of a COPY",

@@ -49,6 +49,8 @@ def converse(shell: Shell) -> None:
         with suppress(KeyboardInterrupt, Stopped):
             shell.run_source(terminal, reader)
             return
+        if shell.backend.is_lost:
+            return
         reader.reset()
         terminal.lines.clear()
 
