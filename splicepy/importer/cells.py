@@ -47,6 +47,7 @@ class Clock(Struct, frozen=True):
     time_zone: tzinfo
     date_order: str
     now: int
+    interval_style: str = "postgres"
 
     def transaction_time(self) -> int:
         return self.now

@@ -200,6 +200,10 @@ class SessionHost:
         return self.settings.date_order
 
     @property
+    def interval_style(self) -> str:
+        return self.settings.values["intervalstyle"]
+
+    @property
     def search_path(self) -> tuple[str, ...]:
         path, own = self.gate.search_path(self.settings.search_path), self._temporary_schema
         return path if own is None else (own, *path)

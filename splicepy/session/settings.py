@@ -112,6 +112,12 @@ def _date_style(text: str) -> str:
     return f"ISO, {next((orders[word] for word in words if word in orders), 'MDY')}"
 
 
+def _interval_style(text: str) -> str:
+    if text.lower() in ("sql_standard", "postgres_verbose"):
+        raise _Unsupported
+    return _one_of("postgres", "iso_8601")(text)
+
+
 def _time_zone(text: str) -> str:
     return str(getattr(lookup_time_zone(text), "key", "UTC" if text.upper() == "UTC" else text))
 
@@ -148,6 +154,7 @@ DEFINITIONS: dict[str, tuple[str, Reader]] = {
     "fragment_priority": ("0", _integer(-1000, 1000)),
     "idle_in_transaction_session_timeout": _DURATION,
     "idle_session_timeout": _DURATION,
+    "intervalstyle": ("postgres", _interval_style),
     "lock_timeout": _DURATION,
     "search_path": ('"$user", public', _search_path),
     "statement_timeout": _DURATION,
@@ -169,7 +176,6 @@ DEFINITIONS: dict[str, tuple[str, Reader]] = {
     "effective_cache_size": ("4GB", _quantity(KILOBYTES, least=8)),
     "escape_string_warning": ("on", _boolean),
     "extra_float_digits": ("1", _float_digits),
-    "intervalstyle": _only("postgres"),
     "jit": ("off", _boolean),
     "maintenance_work_mem": ("64MB", _quantity(KILOBYTES, least=1024)),
     "max_parallel_workers_per_gather": ("2", _integer(0, 1024)),
@@ -249,7 +255,8 @@ class Settings:
         self.broadcast_rows = int(values["broadcast_rows"])
         # Everything here that a plan depends on.
         choices = self.methods, self.fragment_cost, self.broadcast_rows
-        self._choices = repr((self.search_path, values["timezone"], self.date_order, choices))
+        styles = values["timezone"], self.date_order, values["intervalstyle"]
+        self._choices = repr((self.search_path, styles, choices))
         self.plan_key = f"{identity.user}{self._choices}"  # Privileges are checked in planning.
 
     def _seconds(self, name: str) -> float:

@@ -1,4 +1,4 @@
-"""Dates, times and intervals as text, in the styles ISO and postgres."""
+"""Dates, times and intervals as text, in the styles ISO, postgres and iso_8601."""
 
 from __future__ import annotations
 
@@ -74,3 +74,18 @@ def format_interval(value: tuple[int, int, int]) -> str:
     if time or not parts:
         parts.append(("-" if time < 0 else plus) + format_time(abs(time)))
     return " ".join(parts)
+
+
+def format_styled_interval(value: tuple[int, int, int], environment: Environment) -> str:
+    if environment.interval_style == "postgres":
+        return format_interval(value)
+    months, days, time = value
+    years, sign = truncating_divide(months, 12), "-" if time < 0 else ""
+    dated = ((years, "Y"), (months - 12 * years, "M"), (days, "D"))
+    text = "".join(f"{count}{unit}" for count, unit in dated if count)
+    if not time:
+        return f"P{text or 'T0S'}"
+    minutes, microseconds = divmod(abs(time), 60 * SECOND)
+    seconds = f"{microseconds // SECOND}.{microseconds % SECOND:06d}".rstrip("0").rstrip(".")
+    timed = ((str(minutes // 60), "H"), (str(minutes % 60), "M"), (seconds, "S"))
+    return f"P{text}T" + "".join(sign + count + unit for count, unit in timed if count != "0")

@@ -9,7 +9,7 @@ from splicepy.errors import SqlState
 from splicepy.values import shapes
 from splicepy.values import types as t
 from splicepy.values.composite_text import join_array, join_record
-from splicepy.values.datetime_output import format_timestamp
+from splicepy.values.datetime_output import format_interval, format_timestamp
 from splicepy.values.python import from_python, to_python, type_of
 from splicepy.values.routines import Environment
 from splicepy.values.text import PLAIN_FORMATTERS
@@ -70,7 +70,7 @@ def as_text(obj: object, depth: int = 0) -> str | None:
     value = from_python(type)(obj)
     if type == t.TIMESTAMPTZ:
         return f"{format_timestamp(value)} UTC"
-    return PLAIN_FORMATTERS[type](value)
+    return format_interval(value) if type == t.INTERVAL else PLAIN_FORMATTERS[type](value)
 
 
 def composite_to_python(type: SqlType) -> Callable[[Value, Environment], object]:

@@ -38,6 +38,10 @@ class Environment(Protocol):
     def date_order(self) -> str:
         """How to read 01/02/03: "MDY", "DMY" or "YMD"."""
 
+    @property
+    def interval_style(self) -> str:
+        """How to write an interval: "postgres" or "iso_8601"."""
+
     def transaction_time(self) -> int:
         """When the transaction began, as a timestamptz."""
 

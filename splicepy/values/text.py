@@ -94,7 +94,6 @@ PLAIN_FORMATTERS: dict[SqlType, Callable[[Value], str]] = {
     t.TIME: datetime_output.format_time,
     t.TIMETZ: zoned_times.format_timetz,
     t.TIMESTAMP: datetime_output.format_timestamp,
-    t.INTERVAL: datetime_output.format_interval,
 }
 
 
@@ -167,6 +166,8 @@ def formatter(type: SqlType) -> Formatter:
         return lambda value, environment: write(value)
     if type.oid == t.TIMESTAMPTZ.oid:
         return datetime_output.format_timestamptz
+    if type.oid == t.INTERVAL.oid:
+        return datetime_output.format_styled_interval
     if type in t.REG_TYPES:
         return lambda oid, environment: str(environment.introspect("output", type.name, oid))
     if type.labels is not None:

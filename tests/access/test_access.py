@@ -347,7 +347,8 @@ def test_upkeep_lends_an_owners_code_nothing(admin, ann, upkeep):
         CREATE TABLE mine AS SELECT 1 AS n; CREATE INDEX ON mine (plain(n));
         CREATE MATERIALIZED VIEW kept AS SELECT plain(n) FROM mine;
         CREATE TABLE later (n int);
-        CREATE FUNCTION fire() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RETURN NULL; END $$;
+        CREATE FUNCTION fire() RETURNS trigger LANGUAGE plpgsql
+        AS $$ BEGIN PERFORM FROM pay; RETURN NULL; END $$;
         CREATE CONSTRAINT TRIGGER fire AFTER INSERT ON later INITIALLY DEFERRED
         FOR EACH ROW EXECUTE FUNCTION fire()
     """)

@@ -35,7 +35,7 @@ class Settings:
     def __init__(self, zone="UTC", date_order="MDY", now=0):
         self.zone = zone
         self.time_zone = text.lookup_time_zone(zone)
-        self.date_order = date_order
+        self.date_order, self.interval_style = date_order, "postgres"
         self.now = now
 
     def transaction_time(self):

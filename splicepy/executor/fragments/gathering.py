@@ -195,6 +195,7 @@ class _Execution:
             self._arguments,
             host.time_zone,
             host.date_order,
+            host.interval_style,
             host.transaction_time(),
             host.statement_time(),
             host.work_mem_bytes,

@@ -46,6 +46,7 @@ class Statement(Struct, frozen=True):
     arguments: Sequence[Value]
     time_zone: tzinfo
     date_order: str
+    interval_style: str
     transaction_time: int
     statement_time: int
     work_mem_bytes: int
@@ -83,6 +84,7 @@ class _WorkerHost:
     def __init__(self, site: Site, statement: Statement) -> None:
         self.control, self.spill_directory = site.control, site.spill_directory
         self.time_zone, self.date_order = statement.time_zone, statement.date_order
+        self.interval_style = statement.interval_style
         self.work_mem_bytes = statement.work_mem_bytes
         self.transaction_time = lambda: statement.transaction_time
         self.statement_time = lambda: statement.statement_time
