@@ -1,4 +1,7 @@
-"""The system relations as catalog objects, so that they describe themselves as any table does."""
+"""The system relations as catalog objects, so that they describe themselves as any table does.
+
+The views of the schema `splicepy` are left out, or pg_dump would take them for a user's.
+"""
 
 from __future__ import annotations
 
@@ -7,11 +10,10 @@ from collections.abc import Iterator
 from importlib.resources import files
 
 from splicepy.access.authority import usual_grants
-from splicepy.catalog.catalog import SYSTEM_SCHEMA, Catalog
+from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.objects import Column, Schema, StoredForm, Table, View
 from splicepy.catalog.roles import FIRST_USER, PUBLIC, Grant, Rights
 from splicepy.introspection import oids
-from splicepy.planner.system_views import SYSTEM_VIEWS
 from splicepy.values.types import lookup_type
 
 # What PostgreSQL too keeps from ordinary roles.
@@ -30,7 +32,6 @@ _SCHEMAS = {
     for name, oid in (
         ("pg_catalog", oids.PG_CATALOG),
         ("information_schema", oids.INFORMATION_SCHEMA),
-        (SYSTEM_SCHEMA, oids.OWN_VIEWS),
     )
 }
 
@@ -54,19 +55,12 @@ def _relation(schema: Schema, name: str, oid: str, kind: str, *declared: str) ->
     return Table(int(oid), schema.id, name, 0, columns, len(columns) + 1, rights=rights)
 
 
-def _own_views() -> Iterator[View]:
-    for oid, (name, types) in enumerate(SYSTEM_VIEWS.items(), oids.OWN_VIEWS + 1):
-        columns = tuple(Column(n, *pair) for n, pair in enumerate(types.items(), 1))
-        yield View(oid, oids.OWN_VIEWS, name, columns, _NO_QUERY, rights=_READABLE)
-
-
 _ENTRIES = list(_entries())
 REFUSED = frozenset((schema.name, words[0]) for schema, words in _ENTRIES if len(words) == 1)
 SYSTEM = Catalog(
     [
         *_SCHEMAS.values(),
         *(_relation(schema, *words) for schema, words in _ENTRIES if len(words) > 1),
-        *_own_views(),
     ]
 )
 

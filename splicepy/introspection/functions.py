@@ -16,7 +16,7 @@ from splicepy.introspection import acl, measures, oids, privileges, references
 from splicepy.introspection.declared import declared
 from splicepy.introspection.rows import indexed_rows
 from splicepy.introspection.rows.standard_tables import allowed_changes
-from splicepy.introspection.texts import routines, tables
+from splicepy.introspection.texts import addresses, routines, tables
 from splicepy.introspection.texts.views import view_text
 from splicepy.introspection.trees import tree_text
 from splicepy.introspection.viewer import Viewer
@@ -54,6 +54,11 @@ def _or_null(find: Callable[[Viewer, str], int]) -> _Answer:
 
 def _of_routine(answer: _Answer) -> _Answer:
     return lambda viewer, oid, *rest: (r := viewer.model.routine(oid)) and answer(viewer, r, *rest)
+
+
+def _is_in(catalog: str) -> _Answer:
+    """Whether an object of a kind that only pg_catalog has is visible."""
+    return lambda viewer, oid: bool(indexed_rows(viewer, catalog).matching((0,), oid)) or None
 
 
 def _format_type(viewer: Viewer, oid: int | None, modifier: int | None) -> str | None:
@@ -234,6 +239,7 @@ ANSWERS: dict[str, _Answer] = {
     "pg_cancel_backend": lambda viewer, pid: _signal(viewer, pid, terminate=False),
     "pg_collation_is_visible": lambda viewer, oid: oid in oids.COLLATIONS.values() or None,
     "pg_database_size": _database_size,
+    "pg_describe_object": addresses.described,
     "pg_function_is_visible": _of_routine(Viewer.sees_routine),
     "pg_get_constraintdef": _constraint_text,
     "pg_get_expr": tree_text,
@@ -254,12 +260,7 @@ ANSWERS: dict[str, _Answer] = {
     "pg_indexes_size": lambda viewer, oid: measures.relation_size(viewer, oid, False, True),
     "pg_is_other_temp_schema": _is_other_temporary,
     "pg_my_temp_schema": lambda viewer: viewer.temporary_schema,
-    "pg_opclass_is_visible": lambda viewer, oid: (
-        bool(indexed_rows(viewer, "pg_opclass").matching((0,), oid)) or None
-    ),
-    "pg_operator_is_visible": lambda viewer, oid: (
-        bool(indexed_rows(viewer, "pg_operator").matching((0,), oid)) or None
-    ),
+    **{f"{name}_is_visible": _is_in(name) for name in ("pg_opclass", "pg_operator", "pg_opfamily")},
     "pg_postmaster_start_time": lambda viewer: viewer.host.overview.opened_at(),
     "pg_relation_is_publishable": _is_publishable,
     "pg_relation_is_updatable": _updatable_events,

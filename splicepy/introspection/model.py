@@ -155,6 +155,7 @@ class Model:
         self.catalog = catalog.changed(saved=SYSTEM.objects.values())  # For objects, not roles.
         self.roles, self.database = all_roles(catalog), database_of(catalog)
         self.kept_rows: dict[str, dict[object, IndexedRows]] = {}  # See `rows.filling`.
+        self.view_texts: dict[int, str] = {}  # See `texts.queries`.
 
     @classmethod
     def of(cls, catalog: Catalog) -> Model:

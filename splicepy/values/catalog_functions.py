@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from decimal import Decimal
 
-from splicepy.errors import SqlState
-from splicepy.values import numerics
 from splicepy.values import types as t
 from splicepy.values.routines import Environment, Function, Volatility, contextual, infallible
 from splicepy.values.types import SqlType, Value
@@ -24,6 +21,7 @@ _ANSWERED = """
     pg_collation_is_visible oid bool
     pg_database_size name int8
     pg_database_size oid int8
+    pg_describe_object oid oid int4 text
     pg_function_is_visible oid bool
     pg_get_constraintdef oid | bool text
     pg_get_expr pg_node_tree oid | bool text
@@ -45,6 +43,7 @@ _ANSWERED = """
     pg_my_temp_schema oid
     pg_opclass_is_visible oid bool
     pg_operator_is_visible oid bool
+    pg_opfamily_is_visible oid bool
     pg_postmaster_start_time timestamptz
     pg_relation_is_publishable regclass bool
     pg_relation_is_updatable regclass bool int4
@@ -66,7 +65,6 @@ _UNKNOWN_OBJECTS = {
         pg_ts_dict_is_visible pg_ts_parser_is_visible pg_ts_template_is_visible""",
 }
 _ENCODINGS = {0: "SQL_ASCII", 6: "UTF8"}
-_SIZE_UNITS = ("bytes", "kB", "MB", "GB", "TB", "PB")
 
 
 def asking(name: str) -> Callable[..., Value]:
@@ -82,26 +80,12 @@ def _answered(
     return contextual(name, arguments, result, asking(name), returns_null=True, strict=strict)
 
 
-def _pretty_size(size: int | Decimal) -> str:
-    if not Decimal(size).is_finite() or -10 * 1024 < size < 10 * 1024:
-        return f"{size if isinstance(size, int) else numerics.format_numeric(size)} bytes"
-    halves, place = abs(int(size)) >> 9, 1
-    while halves >= 20 * 1024 - 1 and place < len(_SIZE_UNITS) - 1:
-        halves, place = halves >> 10, place + 1
-    return f"{'-' * (size < 0)}{Decimal((halves + 1) // 2)} {_SIZE_UNITS[place]}"
-
-
-def _size_bytes(text: str) -> int:
-    units = [unit.lower() for unit in _SIZE_UNITS]
-    number = r"[+-]?(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})(?:e[+-]?[0-9]{1,2})?"
-    found = re.fullmatch(rf"\s*+({number})\s*+({'|'.join(units)})?\s*+", text.lower())
-    if found is None:
-        raise SqlState.INVALID_PARAMETER_VALUE.error(f'invalid size: "{text}"')
-    exact = numerics.EXACT.multiply(Decimal(found[1]), 1024 ** units.index(found[2] or "bytes"))
-    size = int(numerics.EXACT.to_integral_value(exact))
-    if not -(2**63) <= size < 2**63:
-        raise SqlState.NUMERIC_VALUE_OUT_OF_RANGE.error("bigint out of range")
-    return size
+def _byte_of_name(name: str, place: int) -> str | None:
+    """A name is an array of bytes that starts at 0. One that is not ASCII stands as "?"."""
+    if not 0 <= place <= t.MAX_NAME_BYTES:
+        return None
+    byte = name.encode()[place : place + 1]
+    return byte.decode() if byte.isascii() else "?"
 
 
 def _encoding_number(name: str) -> int:
@@ -123,12 +107,12 @@ def routines() -> Iterator[Function]:
     for type, listed in _UNKNOWN_OBJECTS.items():
         for name in listed.split():
             yield Function(name, (t.OID,), type, lambda oid: None, returns_null=True)
-    for type in (t.BIGINT, t.NUMERIC):
-        yield infallible("pg_size_pretty", (type,), t.TEXT, _pretty_size)
-    yield Function("pg_size_bytes", (t.TEXT,), t.BIGINT, _size_bytes)
     yield infallible("pg_encoding_to_char", (t.INTEGER,), t.NAME, lambda n: _ENCODINGS.get(n, ""))
     yield infallible("pg_char_to_encoding", (t.NAME,), t.INTEGER, _encoding_number)
     for name in ("getdatabaseencoding", "pg_client_encoding"):
         yield infallible(name, (), t.NAME, lambda: "UTF8")
+    yield Function(
+        "NAME_SUBSCRIPT", (t.NAME, t.INTEGER), t.SINGLE_CHAR, _byte_of_name, returns_null=True
+    )
     yield infallible("pg_is_in_recovery", (), t.BOOLEAN, lambda: False)  # There are no standbys.
     yield infallible("pg_tablespace_location", (t.OID,), t.TEXT, lambda oid: "")  # The default's.

@@ -201,6 +201,8 @@ _ARRAY_OIDS = {
     REGROLE.oid: 4097,
     REGTYPE.oid: 2211,
 }
+MAX_RECORD_DEPTH = 16  # In a record's text, the quotes double with each level.
+MAX_RECORD_FIELDS = 10_000
 ENUM_ARRAY_OFFSET = 2**30  # An enum's array type has the enum's oid plus this.
 
 
@@ -218,7 +220,20 @@ def array_of(element: SqlType) -> SqlType:
 
 
 def record_of(fields: Iterable[tuple[str, SqlType]]) -> SqlType:
-    return replace(RECORD, fields=tuple(fields))
+    record = replace(RECORD, fields=tuple(fields))
+    depth, size = _extent(record)
+    if depth > MAX_RECORD_DEPTH or size > MAX_RECORD_FIELDS:
+        raise SqlState.STATEMENT_TOO_COMPLEX.error(
+            "records are nested too deeply",
+            detail=f"The limits are {MAX_RECORD_DEPTH} levels and {MAX_RECORD_FIELDS} fields.",
+        )
+    return record
+
+
+def _extent(type: SqlType) -> tuple[int, int]:
+    """How deeply records nest in the type, and how many plain fields they have in all."""
+    parts = [_extent(each) for _, each in (type.element or type).fields or ()]
+    return max((depth + 1 for depth, _ in parts), default=0), sum(size for _, size in parts) or 1
 
 
 BUILT_IN_TYPES = (*_SQL_NAMES, *(array_of(type) for type in _SQL_NAMES if type.oid in _ARRAY_OIDS))

@@ -99,7 +99,8 @@ def expand(out: Pipelines, plan: Expand, needed: Needed, consume: Consume) -> No
     def each() -> None:
         _loop_over_calls(out, plan.calls, plan.columns, False, consume)
 
-    out.produce(plan.source, needed | free_in(plan.expressions), each)
+    needed |= free_in(plan.expressions)
+    out.produce_for_loop(plan.source, needed, each)
 
 
 def _loop_over_calls(

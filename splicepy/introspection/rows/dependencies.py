@@ -22,8 +22,10 @@ from splicepy.catalog.objects import (
     uses_of,
 )
 from splicepy.catalog.roles import roles_used
+from splicepy.catalog.rows import PUBLIC_SCHEMA
 from splicepy.introspection import oids
-from splicepy.introspection.declared import class_oid
+from splicepy.introspection.acl import acl_of
+from splicepy.introspection.declared import SYSTEM, class_oid
 from splicepy.introspection.model import Model, is_system
 from splicepy.introspection.rows.filling import Rows, fills
 from splicepy.introspection.viewer import Viewer
@@ -33,6 +35,7 @@ _Dependency: TypeAlias = tuple[_Address, _Address, str]
 _CLASS, _TYPE, _CONSTRAINT = map(class_oid, ("pg_class", "pg_type", "pg_constraint"))
 _DEFAULT, _TRIGGER, _RULE = map(class_oid, ("pg_attrdef", "pg_trigger", "pg_rewrite"))
 _CATALOGS = {Schema: class_oid("pg_namespace"), EnumType: _TYPE, Routine: class_oid("pg_proc")}
+_USUAL_COMMENTS = {PUBLIC_SCHEMA.id: "standard public schema"}  # pg_dump expects it.
 # How an object goes when what it depends on is dropped.
 _NORMAL, _AUTOMATIC, _INTERNAL = "nai"
 
@@ -43,7 +46,7 @@ def _address(item: SchemaObject, column: int = 0) -> _Address:
 
 def _comments(model: Model) -> Iterator[tuple[_Address, str | None]]:
     for item in model.objects:
-        yield _address(item), item.comment
+        yield _address(item), item.comment or _USUAL_COMMENTS.get(item.id)
         for column in item.columns if isinstance(item, Table | View) else ():
             yield _address(item, column.id), column.comment
     for _, index in model.indexes.values():
@@ -146,6 +149,14 @@ def _dependencies(viewer: Viewer) -> Rows:
     for each in (*(_of_object(model, item) for item in stored), _of_parts(model)):
         for user, used, kind in each:
             yield dict(zip(names, (*user, *used, kind), strict=True))
+
+
+@fills("pg_init_privs")
+def _first_grants(viewer: Viewer) -> Rows:
+    for item in SYSTEM.objects.values():
+        if acl := acl_of(viewer.model, item):
+            catalog, oid, _ = _address(item)
+            yield {"objoid": oid, "classoid": catalog, "privtype": "i", "initprivs": acl}
 
 
 @fills("pg_shdepend")

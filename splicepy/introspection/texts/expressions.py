@@ -27,6 +27,7 @@ _KEYWORD_CALLS = """
     current_catalog current_date current_role current_time current_timestamp current_user localtime
     localtimestamp session_user user
 """
+_SUBSCRIPTS = ("SUBSCRIPT", "NAME_SUBSCRIPT", "jsonb_subscript", "SLICE")
 _TRIMS = {"btrim": "BOTH", "ltrim": "LEADING", "rtrim": "TRAILING"}
 _ARITHMETIC = {"+": 1, "-": 1, "*": 2, "/": 2, "%": 2}
 _MOMENTS = (t.DATE, t.TIMESTAMP, t.TIMESTAMPTZ)
@@ -246,7 +247,7 @@ class _Writer:
             if self._has_stars and ranges in ({"old."}, {"new."}):
                 return f"{ranges.pop()}*"
             return f"ROW({self._listed(operands)})"
-        if name not in ("SUBSCRIPT", "jsonb_subscript", "SLICE") and not name.startswith("FIELD "):
+        if name not in _SUBSCRIPTS and not name.startswith("FIELD "):
             return None
         whole, parts = f"({self.text(operands[0])})", [self.text(each) for each in operands[1:]]
         if name.startswith("FIELD "):

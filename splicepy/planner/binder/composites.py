@@ -17,7 +17,7 @@ from splicepy.sql.syntax import queries as syntax
 from splicepy.values import shapes
 from splicepy.values.lookup import resolve_function
 from splicepy.values.routines import Coercion
-from splicepy.values.types import INTEGER, JSONB, RECORD, SqlType, array_of, format_type
+from splicepy.values.types import INTEGER, JSONB, NAME, RECORD, SqlType, array_of, format_type
 
 _Subscripts = Sequence[syntax.Expression | syntax.Slice]
 
@@ -92,6 +92,9 @@ def field_named(record: Expr, name: str) -> Expr:
 
 def bind_subscript(node: syntax.Subscript, scope: Scope, bind: Bind) -> Expr:
     container = bind(node.operand, scope)
+    if container.type == NAME and len(node.subscripts) == 1 and not _slices(node.subscripts):
+        place = _places(array_of(NAME), node.subscripts, scope, bind)
+        return applied(scope.binding, "NAME_SUBSCRIPT", [container, *place])
     places = _places(container.type, node.subscripts, scope, bind)
     if container.type == JSONB:
         return applied(scope.binding, "jsonb_subscript", [container, *places])

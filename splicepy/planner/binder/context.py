@@ -87,6 +87,7 @@ class Binding:
         self.liftable = {literal.position: index for index, literal in enumerate(literals)}
         self.lifted: list[LiftedLiteral] = []
         self.reusable = True  # False once the plan holds something true only of this run.
+        self.is_stored = False  # A definition keeps the plan, so tables' keys may change under it.
         self.uses: set[Use] = set()  # The objects that the text names.
         self.origins: dict[Var, tuple[Scan, int]] = {}  # The table column behind each Var.
         self.read: set[Var] = set()  # The columns that the text names.
@@ -94,6 +95,7 @@ class Binding:
         self.positions: dict[int, int] = {}  # By id() of an expression, for error messages.
         # By id() of a ROW(...): itself, and its items before the untyped ones became text.
         self.row_items: dict[int, tuple[Expr, Sequence[Expr]]] = {}
+        self.copied = 0  # How much `(x).*` has repeated.
         self.subqueries: dict[Plan, Query] = {}  # The text of each that stands in an expression.
         self.subquery_names: dict[int, str] = {}  # By id() of a scalar one's text, its column's.
         self.variables: Variables | None = None

@@ -40,6 +40,7 @@ from splicepy.planner.expressions import (
     negate,
 )
 from splicepy.planner.special_functions import special_function
+from splicepy.sql.limits import too_deep
 from splicepy.sql.syntax import queries as syntax
 from splicepy.values.lookup import resolve_operator
 from splicepy.values.routines import Coercion
@@ -60,6 +61,8 @@ from splicepy.values.types import (
 # Clauses whose literals may become arguments. Elsewhere expressions are matched against one
 # another (GROUP BY, ORDER BY) or stored.
 _LIFTING_CLAUSES = frozenset({"WHERE", "UPDATE", "VALUES"})
+_MOST_COPIED = 100_000  # Nodes of the expressions that `(x).*` repeats for each field.
+_COST_OF_A_SUBQUERY = 50
 _LIFTING_OPERATORS = frozenset({"=", "<>", "<", "<=", ">", ">=", "+", "-", "*", "||"})
 
 
@@ -87,6 +90,9 @@ def expand(node: syntax.Expression, scope: Scope) -> list[tuple[str, Expr]] | No
         row = bind(node.operand, scope)
         with located(node.position):
             names = composites.field_names(row)
+        scope.binding.copied += len(names) * (_COST_OF_A_SUBQUERY if row.has_subquery else row.size)
+        if scope.binding.copied > _MOST_COPIED:  # Nested expansions multiply.
+            raise too_deep()
         # A plan may stand in only one place, so each field gets a subquery of its own.
         rows = [bind(node.operand, scope) if row.has_subquery else row for _ in names]
         return [(name, composites.field_at(rows[at], at)) for at, name in enumerate(names)]

@@ -227,9 +227,9 @@ def _join(node: syntax.Join, outer: Scope, lateral: Names) -> FromPlan:
             detail="The combining JOIN type must be INNER or LEFT for a LATERAL reference.",
         )
     if node.kind in ("right", "full"):
-        left = FromPlan(*null_extended(left.plan, left.names))
+        left = FromPlan(*null_extended(left.plan, left.names, outer.binding))
     if node.kind in ("left", "full"):
-        right = FromPlan(*null_extended(right.plan, right.names))
+        right = FromPlan(*null_extended(right.plan, right.names, outer.binding))
     names = left.names.beside(right.names)
     scope = outer.child(names, "JOIN conditions")
     conditions = conjuncts(bind_condition(node.on, scope, "JOIN/ON")) if node.on else ()
