@@ -111,9 +111,9 @@ class Gate:
         if identity.definer is not None:
             raise refusal(f'cannot set parameter "{name}" within security-definer function')
         if name == "role" and value in (None, "none"):
-            return replace(identity, role=None)
+            return replace(identity, role=None if value else identity.first_role)
         if value is None:
-            return Identity(identity.connected, identity.connected)
+            return replace(identity, session=identity.connected, role=identity.first_role)
         role = find_role(catalog, value)
         if role is None:
             raise SqlState.INVALID_PARAMETER_VALUE.error(f'role "{value}" does not exist')
@@ -124,7 +124,7 @@ class Gate:
         is_superuser = authority_of(catalog, identity.connected).is_superuser
         if role.id != identity.connected and not is_superuser:
             raise refusal(f'permission denied to set session authorization "{value}"')
-        return Identity(identity.connected, role.id)
+        return replace(identity, session=role.id, role=None)
 
     def definer(self, item: objects.SchemaObject) -> Identity:
         return replace(self.identity, definer=owner_of(item))

@@ -21,6 +21,7 @@ class Identity(Struct, frozen=True):
     role: int | None = None  # SET ROLE
     definer: int | None = None  # The owner of the code that is running with its owner's rights.
     restricted: bool = False  # That code must leave nothing in the session; see `Gate.as_owner`.
+    first_role: int | None = None  # What RESET ROLE goes back to.
 
     @property
     def user(self) -> int:

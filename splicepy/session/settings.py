@@ -10,6 +10,8 @@ from collections.abc import Callable, Mapping
 from copy import copy
 from typing import TypeAlias
 
+from msgspec.structs import replace
+
 from splicepy.access.identity import FIRST_IDENTITY, Identity
 from splicepy.errors import Error, SqlState, unsupported
 from splicepy.planner.physical.costs import Methods
@@ -22,7 +24,13 @@ Reader: TypeAlias = Callable[[str], str]  # Gives the value's usual spelling, or
 
 MILLISECONDS = {"d": 86_400_000, "h": 3_600_000, "min": 60_000, "s": 1000, "ms": 1}
 KILOBYTES = {"TB": 1 << 30, "GB": 1 << 20, "MB": 1 << 10, "kB": 1}
-MESSAGE_LEVELS = (*(f"debug{n}" for n in range(5, 0, -1)), "log", "notice", "warning", "error")
+_DEBUG_LEVELS = ("debug5", "debug4", "debug3", "debug2", "debug1")
+MESSAGE_LEVELS = (*_DEBUG_LEVELS, "log", "info", "notice", "warning", "error")
+_BOOLEANS = {
+    **dict.fromkeys(("on", "true", "yes", "1"), "on"),
+    **dict.fromkeys(("off", "false", "no", "0"), "off"),
+}
+_OWN_NAME = r"(?!\d)\w[\w$]*(\.(?!\d)\w[\w$]*)+"
 _QUANTITY = re.compile(r"\s*([0-9]{1,15}(?:\.[0-9]*)?)\s*([A-Za-z]*)\s*")
 
 
@@ -61,13 +69,13 @@ def _integer(least: int, most: int = 2**31 - 1) -> Reader:
 
 
 def _boolean(text: str) -> str:
-    if text.lower() in ("on", "true", "yes", "1", "t", "y"):
-        return "on"
-    return (
-        "off"
-        if text.lower() in ("off", "false", "no", "0", "f", "n")
-        else _one_of("on", "off")(text)
-    )
+    """Any prefix that tells the words apart will do."""
+    meanings = {value for word, value in _BOOLEANS.items() if word.startswith(text.lower())}
+    return meanings.pop() if len(meanings) == 1 else _one_of("on", "off")(text)
+
+
+def _message_level(text: str) -> str:
+    return "debug2" if text.lower() == "debug" else _one_of(*MESSAGE_LEVELS)(text)
 
 
 def _one_of(*choices: str) -> Reader:
@@ -119,7 +127,13 @@ def _interval_style(text: str) -> str:
 
 
 def _time_zone(text: str) -> str:
-    return str(getattr(lookup_time_zone(text), "key", "UTC" if text.upper() == "UTC" else text))
+    zone = lookup_time_zone(text)
+    if re.fullmatch(r"[+-]?[0-9]*\.?[0-9]+", text):  # Hours east, shown in POSIX's form.
+        seconds = int(float(text) * 3600)
+        parts = abs(seconds) // 3600, abs(seconds) // 60 % 60, abs(seconds) % 60
+        size = ":".join(f"{part:02d}" for part in parts).removesuffix(":00").removesuffix(":00")
+        return f"<-{size}>+{size}" if seconds < 0 else f"<+{size}>-{size}"
+    return str(getattr(zone, "key", "UTC" if text.upper() == "UTC" else text))
 
 
 def _search_path(text: str) -> str:
@@ -145,7 +159,7 @@ _DURATION = "0", _quantity(MILLISECONDS)
 DEFINITIONS: dict[str, tuple[str, Reader]] = {
     "application_name": ("", _printable),
     "broadcast_rows": ("50000", _integer(0)),
-    "client_min_messages": ("notice", _one_of(*MESSAGE_LEVELS)),
+    "client_min_messages": ("notice", _message_level),
     "conflict_mode": ("wait", _one_of(*ConflictMode)),
     "datestyle": ("ISO, MDY", _date_style),
     "default_transaction_isolation": ("repeatable read", _one_of("read uncommitted", *Isolation)),
@@ -268,6 +282,8 @@ class Settings:
             raise SqlState.CANT_CHANGE_RUNTIME_PARAM.error(f'parameter "{name}" cannot be changed')
         if name not in DEFINITIONS and "." not in name:
             raise unknown_setting(name)
+        if "." in name and not re.fullmatch(_OWN_NAME, name):
+            raise SqlState.INVALID_NAME.error(f'invalid configuration parameter name "{name}"')
         default, read = DEFINITIONS.get(name, ("", str))
         value = self._start.get(name, default) if text is None else read_value(name, text, read)
         return Settings({**self.values, name: value}, self.identity, self._start)
@@ -279,7 +295,8 @@ class Settings:
 
     def as_start(self) -> Settings:
         """The same values, as those that RESET goes back to."""
-        return Settings(self.values, self.identity, self.values)
+        identity = replace(self.identity, first_role=self.identity.role)
+        return Settings(self.values, identity, self.values)
 
     def reset(self) -> Settings:
         """After RESET ALL, which changes no role. The user's own settings stay known, but empty."""

@@ -106,6 +106,11 @@ def test_a_role_starts_with_its_settings(admin, connect):
     for reset in ("SELECT 1", "SET work_mem = '1MB'; RESET work_mem", "SET jit = on; RESET ALL"):
         ann.execute(reset)
         assert rows(ann, shown) == [("16MB", "2s", "staff")]
+    for reset in ("RESET ROLE", "DISCARD ALL"):
+        ann.execute("SET ROLE NONE")
+        assert rows(ann, "SELECT current_user") == [("ann",)]
+        ann.execute(reset)
+        assert rows(ann, "SELECT current_user") == [("staff",)]
     assert rows(ann, "SHOW search_path") == [('"Mine", public',)]
     assert rows(connect("bob"), shown) == [("8MB", "2s", "bob")]
     admin.execute("ALTER ROLE ann RESET ALL; ALTER ROLE ALL RESET lock_timeout")

@@ -88,3 +88,17 @@ def test_a_session_hears_that_its_advisory_locks_were_lost(tmp_path, use):
             guest.execute(use)
         guest.execute("SELECT pg_advisory_lock(1); INSERT INTO t VALUES (2)")
         assert guest.execute("TABLE t").fetchall() == [(2,)]
+
+
+@pytest.mark.parametrize("change", ["DELETE FROM t", "TRUNCATE t", "DROP TABLE t"])
+def test_a_cursor_keeps_its_rows_whatever_its_transaction_goes_on_to_do(db, change):
+    db.execute("""
+        SET write_buffer = '8kB'; BEGIN; CREATE TABLE t (n int PRIMARY KEY);
+        INSERT INTO t SELECT generate_series(1, 3000);
+        DECLARE c CURSOR WITH HOLD FOR SELECT n FROM t ORDER BY n; MOVE 10 c;
+        SAVEPOINT s; UPDATE t SET n = -n; MOVE 1500 c; ROLLBACK TO s
+    """)
+    db.execute(f"{change}; COMMIT")
+    assert one(db, "FETCH c") == 1511
+    db.execute("MOVE ABSOLUTE 0 c")
+    assert db.execute("FETCH ALL c").fetchall() == [(n,) for n in range(1, 3001)]
