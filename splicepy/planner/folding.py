@@ -36,7 +36,7 @@ from splicepy.planner.expressions import (
     substitute,
     tests_membership,
 )
-from splicepy.planner.user_routines import PythonCall, RoutineCall
+from splicepy.planner.user_routines import is_users
 from splicepy.values.lookup import resolve_operator
 from splicepy.values.routines import Environment, Volatility
 from splicepy.values.types import BOOLEAN, Value, comparison_key
@@ -87,7 +87,7 @@ def evaluate(node: Expr, arguments: Sequence[Value], environment: Environment) -
     node = node.map(lambda operand: evaluate(operand, arguments, environment) or operand)
     if isinstance(node, Call) and all(isinstance(part, Const) for part in node.operands):
         function = node.function
-        if isinstance(function.call, RoutineCall | PythonCall):
+        if is_users(node):
             return None  # A user's code runs only as part of the statement.
         values = [part.value for part in node.operands if isinstance(part, Const)]
         if not (function.strict and any(value is None for value in values)):

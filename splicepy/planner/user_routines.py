@@ -154,6 +154,10 @@ def load(form: dict[str, Any], catalog: Catalog) -> Any:
     return function_for(name, call, form["column"])
 
 
+def is_users(node: Expr) -> bool:
+    return isinstance(node, Call) and isinstance(node.function.call, RoutineCall | PythonCall)
+
+
 def calls_in_expression(expression: Expr) -> Iterator[RoutineCall]:
     for node in expression.walk():
         if isinstance(node, Call) and isinstance(node.function.call, RoutineCall):

@@ -202,7 +202,9 @@ def _call(node: syntax.FunctionCall, names: Names, text: str) -> Step:
         key, known = (frame.host.catalog, frame.nesting.plan_key), kept[0]
         if known is None or known[0] != key or not still_hold(known[1], frame.values):
             binding, resolver = bind_with(frame, names)
-            bound = bind_call(node, binding)
+            with deep_recursion():
+                bound = bind_call(node, binding)
+            frame.nesting.check_names(binding)
             routine = binding.catalog.objects[bound.call.routine_id]
             assert isinstance(routine, Routine)
             known = key, resolver.assumed, bound, list(_output_stores(routine, bound, node, names))
@@ -220,7 +222,9 @@ def _call(node: syntax.FunctionCall, names: Names, text: str) -> Step:
         except Error as error:
             add_context(error, f'SQL statement "{text}"')
             raise
-        for store, value, given in zip(stores, row, field_types(bound.call.result), strict=True):
+        for store, value, given in zip(
+            stores, row or (), field_types(bound.call.result), strict=True
+        ):
             store(frame, value, given)
 
     return run

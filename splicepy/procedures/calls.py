@@ -92,7 +92,7 @@ class Routines:
         if node.language != "plpgsql":
             raise SqlState.UNDEFINED_OBJECT.error(f'language "{node.language}" does not exist')
         with deep_recursion():
-            program = compile_anonymous(node.body, self._binding())
+            program = self._compiled(partial(compile_anonymous, node.body))
             self._nested(program, (), True, may_commit, None)
 
     def check_body(self, routine: Routine) -> set[Use]:
@@ -116,6 +116,11 @@ class Routines:
 
     def _binding(self) -> Binding:
         return Binding(self._host.catalog, self._host)
+
+    def _compiled(self, make: Callable[[Binding], T]) -> T:
+        body = make(binding := self._binding())
+        self._nesting.check_names(binding)
+        return body
 
     def _routine(self, routine_id: int) -> Routine:
         routine = self._host.catalog.objects.get(routine_id)
@@ -141,7 +146,7 @@ class Routines:
         fired_on: int | None,
     ) -> Value:
         def run(may_commit: bool) -> Value:
-            body = self._kept((Routine, key, self._nesting.plan_key), lambda: make(self._binding()))
+            body = self._kept((Routine, key, self._nesting.plan_key), lambda: self._compiled(make))
             is_volatile = routine.volatility == "volatile"
             return self._nested(body, arguments, is_volatile, may_commit, fired_on)
 

@@ -11,6 +11,7 @@ from splicepy.catalog.catalog import Catalog
 from splicepy.errors import SqlState, unsupported
 from splicepy.executor.codegen.scalars import ScalarWriter
 from splicepy.executor.codegen.source import Source
+from splicepy.executor.recursion import deep_recursion
 from splicepy.executor.run import Host
 from splicepy.planner.binder.coercion import pass_to
 from splicepy.planner.binder.context import Binding, Bound
@@ -18,7 +19,7 @@ from splicepy.planner.binder.routine_calls import choose_procedure
 from splicepy.planner.binder.statements import bind_in_table, bind_statement
 from splicepy.planner.expressions import Expr
 from splicepy.planner.folding import fold
-from splicepy.planner.plans import Values
+from splicepy.planner.plans import Project, Values
 from splicepy.planner.user_routines import RoutineCall, calls_in_expression
 from splicepy.procedures.conversion import converter
 from splicepy.procedures.nesting import Embedded, Frame
@@ -41,10 +42,11 @@ def query_of(node: syntax.Expression) -> syntax.Query:
 
 def lone_value(bound: Bound) -> Expr | None:
     """The one value of a query that reads nothing else."""
-    plan, values = bound.plan, bound.values
-    if isinstance(plan, Values) and plan.rows == ((),) and len(values) == 1:
-        return None if values[0].has_subquery or values[0].free else values[0]
-    return None
+    plan, (value,) = bound.plan, bound.values
+    if isinstance(plan, Project) and plan.columns == (value,):
+        plan, (value,) = plan.source, plan.values
+    reads_nothing = isinstance(plan, Values) and plan.rows == ((),)
+    return value if reads_nothing and not (value.has_subquery or value.free) else None
 
 
 def compile_values(values: Sequence[Expr]) -> Callable[[Host, Sequence[Value]], Row]:
@@ -62,14 +64,20 @@ class _Form(Struct, frozen=True):
 
 
 class Expression:
-    """With a `target`, the value is converted to that type."""
+    """With a `target`, the value is converted to that type. With `takes_first`, it is no error
+    if the expression gives a set."""
 
-    __slots__ = ("_forms", "_query", "_target")
+    __slots__ = ("_forms", "_most_rows", "_query", "_target")
 
     def __init__(
-        self, node: syntax.Expression, names: Names, target: SqlType | None = None
+        self,
+        node: syntax.Expression,
+        names: Names,
+        target: SqlType | None = None,
+        takes_first: bool = False,
     ) -> None:
         self._query, self._target = Embedded(query_of(node), names), target
+        self._most_rows = 1 if takes_first else 2
         self._forms: list[_Form] = []  # Replaced, never changed, since threads share it.
 
     def value(self, frame: Frame) -> Value:
@@ -87,13 +95,15 @@ class Expression:
                 and (not form.assumed or still_hold(form.assumed, frame.values))
             ):
                 return form
-        return self._prepare(frame)
+        with deep_recursion():
+            return self._prepare(frame)
 
     def _prepare(self, frame: Frame) -> _Form:
         query = self._query
         assert isinstance(query.node, syntax.Query)
         binding, resolver = bind_with(frame, query.names)
         bound = bind_statement(query.node, binding)
+        frame.nesting.check_names(binding)
         if len(bound.values) != 1:
             raise SqlState.SYNTAX_ERROR.error(f"query returned {len(bound.values)} columns")
         value, given = lone_value(bound), bound.values[0].type
@@ -113,7 +123,8 @@ class Expression:
         return form
 
     def _run_query(self, frame: Frame) -> Value:
-        rows = list(islice(frame.nesting.run(self._query, frame.values, frame.is_volatile).rows, 2))
+        outcome = frame.nesting.run(self._query, frame.values, frame.is_volatile)
+        rows = list(islice(outcome.rows, self._most_rows))
         if len(rows) > 1:
             raise SqlState.CARDINALITY_VIOLATION.error("query returned more than one row")
         return rows[0][0] if rows else None

@@ -11,6 +11,7 @@ from msgspec import Struct
 from splicepy.catalog.objects import Routine
 from splicepy.errors import Error
 from splicepy.executor.run import Host
+from splicepy.planner.binder.context import Binding
 from splicepy.procedures.variables import Names
 from splicepy.sql.syntax.commands import Plannable, Statement
 from splicepy.values.types import Row, SqlType, Value
@@ -41,6 +42,9 @@ class Nesting(Protocol):
         """Everything besides the catalog that binding depends on."""
 
     def require_execute(self, routine: Routine) -> None: ...
+    def check_names(self, binding: Binding) -> None:
+        """Refuse what the user may not name, in an expression or a CALL, which have no plan."""
+
     def enter(self, relation_id: int | None) -> object:
         """Set the running statement aside. A trigger gives its relation, which is then in use."""
 

@@ -16,6 +16,7 @@ from splicepy.procedures.nesting import Frame, add_context
 from splicepy.procedures.unit import RETURN, Unit
 from splicepy.procedures.variables import Names, Slot
 from splicepy.sql.plpgsql import parse_body
+from splicepy.values.overloads import POLYMORPHIC_TYPES
 from splicepy.values.types import VOID, Value, format_type
 
 _parsed = lru_cache(maxsize=512)(parse_body)
@@ -90,6 +91,8 @@ def compile_routine(routine: Routine, call: RoutineCall, binding: Binding) -> Pr
             inputs.append(slot if is_input else unit.declare("", declared))
         if argument.mode in OUTPUT_MODES:
             unit.outputs.append(slot)
+    if routine.result in POLYMORPHIC_TYPES:
+        slots["$0"] = unit.declare("$0", call.result)
     return Program(unit, routine.name, routine.body, slots, inputs)
 
 

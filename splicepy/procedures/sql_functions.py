@@ -43,7 +43,7 @@ class SqlBody:
         self._lone: Expression | None = None
         if nodes and not routine.returns_set and call.result != VOID:
             if call.result.fields is None and (lone := _lone_expression(nodes)) is not None:
-                self._lone = Expression(lone, names)
+                self._lone = Expression(lone, names, takes_first=True)
             nodes[-1] = limited(nodes[-1], 1)
         self._statements = [Embedded(node, names) for node in nodes]
 
@@ -90,7 +90,7 @@ class SqlBody:
 
 
 def _lone_expression(nodes: list[Statement]) -> syntax.Expression | None:
-    """The x of a body that is just `SELECT x`, if x cannot give a set."""
+    """The x of a body that is just `SELECT x`."""
     match nodes:
         case [syntax.Query(body=syntax.Select(items=(item,))) as query]:
             is_bare = query == syntax.Query(syntax.Select((item,)))

@@ -49,6 +49,9 @@ class NestedStatements:
     def require_execute(self, routine: Routine) -> None:
         self._host.gate.require_execute(routine)
 
+    def check_names(self, binding: Binding) -> None:
+        self._host.gate.check_names(binding)
+
     def enter(self, relation_id: int | None) -> object:
         session, host = self._session, self._host
         transaction = session.open_block().transaction
@@ -93,13 +96,13 @@ class NestedStatements:
     def catch_up(self) -> None:
         block = self._session.open_block()
         self._host.catalog = block.catalog_for(block.start_nested())
+        self._session.in_use = ()
 
     def savepoint(self) -> object:
         return self._session.open_block().mark()
 
     def roll_back_to(self, savepoint: Any) -> None:
         self._session.open_block().restore(savepoint)
-        self._session.in_use = ()
         self.catch_up()
 
     def hold_cursor(self, name: str) -> None:
@@ -113,7 +116,7 @@ class NestedStatements:
         block = session.open_block()
         if chain:
             block.set_modes(modes)
-        self.catch_up()
+        host.catalog = session.catalog()  # No snapshot yet, so SET TRANSACTION may follow.
 
     def run(self, statement: Embedded, values: list[Value], is_volatile: bool) -> Outcome:
         session, host = self._session, self._host
@@ -179,9 +182,12 @@ class NestedStatements:
             raise unsupported("COPY within a routine")
         if not is_volatile and not isinstance(node, _READING_COMMANDS):
             _refuse_unless_volatile("a statement other than a query")
+        if isinstance(node, syntax.SetTransaction):
+            session.run_command(node, ())
+            return Outcome(None, (), None)
         if is_volatile:
             self.catch_up()
-        block, before, session.in_use = session.open_block(), host.catalog, ()
+        block, before = session.open_block(), host.catalog
         block.keeps_view = not is_volatile
         try:
             with self._lending(statement, values):
@@ -222,18 +228,21 @@ def run_routine(session: Session, node: Call | Do, parameters: Sequence[object])
         binding = binding_for(host, catalog, types_of(parameters), parameters)
         with deep_recursion():
             bound = bind_call(node.call, binding)
+        host.gate.check_names(binding)
         row = host.routines.call(bound.call, bound.arguments(host, binding.arguments), may_commit)
-        heading = heading_of(bound.call.result)
-        return Result("CALL") if heading is None else Result("CALL", -1, heading, [row])
+        return Result("CALL", -1, _heading(bound.call.result), [row]) if row else Result("CALL")
 
     return session.in_statement(work, is_anonymous_code=isinstance(node, Do))
 
 
-def heading_of(row_type: SqlType) -> Columns | None:
-    if not row_type.fields:
-        return None
-    names, types = zip(*row_type.fields, strict=True)
-    return Columns(names, types)
+def heading_of_call(node: Call, binding: Binding) -> Columns:
+    """The procedure's OUT arguments, which may be none."""
+    return _heading(bind_call(node.call, binding).call.result)
+
+
+def _heading(row_type: SqlType) -> Columns:
+    fields = row_type.fields or ()
+    return Columns(tuple(name for name, _ in fields), tuple(each for _, each in fields))
 
 
 def _row_type(columns: Columns | None) -> SqlType | None:

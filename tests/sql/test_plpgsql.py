@@ -99,7 +99,7 @@ def test_trees():
 @pytest.mark.parametrize(
     ("body", "sqlstate"),
     [
-        ("DECLARE c CURSOR FOR SELECT 1; BEGIN END", "0A000"),
+        ("DECLARE c refcursor; i int; BEGIN FETCH ALL FROM c INTO i; END", "0A000"),
         ("BEGIN " * 5_000 + "END; " * 5_000, "54001"),
     ],
     ids=["cursor", "depth"],

@@ -11,6 +11,7 @@ from splicepy.executor.runtime.subqueries import member_set
 from splicepy.planner import expressions as e
 from splicepy.planner.expressions import Expr, Var
 from splicepy.planner.folding import fold
+from splicepy.planner.user_routines import is_users
 from splicepy.values.routines import Environment
 from splicepy.values.types import Row, Value, comparison_key
 
@@ -81,6 +82,10 @@ class ScalarWriter:
         self._depth -= 1
         if _is_fixed(node):
             return Code(source.hoist(code.text), code.nullable, True)
+        if is_users(node) and not (node.free or node.is_volatile or node.has_subquery):
+            memo, slot = source.hoist("{}"), source.bind(object())  # Once, and only if reached.
+            text = f"{memo}[{slot}] if {slot} in {memo} else {memo}.setdefault({slot}, {code.text})"
+            return Code(f"({text})")
         return code
 
     def _compound(self, node: Expr) -> Code:
@@ -209,7 +214,7 @@ def _membership(
 
 def _is_fixed(node: Expr) -> bool:
     """Whether it may be computed once, before any row, and even if no row needs it."""
-    if node.free or node.is_volatile or node.has_subquery:
+    if node.free or node.is_volatile or node.has_subquery or is_users(node):
         return False
     return not node.operands or not e.can_fail(node)
 
