@@ -1,6 +1,8 @@
 """Calling routines and firing triggers, for one session.
 
 Invariant: at most MAX_DEPTH calls are open at once, and the stack has room for that many.
+Should bodies that nest deeply use it up sooner, no handler sees that: it may have struck anywhere,
+so the client's statement fails.
 """
 
 from __future__ import annotations
@@ -175,8 +177,6 @@ class Routines:
         self._depth += 1
         try:
             return body.run(Frame(host, nesting, list(arguments), is_volatile, may_commit))
-        except RecursionError:
-            raise SqlState.STATEMENT_TOO_COMPLEX.error("stack depth limit exceeded") from None
         finally:
             self._depth -= 1
             nesting.leave(entered)

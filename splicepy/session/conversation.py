@@ -17,6 +17,7 @@ from splicepy.session.results import Columns, Result
 from splicepy.session.session import Session
 from splicepy.session.statement_cache import Request
 from splicepy.sql.syntax.commands import EndTransaction, Plannable, Savepoint, Statement
+from splicepy.sql.syntax.routines import Call
 from splicepy.txn import Isolation
 
 T = TypeVar("T")
@@ -91,7 +92,9 @@ class Conversation(Session):
 
     def columns_of(self, statement: NamedStatement) -> Columns | None:
         command = command_of(statement.request) if statement.request else None
-        return statement.columns if command is None else describe_command(self, command)
+        if command is None or isinstance(command, Call):
+            return statement.columns
+        return describe_command(self, command)
 
     def check_allowed(self, request: Request) -> None:
         if self.block is not None and self.block.failed:

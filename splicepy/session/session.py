@@ -176,7 +176,8 @@ class Session:
             block = self.block
             if block is None or block.failed or not block.has_snapshot:
                 return self.database.catalogs.at(self.host.manager.read_view(self.host.control))
-            return block.catalog_for(block.transaction.start_statement())
+            view = block.start_nested() if self.depth else block.transaction.start_statement()
+            return block.catalog_for(view)
 
     @property
     def is_outside_block(self) -> bool:
