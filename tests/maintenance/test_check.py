@@ -1,5 +1,7 @@
 """Each kind of fault is planted beneath SQL, and must be named."""
 
+from decimal import Decimal
+
 import pytest
 from msgspec.structs import replace
 
@@ -173,6 +175,63 @@ def test_a_planted_fault_is_named(kind, planter, command, tmp_path):
     plant(planter)
     status, output = command("check", tmp_path / "db")
     assert status == 1 and expected in output and "FAILED" in output, output
+
+
+RICH_SCHEMA = """
+CREATE TYPE size AS ENUM ('s', 'l');
+CREATE FUNCTION twice(n int) RETURNS int IMMUTABLE RETURN n * 2;
+CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
+CREATE TABLE owners (id int PRIMARY KEY, place int UNIQUE DEFERRABLE, size size,
+    tag text UNIQUE NULLS NOT DISTINCT, double int GENERATED ALWAYS AS (twice(id)) STORED);
+CREATE TRIGGER pass BEFORE UPDATE OF tag ON owners FOR EACH ROW EXECUTE FUNCTION pass();
+CREATE TABLE pets (owner int);
+INSERT INTO owners VALUES (1, 1, 's', NULL), (2, NULL, NULL, 'b'), (3, NULL, 'l', 'c');
+INSERT INTO pets VALUES (-1);
+ALTER TABLE pets ADD CHECK (owner > 0) NOT VALID,
+    ADD FOREIGN KEY (owner) REFERENCES owners NOT VALID;
+CREATE ROLE keeper;
+GRANT SELECT ON pets TO keeper;
+"""
+
+
+def _change_trigger(planter, **changes):
+    planter.define(planter.owners, triggers=(replace(planter.owners.triggers[0], **changes),))
+
+
+def _lose_a_label(planter):
+    enum = planter.catalog.find_type(None, "size", ["public"])
+    planter.define(enum, type=replace(enum.type, labels=enum.type.labels[:1]))
+
+
+RICH_FAULTS = {
+    "none": (lambda p: None, "ok: 2 tables"),
+    "deferrable duplicate": (
+        lambda p: p.add((7, 1, None, "x", 14)),
+        "row (id)=(1) and row (id)=(7) violate its uniqueness",
+    ),
+    "second null": (lambda p: p.add((7, 7, None, None, 14)), '"owners_tag_key" of table'),
+    "generated": (lambda p: p.add((7, 7, None, "x", 15)), 'generated column "double"'),
+    "label": (lambda p: p.add((7, 7, Decimal(3), "x", 14)), "that its enum lacks"),
+    "stale enum": (_lose_a_label, 'column "size" has other labels than type "public.size"'),
+    "trigger's column": (lambda p: _change_trigger(p, columns=(9,)), "refers to column 9"),
+    "trigger's function": (
+        lambda p: _change_trigger(p, function_id=p.pets.id),
+        "does not refer to a trigger function",
+    ),
+    "role": (
+        lambda p: p.write(CATALOG_STORAGE, object_key(p.catalog.roles["keeper"].id), None),
+        'table "public.pets": it refers to role',
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", RICH_FAULTS)
+def test_a_fault_among_types_triggers_and_roles_is_named(kind, db, command, tmp_path):
+    db.execute(RICH_SCHEMA)
+    plant, expected = RICH_FAULTS[kind]
+    plant(Planter(db))
+    status, output = command("check", tmp_path / "db")
+    assert status == (kind != "none") and expected in output, output
 
 
 def test_a_sound_database_gets_a_summary(planter, command, tmp_path):

@@ -38,7 +38,9 @@ class SchemaChange:
 
     def binding(self) -> Binding:
         self.publish()
-        return Binding(self.catalog, self.host)
+        binding = Binding(self.catalog, self.host)
+        binding.is_stored = True
+        return binding
 
     def publish(self) -> None:
         """Let the functions that this statement calls find what it has made so far."""

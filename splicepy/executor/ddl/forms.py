@@ -97,6 +97,14 @@ class _WrittenIn:
         relation = self._catalog.resolve(parsed.schema, parsed.name, self.search_path)
         return getattr(relation, "id", 0)
 
+    def introspect(self, function: str, *arguments: Any) -> Any:
+        if (function, arguments[:1]) == ("input", ("regclass",)):
+            name = parse_name(arguments[1])
+            found = self._catalog.find(name.schema, name.name, self.search_path)
+            if found is not None and hasattr(found, "id"):
+                return found.id
+        return self._host.introspect(function, *arguments)
+
 
 def binding_for(stored: StoredForm, host: Host, catalog: Catalog) -> Binding:
     """A binding in which the text of a form finds the objects that the form uses."""
@@ -105,4 +113,6 @@ def binding_for(stored: StoredForm, host: Host, catalog: Catalog) -> Binding:
     schemas = [catalog.objects[schema_id] for schema_id in ids]
     own = [OwnSchema(schema.name) for schema in schemas if catalog.is_temporary(schema)]
     path = (*own, *(schema.name for schema in schemas))
-    return Binding(catalog, cast(Surroundings, _WrittenIn(host, catalog, path)))
+    binding = Binding(catalog, cast(Surroundings, _WrittenIn(host, catalog, path)))
+    binding.is_stored = True
+    return binding
