@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, TypeAlias
 
 from splicepy.access.identity import IDENTITY_SETTINGS
-from splicepy.errors import SqlState
+from splicepy.errors import Error, SqlState
 from splicepy.session.host import RETENTION
 from splicepy.session.results import Columns, Result
 from splicepy.session.settings import SPELLINGS, TRANSACTION_MODES
@@ -42,7 +42,8 @@ def steer(session: Session, node: Steering) -> Result:
     match node:
         case syntax.Begin():
             if was_open:
-                host.notice("there is already a transaction in progress", "warning")
+                message = "there is already a transaction in progress"
+                host.report("warning", SqlState.ACTIVE_SQL_TRANSACTION.error(message))
             block.explicit = True
             block.set_modes(node.modes)
             return Result(node.tag)
@@ -94,15 +95,16 @@ def _set(session: Session, node: syntax.Set) -> None:
 
 def warn_if_alone(session: Session, command: str) -> None:
     if session.is_outside_block:
-        session.host.notice(f"{command} can only be used in transaction blocks", "warning")
+        session.host.report("warning", _outside_block(command))
 
 
 def _end(session: Session, node: syntax.EndTransaction) -> Result:
     block, host = session.block, session.host
     if session.autocommit and (block is None or not block.explicit):
         if node.chain:
-            _refuse_outside_block(f"{'COMMIT' if node.commit else 'ROLLBACK'} AND CHAIN")
-        host.notice("there is no transaction in progress", "warning")
+            raise _outside_block(f"{'COMMIT' if node.commit else 'ROLLBACK'} AND CHAIN")
+        message = "there is no transaction in progress"
+        host.report("warning", SqlState.NO_ACTIVE_SQL_TRANSACTION.error(message))
     modes = syntax.TransactionModes(host.transaction_isolation, host.read_only)
     committed = session.end_block(node.commit)
     if node.chain:
@@ -116,7 +118,7 @@ def _savepoint(session: Session, node: syntax.Savepoint) -> Result:
     block = session.open_block()
     tag = {"define": "SAVEPOINT", "release": "RELEASE", "rollback": "ROLLBACK"}[node.action]
     if not block.explicit:
-        _refuse_outside_block(
+        raise _outside_block(
             {"RELEASE": "RELEASE SAVEPOINT", "ROLLBACK": "ROLLBACK TO SAVEPOINT"}.get(tag, tag)
         )
     if node.action == "rollback":
@@ -130,7 +132,7 @@ def _savepoint(session: Session, node: syntax.Savepoint) -> Result:
     return Result(tag)
 
 
-def _refuse_outside_block(command: str) -> None:
-    raise SqlState.NO_ACTIVE_SQL_TRANSACTION.error(
+def _outside_block(command: str) -> Error:
+    return SqlState.NO_ACTIVE_SQL_TRANSACTION.error(
         f"{command} can only be used in transaction blocks"
     )

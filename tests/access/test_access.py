@@ -167,6 +167,8 @@ def test_loading_takes_insert_on_its_columns(admin, tmp_path):
         clash = failure(copy_from, session, copy, [b"4\tdan\n"])
         assert clash.sqlstate == "23505"
         assert "77" not in str(clash)
+        empty = failure(copy_from, session, copy, [b"4\t\\N\n"])
+        assert (empty.sqlstate, empty.detail) == ("23502", None)
         whole = parse("COPY pay FROM STDIN")
         assert failure(copy_from, session, whole, [b"4\tdan\t4\n"]).sqlstate == "42501"
         assert failure(import_files, session, "pay", [file]).sqlstate == "42501"
