@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import tzinfo
 from typing import cast
@@ -48,6 +49,13 @@ class Clock(Struct, frozen=True):
     date_order: str
     now: int
     interval_style: str = "postgres"
+    readable: set[int] | None = None  # The table's columns that errors may show; None is all.
+    # The session's, if a column is a regclass or its like. Then no other process can read cells.
+    introspect: Callable[..., Value] | None = None
+
+    def inquire(self, function: str, *arguments: object) -> set[int] | None:
+        assert function == "readable columns"
+        return self.readable
 
     def transaction_time(self) -> int:
         return self.now

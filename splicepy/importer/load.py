@@ -14,6 +14,7 @@ from contextlib import closing
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.objects import Table
@@ -28,6 +29,7 @@ from splicepy.importer.header import Layout
 from splicepy.importer.reading import Chunk, ChunkReader, Source
 from splicepy.importer.workers import Workers
 from splicepy.planner.user_routines import uses_routines
+from splicepy.values.text import names_objects
 from splicepy.values.types import Row
 
 CHUNK_SIZE = 256 << 10
@@ -43,6 +45,8 @@ class Job(Struct, frozen=True, kw_only=True):
     read_layout: Callable[[ChunkReader, Table], Layout]  # Leaves the reader at the first row.
     warn: Callable[[str], None]
     progress: Callable[[int, int], None] | None = None  # Takes bytes done, and bytes in all.
+    # Gives the test that a row must pass to be loaded.
+    condition: Callable[[Catalog, Table], Callable[[Row], object]] | None = None
     jobs: int | None = None
     chunk_size: int = CHUNK_SIZE
 
@@ -60,9 +64,11 @@ class Load:
         self._writer = table_writer(catalog, table)
         self._tables = (table, *(catalog.table(key.parent_id) for key in table.foreign_keys))
         self._changer = None
-        if uses_routines(catalog, table):
+        self._is_wanted = job.condition(catalog, table) if job.condition else None
+        if self._is_wanted or uses_routines(catalog, table):
             self._changer, run.interleaved = TableChanger(self._writer, "insert"), True
         self._size = sum(source.size for source in job.sources)
+        self._names_objects = any(names_objects(column.type) for column in table.columns)
         self._warned: set[tuple[str, str]] = set()
 
     def write_all(self) -> int:
@@ -74,6 +80,7 @@ class Load:
                 self._changer.triggers.begin(run)
             with closing(self._tasks()) as tasks:
                 is_large = self._size > _CHUNKS_WORTH_WORKERS * job.chunk_size
+                is_large = is_large and not self._names_objects
                 if is_large and job.jobs is None and (pool := run.host.workers()):
                     self._write_from_cluster(tasks, pool)
                 elif is_large and jobs > 1:
@@ -99,7 +106,11 @@ class Load:
                 with closing(ChunkReader(source, job.encoding)) as reader:
                     layout = job.read_layout(reader, table)
                     date_order = (layout.options and layout.options.date_order) or host.date_order
-                    clock = Clock(host.time_zone, date_order, host.transaction_time())
+                    readable = host.inquire("readable columns", table.id)
+                    now = host.transaction_time()
+                    clock = Clock(host.time_zone, date_order, now, host.interval_style, readable)
+                    if self._names_objects:
+                        clock = replace(clock, introspect=host.introspect)
                     maker = BatchMaker(Recipe(self._tables, layout, clock, bool(self._changer)))
                     for chunk in reader.chunks(layout.dialect, job.chunk_size):
                         row_id = 0
@@ -179,7 +190,9 @@ class Load:
     ) -> None:
         for line in batch.lines:
             try:
-                self._run.row_count += changer.insert(self._run, next(rows)) is not None
+                row = next(rows)
+                if self._is_wanted is None or self._is_wanted(row):
+                    self._run.row_count += changer.insert(self._run, row) is not None
             except Error as error:
                 error.context = "\n".join(filter(None, (error.context, f"{label}, line {line}")))
                 raise

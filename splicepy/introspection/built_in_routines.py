@@ -57,7 +57,7 @@ def _described(oid: int, entry: registry.Routine | r.Template) -> Routine:
     is_aggregate = isinstance(routine, r.AggregateFunction)
     return Routine(
         oid,
-        oids.PG_CATALOG,
+        oids.INFORMATION_SCHEMA if entry.name.startswith("_pg_") else oids.PG_CATALOG,
         entry.name,
         tuple(arguments),
         RECORD if result.fields else result,
@@ -81,7 +81,7 @@ def _numbered(first: int, operators: bool) -> Iterator[Routine]:
         try:
             yield _described(oid, entry)
         except Error:
-            continue  # It exists only to refuse its calls.
+            continue  # It refuses the example types, so its result is unknown.
 
 
 def _transfer_functions() -> Iterator[tuple[str, SqlType, SqlType]]:

@@ -15,10 +15,12 @@ from splicepy.errors import Error, SqlState
 from splicepy.introspection import acl, measures, oids, privileges, references
 from splicepy.introspection.declared import declared
 from splicepy.introspection.rows import indexed_rows
+from splicepy.introspection.rows.standard_fields import type_limits
 from splicepy.introspection.rows.standard_tables import allowed_changes
 from splicepy.introspection.texts import addresses, routines, tables
 from splicepy.introspection.texts.views import view_text
 from splicepy.introspection.trees import tree_text
+from splicepy.introspection.types import BUILT_IN, with_modifier
 from splicepy.introspection.viewer import Viewer
 from splicepy.sql import keywords
 from splicepy.values.types import Row, SqlType, Value
@@ -31,6 +33,13 @@ _NOT_FOUND = (
     SqlState.AMBIGUOUS_FUNCTION,
     SqlState.INVALID_SCHEMA_NAME,
 )
+# Each of information_schema's helper functions computes a column of its view of columns.
+_LIMITS = {
+    "char_max_length": "character_maximum_length",
+    "char_octet_length": "character_octet_length",
+    **{name: name for name in ("numeric_precision", "numeric_precision_radix", "numeric_scale")},
+    **{name: name for name in ("datetime_precision", "interval_type")},
+}
 _CHANGE_BITS = {"update": 4, "insert": 8, "delete": 16}
 _KEYWORDS = {
     ("R", "reserved"): keywords.RESERVED,
@@ -59,6 +68,35 @@ def _of_routine(answer: _Answer) -> _Answer:
 def _is_in(catalog: str) -> _Answer:
     """Whether an object of a kind that only pg_catalog has is visible."""
     return lambda viewer, oid: bool(indexed_rows(viewer, catalog).matching((0,), oid)) or None
+
+
+def _limit(column: str) -> _Answer:
+    def answer(viewer: Viewer, oid: int, modifier: int) -> Value:
+        type = BUILT_IN[oid].built_in if oid in BUILT_IN else None
+        return type_limits(with_modifier(type, modifier)).get(column) if type else None
+
+    return answer
+
+
+def _key_property(viewer: Viewer, oid: int, number: int, name: str) -> bool | None:
+    keys = viewer.model.indexes[oid][1].keys if oid in viewer.model.indexes else ()
+    if not 0 < number <= len(keys):
+        return None
+    key = keys[number - 1]
+    return {
+        **dict.fromkeys(("orderable", "returnable", "search_array", "search_nulls"), True),
+        "asc": not key.descending,
+        "desc": key.descending,
+        "distance_orderable": False,
+        "nulls_first": key.nulls_first,
+        "nulls_last": not key.nulls_first,
+    }.get(name.lower())
+
+
+def _storage_id(viewer: Viewer, oid: int) -> int | None:
+    indexes = viewer.model.indexes
+    stored = indexes[oid][1] if oid in indexes else viewer.model.get(Table, oid)
+    return stored.storage_id or None if stored else None
 
 
 def _format_type(viewer: Viewer, oid: int | None, modifier: int | None) -> str | None:
@@ -226,6 +264,7 @@ ANSWERS: dict[str, _Answer] = {
     "input": references.read_reference,
     "output": references.write_reference,
     **{f"to_{name}": _or_null(find) for name, find in references.FINDERS.items()},
+    **{f"_pg_{name}": _limit(column) for name, column in _LIMITS.items()},
     "acldefault": acl.default_acl,
     "aclexplode": acl.exploded,
     "col_description": lambda viewer, oid, column: _description(viewer, oid, "pg_class", column),
@@ -233,7 +272,10 @@ ANSWERS: dict[str, _Answer] = {
     "current_schemas": _current_schemas,
     "format_type": _format_type,
     "has_privilege": privileges.has_privilege,
+    "inet_client_addr": lambda viewer: (client := viewer.host.client) and client[0],
+    "inet_client_port": lambda viewer: (client := viewer.host.client) and client[1],
     "obj_description": _description,
+    "oidvectortypes": lambda viewer, types: ", ".join(viewer.type_name(t) or "???" for t in types),
     "pg_backend_pid": lambda viewer: viewer.host.control.session_id,
     "pg_blocking_pids": _blocking_pids,
     "pg_cancel_backend": lambda viewer, pid: _signal(viewer, pid, terminate=False),
@@ -257,11 +299,13 @@ ANSWERS: dict[str, _Answer] = {
     "pg_get_triggerdef": _trigger_text,
     "pg_get_userbyid": lambda viewer, oid: viewer.model.role_name(oid),
     "pg_get_viewdef": _view_text,
+    "pg_index_column_has_property": _key_property,
     "pg_indexes_size": lambda viewer, oid: measures.relation_size(viewer, oid, False, True),
     "pg_is_other_temp_schema": _is_other_temporary,
     "pg_my_temp_schema": lambda viewer: viewer.temporary_schema,
     **{f"{name}_is_visible": _is_in(name) for name in ("pg_opclass", "pg_operator", "pg_opfamily")},
     "pg_postmaster_start_time": lambda viewer: viewer.host.overview.opened_at(),
+    "pg_relation_filenode": _storage_id,
     "pg_relation_is_publishable": _is_publishable,
     "pg_relation_is_updatable": _updatable_events,
     "pg_relation_size": _relation_size,

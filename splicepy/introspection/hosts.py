@@ -46,6 +46,7 @@ class Overview(Protocol):
 
 class InspectedHost(Host, Protocol):
     gate: Gate
+    client: tuple[str, int] | None
     plan_key: str  # Changes with the user, the search path and the time zone.
 
     @property

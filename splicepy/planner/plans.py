@@ -7,6 +7,7 @@ away; unread ones are pruned instead, so a Project only adds.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from operator import is_
 from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 from msgspec import Struct
@@ -132,6 +133,9 @@ class Plan(Struct, frozen=True, eq=False, dict=True):
         return replace(self, **changes) if changes else self
 
 
+_NESTING = (tuple, Part)
+
+
 def _members(value: object) -> Sequence[Any]:
     if isinstance(value, Part):
         return [getattr(value, name) for name in value.__struct_fields__]
@@ -143,7 +147,7 @@ def _collect(value: object, kind: type) -> list[Any]:
     for member in _members(value):
         if isinstance(member, kind):
             found.append(member)
-        else:
+        elif isinstance(member, _NESTING):
             found += _collect(member, kind)
     return found
 
@@ -151,9 +155,10 @@ def _collect(value: object, kind: type) -> list[Any]:
 def _rebuild(value: Any, kind: type, change: Callable[[Any], Any]) -> Any:
     if isinstance(value, kind):
         return change(value)
-    old = _members(value)
+    if not (old := _members(value)):
+        return value
     new = [_rebuild(member, kind, change) for member in old]
-    if all(one is other for one, other in zip(new, old, strict=True)):
+    if all(map(is_, new, old)):
         return value
     return tuple(new) if isinstance(value, tuple) else type(value)(*new)
 

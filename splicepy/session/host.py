@@ -20,6 +20,7 @@ from splicepy.errors import Error, SqlState
 from splicepy.planner.binder.context import Binding
 from splicepy.planner.binder.time_travel import UNIX_TO_SQL_EPOCH_MICROSECONDS
 from splicepy.planner.cached import cached
+from splicepy.planner.system_views import CATALOG_SCHEMAS
 from splicepy.session import sequences
 from splicepy.session.database import Database
 from splicepy.session.named import Named
@@ -295,9 +296,9 @@ class SessionHost:
         self.lasting_settings = self.settings if is_shared else self.lasting_settings.reset()
 
     def current_schema(self) -> str | None:
-        return next(
-            (schema.name for schema in self.catalog.visible_schemas(self.search_path)), None
-        )
+        path = self.search_path
+        lasting = {*CATALOG_SCHEMAS, *(each.name for each in self.catalog.visible_schemas(path))}
+        return next((name for name in path if name in lasting), None)
 
     def catalog_at(self, unix_microseconds: int) -> Catalog:
         return read_catalog(self.manager.view_at(self.control, unix_microseconds))

@@ -5,17 +5,35 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 
+from splicepy.errors import SqlState
 from splicepy.values import types as t
-from splicepy.values.routines import Environment, Function, Volatility, contextual, infallible
+from splicepy.values.routines import (
+    Environment,
+    Function,
+    Template,
+    Volatility,
+    contextual,
+    infallible,
+)
 from splicepy.values.types import SqlType, Value
 
 # A name, the arguments' types, and the result's. Arguments after "|" may all be left out.
 _ANSWERED = """
+    _pg_char_max_length oid int4 int4
+    _pg_char_octet_length oid int4 int4
+    _pg_datetime_precision oid int4 int4
+    _pg_interval_type oid int4 text
+    _pg_numeric_precision oid int4 int4
+    _pg_numeric_precision_radix oid int4 int4
+    _pg_numeric_scale oid int4 int4
     acldefault char oid _aclitem
     col_description oid int4 text
     current_query text
     current_schemas bool _name
+    inet_client_addr text
+    inet_client_port int4
     obj_description oid | name text
+    oidvectortypes oidvector text
     pg_backend_pid int4
     pg_blocking_pids int4 _int4
     pg_collation_is_visible oid bool
@@ -38,6 +56,7 @@ _ANSWERED = """
     pg_get_viewdef oid int4 text
     pg_get_viewdef oid | bool text
     pg_get_viewdef text | bool text
+    pg_index_column_has_property regclass int4 text bool
     pg_indexes_size regclass int8
     pg_is_other_temp_schema oid bool
     pg_my_temp_schema oid
@@ -45,6 +64,7 @@ _ANSWERED = """
     pg_operator_is_visible oid bool
     pg_opfamily_is_visible oid bool
     pg_postmaster_start_time timestamptz
+    pg_relation_filenode regclass oid
     pg_relation_is_publishable regclass bool
     pg_relation_is_updatable regclass bool int4
     pg_relation_size regclass | text int8
@@ -93,7 +113,22 @@ def _encoding_number(name: str) -> int:
     return next((n for n, each in _ENCODINGS.items() if each.replace("_", "") == spelled), -1)
 
 
-def routines() -> Iterator[Function]:
+def _field_of_attribute(name: str, field: str, result: SqlType) -> Template:
+    """Of a row of pg_attribute. The row of pg_type beside it would matter only for a domain."""
+
+    def instantiate(types: tuple[SqlType, ...]) -> Function:
+        fields = types[0].fields or ()
+        if (field, result) not in fields:
+            raise SqlState.DATATYPE_MISMATCH.error(f"{name} takes a row of pg_attribute")
+        place = fields.index((field, result))
+        return Function(name, types, result, lambda row, _: row[place], returns_null=True)
+
+    return Template(name, (t.RECORD, t.RECORD), instantiate)
+
+
+def routines() -> Iterator[Function | Template]:
+    yield _field_of_attribute("_pg_truetypid", "atttypid", t.OID)
+    yield _field_of_attribute("_pg_truetypmod", "atttypmod", t.INTEGER)
     for line in _ANSWERED.strip().splitlines():
         name, *arguments, result = line.split()
         required = arguments[: arguments.index("|")] if "|" in arguments else arguments

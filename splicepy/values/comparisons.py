@@ -79,7 +79,7 @@ def routines() -> Iterator[Function | Template]:
         for operands in (
             *product(t.INTEGER_TYPES, repeat=2),
             *product((t.REAL, t.DOUBLE), repeat=2),
-            *((type, type) for type in (*_ALONE, *_TEMPORAL)),
+            *((type, type) for type in (*_ALONE, *_TEMPORAL, *t.VECTOR_TYPES)),
         ):
             yield _comparison(*spelling, operands)
         if spelling[0] not in ("=", "<>"):  # By bytes, which is how all text compares here.

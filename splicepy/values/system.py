@@ -57,8 +57,8 @@ def _by_name_or_id(name: str, call: Callable[..., int], *rest: SqlType) -> Itera
     def by_name(environment: Environment, sequence: str, *values: Value) -> int:
         return call(environment, environment.sequence_id(sequence), *values)
 
-    yield contextual(name, (BIGINT, *rest), BIGINT, call, Volatility.WRITES)
-    yield contextual(name, (REGCLASS, *rest), BIGINT, call, Volatility.WRITES)
+    for oid in (BIGINT, INTEGER, REGCLASS):
+        yield contextual(name, (oid, *rest), BIGINT, call, Volatility.WRITES)
     yield contextual(name, (TEXT, *rest), BIGINT, by_name, Volatility.WRITES)
 
 

@@ -252,7 +252,9 @@ class _Respelling:
 
     def _in_sequence_name(self, tokens: list[Token], place: int) -> _Edit | None:
         token, renaming = tokens[place], self._renaming
-        if token.kind != "string" or place < 2 or tokens[place - 2].key not in _SEQUENCE_FUNCTIONS:
+        is_drawn_from = place >= 2 and tokens[place - 2].key in _SEQUENCE_FUNCTIONS
+        is_cast = [each.key for each in tokens[place + 1 : place + 3]] == ["::", "regclass"]
+        if token.kind != "string" or not (is_drawn_from or is_cast):
             return None
         try:
             name = parse_name(token.value)
@@ -260,7 +262,7 @@ class _Respelling:
             return None  # It is the start of a name that is computed.
         if renaming.kind == "schema" and name.schema == renaming.old:
             parts = [renaming.new, name.name]
-        elif renaming.kind == "sequence" and name.name == renaming.old:
+        elif renaming.kind in ("sequence", "relation") and name.name == renaming.old:
             schema = renaming.schema or name.schema
             parts = [schema, renaming.new] if schema else [renaming.new]
         else:

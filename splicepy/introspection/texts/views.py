@@ -57,7 +57,6 @@ def _with_schemas(viewer: Viewer, text: str, hidden: list[SchemaObject]) -> str:
         for item in hidden:
             if isinstance(item, kinds) and item.name == name and position in tokens:
                 words = viewer.qualified(getattr(item, "schema_id", 0), name)
-                edits[position] = (
-                    quote_literal(words) if tokens[position].kind == "string" else words
-                )
+                is_string = tokens[position].kind == "string"
+                edits[position] = quote_literal(words) if is_string else words
     return edited(text, [(at - 1, tokens[at].end, words) for at, words in edits.items()])

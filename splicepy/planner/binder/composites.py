@@ -17,7 +17,16 @@ from splicepy.sql.syntax import queries as syntax
 from splicepy.values import shapes
 from splicepy.values.lookup import resolve_function
 from splicepy.values.routines import Coercion
-from splicepy.values.types import INTEGER, JSONB, NAME, RECORD, SqlType, array_of, format_type
+from splicepy.values.types import (
+    INTEGER,
+    JSONB,
+    NAME,
+    RECORD,
+    VECTOR_TYPES,
+    SqlType,
+    array_of,
+    format_type,
+)
 
 _Subscripts = Sequence[syntax.Expression | syntax.Slice]
 
@@ -99,7 +108,8 @@ def bind_subscript(node: syntax.Subscript, scope: Scope, bind: Bind) -> Expr:
     if container.type == JSONB:
         return applied(scope.binding, "jsonb_subscript", [container, *places])
     if _slices(node.subscripts):
-        return replace(applied(scope.binding, "SLICE", [container, *places]), type=container.type)
+        part = applied(scope.binding, "SLICE", [container, *places])
+        return part if container.type in VECTOR_TYPES else replace(part, type=container.type)
     element = applied(scope.binding, "SUBSCRIPT", [container, *places])
     return replace(element, type=container.type.element)
 

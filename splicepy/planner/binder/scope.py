@@ -62,12 +62,13 @@ class Names(Struct, frozen=True):
         return Names(self.ranges + other.ranges, self.columns + other.columns)
 
 
-def null_extended(plan: Plan, names: Names) -> tuple[Plan, Names]:
+def null_extended(plan: Plan, names: Names, binding: Binding) -> tuple[Plan, Names]:
     """Prepare the side of an outer join that may have no row, so that whole rows can tell."""
     marker, ranges = Var("present"), []
     for item in names.ranges:
         if item.present is None and not item.is_join:
-            item = replace(item, present=_key_column(item.plan, plan) or marker)
+            key = None if binding.is_stored else _key_column(item.plan, plan)
+            item = replace(item, present=key or marker)
         ranges.append(item)
     if any(item.present is marker for item in ranges):
         plan = projected(plan, {marker: TRUE})
@@ -160,6 +161,7 @@ class Scope:
         return found
 
     def whole_row(self, item: Range) -> Expr:
+        item = replace(item, columns=tuple(column for column in item.columns if column.starred))
         columns = [column.var for column in item.columns]
         self.binding.read.update(columns)
         if item.scalar and len(columns) == 1:

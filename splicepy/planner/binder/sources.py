@@ -235,7 +235,7 @@ def _join(node: syntax.Join, outer: Scope, lateral: Names) -> FromPlan:
     conditions = conjuncts(bind_condition(node.on, scope, "JOIN/ON")) if node.on else ()
     shared = node.using
     if node.natural:
-        on_right = {column.name for column in right.names.columns}
+        on_right = {column.name for column in right.names.columns if column.starred}
         shared = tuple(column.name for column in left.names.columns if column.name in on_right)
     merged, equalities = _merge(shared, node.kind, left.names, right.names, scope)
     conditions += equalities
@@ -249,7 +249,8 @@ def _join(node: syntax.Join, outer: Scope, lateral: Names) -> FromPlan:
     if node.using_alias:
         names = names.beside(Names((Range(node.using_alias, columns[: len(shared)]),)))
     if node.alias:
-        names = named(plan, [c.var for c in columns], [c.name for c in columns], node.alias).names
+        shown = [column for column in columns if column.starred]
+        names = named(plan, [c.var for c in shown], [c.name for c in shown], node.alias).names
         return FromPlan(plan, Names((replace(names.ranges[0], is_join=True),), names.columns))
     return FromPlan(plan, Names(names.ranges, columns))
 
