@@ -39,6 +39,10 @@ class Conversation(Session):
     _has_run = False  # A statement has run in the transaction that `finish` would end.
     _offset = 0  # Of the current statement, in the text that was sent.
 
+    @property
+    def is_busy(self) -> bool:
+        return self._is_under_way
+
     def statements_of(self, text: str) -> list[Request]:
         """A syntax error anywhere stops them all."""
         self._step(text, 0)

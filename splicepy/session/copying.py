@@ -14,18 +14,31 @@ from typing import TYPE_CHECKING, TypeAlias
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.objects import Column, Table, kind_of
 from splicepy.errors import SqlState, unsupported
+from splicepy.executor.codegen.scalars import compile_row_function
+from splicepy.executor.recursion import deep_recursion
 from splicepy.executor.run import Run
 from splicepy.importer.copy_formats import RowEncoder, binary_as_text
 from splicepy.importer.copy_options import read_copy_options
 from splicepy.importer.header import copy_layout
 from splicepy.importer.load import CHUNK_SIZE, Job
 from splicepy.importer.reading import file_errors, spooled_source, without_end_marker
+from splicepy.planner.binder.coercion import as_condition
+from splicepy.planner.binder.statements import bind_in_table
 from splicepy.planner.binder.write_targets import target_columns
 from splicepy.session.loading import load, table_to_load
-from splicepy.session.preparing import Planning
+from splicepy.session.preparing import Planning, binding_for
 from splicepy.session.results import Result
 from splicepy.sql.syntax.changes import CopyFrom, CopyTo
-from splicepy.sql.syntax.queries import ColumnName, Name, Query, Select, SelectItem, TableReference
+from splicepy.sql.syntax.queries import (
+    ColumnName,
+    Expression,
+    Name,
+    Query,
+    Select,
+    SelectItem,
+    TableReference,
+)
+from splicepy.values.types import Row
 
 if TYPE_CHECKING:
     from splicepy.session.session import Session
@@ -84,14 +97,16 @@ def _copy_in(
     session.check_not_failed()
     host, label = session.host, f"COPY {node.table.name}"
     options = read_copy_options(node.options, inward=True)
-    if node.where is not None:
-        raise unsupported("COPY FROM with WHERE")
+    condition = None if node.where is None else partial(_condition, session, node.where)
 
     def find_columns(run: Run, catalog: Catalog) -> list[Column]:
         if node.file is not None:
             host.gate.require_files("read")
         names = [name.name for name in node.columns]
-        return _columns(table_to_load(session, catalog, node.table, names), node.columns)
+        table = table_to_load(session, catalog, node.table, names)
+        if condition is not None:
+            condition(catalog, table)
+        return _columns(table, node.columns)
 
     def checked(parts: Iterable[bytes]) -> Iterator[bytes]:
         for part in parts:
@@ -122,9 +137,28 @@ def _copy_in(
                 reader, table, _columns(table, tuple(map(Name, names))), options
             ),
             warn=host.notice,
+            condition=condition,
             chunk_size=chunk_size,
         )
         return Result("COPY", load(session, node.table, job, names))
+
+
+def _condition(
+    session: Session, node: Expression, catalog: Catalog, table: Table
+) -> Callable[[Row], object]:
+    host = session.host
+    binding = binding_for(host, catalog, [], ())
+    with deep_recursion():
+        bound = bind_in_table(node, table, "COPY FROM WHERE conditions", binding)
+        test = as_condition(binding, bound, "WHERE")
+        if test.has_subquery:
+            raise unsupported("a subquery in a COPY FROM WHERE condition")
+        host.gate.check_names(binding)
+        variables = {column_id: var for var, (_, column_id) in binding.origins.items()}
+        if any(each.generated and variables[each.id] in test.free for each in table.columns):
+            raise unsupported("a generated column in a COPY FROM WHERE condition")
+        holds = compile_row_function([variables[each.id] for each in table.columns], [test])
+    return lambda row: holds(host, row)[0]
 
 
 def _file_chunks(name: str) -> Iterator[bytes]:

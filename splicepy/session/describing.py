@@ -11,6 +11,7 @@ from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.objects import EnumType
 from splicepy.errors import SqlState
 from splicepy.executor.recursion import deep_recursion
+from splicepy.planner.binder.context import Binding
 from splicepy.planner.binder.statements import bind_statement
 from splicepy.session.preparing import Typed, binding_for
 from splicepy.session.results import Columns
@@ -37,7 +38,7 @@ MOST_PARAMETERS = 65_535
 
 class Description(Struct):
     types: list[SqlType]
-    columns: Columns | None  # Those of a query or a change; a command's are not found here.
+    columns: Columns | None  # Of a query, a change or a CALL. Other commands' are not found here.
     # What it holds for:
     catalog: Catalog
     plan_key: str
@@ -47,7 +48,7 @@ def describe(session: Session, request: Request, declared: Sequence[SqlType]) ->
     """Parameters that are declared UNKNOWN, or not at all, get the type of their context."""
     host, node = session.host, request.node()
     catalog = host.catalog = session.catalog()
-    inner = _plannable_part(node)
+    inner = _part_with_parameters(node)
     if inner is None:
         types = [TEXT if each == UNKNOWN else each for each in declared]
         return Description(types, None, catalog, host.plan_key)
@@ -55,12 +56,9 @@ def describe(session: Session, request: Request, declared: Sequence[SqlType]) ->
     def bind(types: list[SqlType]) -> tuple[dict[int, SqlType], Columns]:
         binding = binding_for(host, catalog, types, Typed(types, [None] * len(types)))
         with deep_recursion():
-            if isinstance(inner, Call):
-                from splicepy.session.nested import heading_of_call
-
-                return binding.inferred_types, heading_of_call(inner, binding)
-            bound = bind_statement(inner, binding)
-        return binding.inferred_types, Columns(bound.names, tuple(v.type for v in bound.values))
+            columns = _heading(inner, binding)
+        host.gate.check_names(binding)
+        return binding.inferred_types, columns
 
     used = _parameter_numbers(request.text)
     types = [*declared, *[UNKNOWN] * (max(used, default=0) - len(declared))]
@@ -86,9 +84,18 @@ def type_with_oid(catalog: Catalog, oid: int) -> SqlType:
     return type_by_oid(oid)
 
 
-def _plannable_part(node: Statement) -> Plannable | Call | None:
+def _heading(node: Plannable | Call, binding: Binding) -> Columns:
+    if isinstance(node, Call):
+        from splicepy.session.nested import heading_of_call
+
+        return heading_of_call(node, binding)
+    bound = bind_statement(node, binding)
+    return Columns(bound.names, tuple(value.type for value in bound.values))
+
+
+def _part_with_parameters(node: Statement) -> Plannable | Call | None:
     if isinstance(node, Explain):
-        return _plannable_part(node.statement)
+        return _part_with_parameters(node.statement)
     if isinstance(node, DeclareCursor | CreateTableAs):
         return node.query
     return node if isinstance(node, Plannable | Call) else None

@@ -33,9 +33,7 @@ def test_chunks_of_any_text_split_as_the_whole_does(tmp_path, dialect):
     for _ in range(150):
         text = "".join(chance.choices('aé€ ,,""\\\r\n\n', k=chance.randrange(25)))
         whole = split_records(text, dialect, 1)
-        with reading.spooled_source(
-            "test", [text.encode(errors="surrogateescape")], tmp_path
-        ) as source:
+        with reading.spooled_source("test", [text.encode()], tmp_path) as source:
             for size in range(1, len(text) + 2):
                 with closing(reading.ChunkReader(source, "utf-8")) as reader:
                     chunks = list(reader.chunks(dialect, size))

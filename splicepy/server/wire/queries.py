@@ -13,6 +13,7 @@ from typing import Any, Protocol
 from splicepy.errors import Error, SqlState, unsupported
 from splicepy.server.wire import backend, frontend
 from splicepy.server.wire.frontend import Fatal, Message, violation
+from splicepy.server.wire.portals import Expiry, Portal, Portals
 from splicepy.server.wire.rows import Formats, RowWriter, read_arguments, row_writer
 from splicepy.session.conversation import (
     Conversation,
@@ -21,12 +22,12 @@ from splicepy.session.conversation import (
     require_same_columns,
 )
 from splicepy.session.preparing import Typed
-from splicepy.session.results import Columns, Result
+from splicepy.session.results import Result
 from splicepy.session.settings import Settings
 from splicepy.session.statement_cache import Request
 from splicepy.sql.identifiers import quote_identifier
 from splicepy.sql.syntax.changes import CopyFrom, CopyTo
-from splicepy.sql.syntax.commands import EndTransaction, Fetch
+from splicepy.sql.syntax.commands import Fetch
 from splicepy.values.binary_forms import decode_text
 
 _REPORTED_SETTINGS = (
@@ -61,23 +62,11 @@ class Peer(Protocol):
         """Why the connection is ending, if it is."""
 
 
-class Portal:
-    __slots__ = ("arguments", "columns", "formats", "request", "result", "writer")
-
-    def __init__(
-        self, request: Request | None, arguments: Typed, columns: Columns | None, formats: Formats
-    ) -> None:
-        self.request, self.arguments = request, arguments
-        self.columns, self.formats = columns, formats
-        self.writer = columns and row_writer(columns.names, columns.types, formats)
-        self.result: Result | None = None  # Once it has run. Its `rows` are those not yet sent.
-
-
 class Responder:
     def __init__(self, session: Conversation, peer: Peer, descriptions: Descriptions) -> None:
         self._session, self._host, self._descriptions = session, session.host, descriptions
         self._peer, self._send = peer, peer.send
-        self._portals: dict[str, Portal] = {}
+        self._portals = Portals()
         self._is_skipping = False
         self._reported: dict[str, str] = {}
         self._reported_from: Settings | None = None
@@ -134,7 +123,7 @@ class Responder:
             result = self._start(request, _NO_ARGUMENTS, len(requests) == 1)
             if (columns := result.columns) is not None:
                 formats = self._formats_of_fetch(request) if result.command == "FETCH" else ()
-                writer = row_writer(columns.names, columns.types, formats)
+                writer = row_writer(columns, formats)
                 self._send(writer.description)
                 self._send_rows(result, writer, 0)
             outcome = backend.command_complete(result.tag)
@@ -182,6 +171,8 @@ class Responder:
         arguments = Typed(types, read_arguments(types, message.formats, message.values, self._host))
         columns = session.columns_of(statement)
         self._portals[name] = Portal(statement.request, arguments, columns, message.result_formats)
+        if name and session.block is not None:
+            session.block.attach(Expiry(self._portals, name))
         self._send(backend.BIND_COMPLETE)
 
     def _describe(self, message: frontend.Describe) -> None:
@@ -194,7 +185,7 @@ class Responder:
             statement = session.named.statement(message.name)
             session.refresh(statement)
             columns = session.columns_of(statement)
-            writer = columns and row_writer(columns.names, columns.types, ())
+            writer = row_writer(columns, ()) if columns else None
             self._send(backend.parameter_description(statement.types))
         self._send(backend.NO_DATA if writer is None else writer.description)
 
@@ -207,7 +198,7 @@ class Responder:
             raise SqlState.INVALID_CURSOR_NAME.error(f'portal "{name}" does not exist')
         text = f"FETCH {most_rows or 'ALL'} FROM {quote_identifier(name)}"
         (request,) = self._session.statements_of(text)
-        return Portal(request, _NO_ARGUMENTS, cursor.columns, (int(cursor.binary),))
+        return Portal(request, _NO_ARGUMENTS, cursor.columns, (int(cursor.binary),), "SELECT")
 
     def _execute(self, message: frontend.Execute) -> None:
         most_rows = max(message.most_rows, 0)
@@ -218,10 +209,11 @@ class Responder:
             return
         if result is None:
             result = portal.result = self._start(request, portal.arguments, True)
+            result.command = portal.command or result.command
             columns, promised = result.columns, portal.columns
             if columns is not None and (promised is None or columns.types != promised.types):
                 require_same_columns(promised, columns)
-                portal.writer = row_writer(columns.names, columns.types, portal.formats)
+                portal.writer = row_writer(columns, portal.formats)
         elif result.columns is None:
             message_text = f'portal "{message.portal}" cannot be run'
             raise SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE.error(message_text)
@@ -258,8 +250,9 @@ class Responder:
         if command is not None:
             if isinstance(command, CopyFrom | CopyTo) and command.file is None:
                 return self._session.enclose(request, is_alone, partial(self._copy, command))
-            if isinstance(command, EndTransaction):
-                self._portals.clear()
+            if self._portals and (closed := self._portals.obey(command)):
+                self._session.check_not_failed()
+                return closed
         return self._session.start(request, arguments, is_alone)
 
     def _send_rows(self, result: Result, writer: RowWriter, most_rows: int) -> int:

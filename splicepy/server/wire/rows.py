@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from splicepy.errors import Error, SqlState
 from splicepy.server.wire.backend import framed, string
+from splicepy.session.results import Columns
 from splicepy.values.binary_forms import (
     NULL_FIELD,
     Receiver,
@@ -27,19 +28,26 @@ _Fields: TypeAlias = Callable[[Sequence[Value], Environment], list[bytes]]
 
 _length = struct.Struct("!i").pack
 _row_heading = struct.Struct("!ciH").pack
-_column = struct.Struct("!IhIhih").pack
+_column = struct.Struct("!IHIhih").pack
 
 
 class RowWriter:
     __slots__ = ("_columns", "description")
 
-    def __init__(self, names: Sequence[str], types: Sequence[SqlType], formats: Formats) -> None:
+    def __init__(
+        self,
+        names: Sequence[str],
+        types: Sequence[SqlType],
+        origins: Sequence[tuple[int, int]],
+        formats: Formats,
+    ) -> None:
         mismatch = f"{len(formats)} result formats but query has {len(types)} columns"
         binary = _each_is_binary(formats, len(types), mismatch)
         self._columns = list(map(_fields, types, binary))
+        origins = origins or [(0, 0)] * len(types)
         columns = (
-            string(name) + _column(0, 0, type.oid, type_length(type), type_modifier(type), code)
-            for name, type, code in zip(names, types, binary, strict=True)
+            string(name) + _column(*origin, type.oid, type_length(type), type_modifier(type), code)
+            for name, origin, type, code in zip(names, origins, types, binary, strict=True)
         )
         self.description = framed(b"T", len(types).to_bytes(2) + b"".join(columns))
 
@@ -53,7 +61,11 @@ class RowWriter:
         return b"".join([_row_heading(b"D", len(body) + 6, width) + body for body in bodies])
 
 
-row_writer = lru_cache(maxsize=1024)(RowWriter)
+_kept_writer = lru_cache(maxsize=1024)(RowWriter)
+
+
+def row_writer(columns: Columns, formats: Formats) -> RowWriter:
+    return _kept_writer(columns.names, columns.types, (), formats)
 
 
 def _fields(type: SqlType, binary: bool) -> _Fields:
