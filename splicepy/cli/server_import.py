@@ -9,7 +9,7 @@ import datetime
 import re
 import tempfile
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from itertools import groupby
 from pathlib import Path
@@ -147,7 +147,7 @@ class ServerImport:
         options: ImportOptions,
         clock: Clock,
         progress: Callable[[int, int], None] | None,
-    ) -> Iterator[_Rows]:
+    ) -> Generator[_Rows, None, None]:
         done, size = 0, sum(source.size for source in sources)
         try:
             for source in sources:

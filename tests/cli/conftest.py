@@ -1,20 +1,13 @@
-import subprocess
-
 import pytest
 
-from tests.support.shell import SPLICEPY, shell
+from tests.support.shell import shell
+from tests.support.wire import serving
 
 
 @pytest.fixture(scope="session")
 def own_server(tmp_path_factory):
-    words = [*SPLICEPY, "serve", tmp_path_factory.mktemp("served"), "--port", "0"]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            word, url = process.stdout.readline().split()
-            assert word == "ready"
-            yield url
-        finally:
-            process.terminate()
+    with serving(tmp_path_factory.mktemp("served")) as server:
+        yield server.url
 
 
 @pytest.fixture(params=[pytest.param("postgres", marks=pytest.mark.postgres), "splicepy"])

@@ -19,7 +19,9 @@ from splicepy.txn.sharing.lobby import Lobby
 from tests.support.connections import in_background, rows, start_waiting
 from tests.support.errors import fails_with
 from tests.support.processes import Peer, owns
+from tests.support.shell import splicepy as run_splicepy
 from tests.support.transactions import eventually
+from tests.support.wire import serving
 
 SCHEMA = "CREATE TABLE t (id serial PRIMARY KEY, n int); INSERT INTO t (n) VALUES (10), (20)"
 # Kills the owner at its next commit, just before or just after the log record is written.
@@ -74,6 +76,21 @@ def test_a_guest_can_do_what_the_owner_can(owner, guest, place, tmp_path):
     assert owns(owner.pid, place)
 
 
+def test_an_import_runs_beside_the_owner(db, tmp_path):
+    db.execute(SCHEMA)
+    (tmp_path / "a.csv").write_text("n\n" + "1\n" * 3000)
+    assert run_splicepy("import", tmp_path / "db", "t", tmp_path / "a.csv").returncode == 0
+    assert rows(db, "SELECT sum(n), max(id) FROM t") == [(3030, 3002)]
+
+
+def test_a_server_runs_beside_the_owner_and_outlives_it(owner, place):
+    with serving(place) as server, server.connect() as client:
+        client.execute("INSERT INTO t (n) VALUES (%s)", [30])
+        owner.run("assert db.execute('SELECT sum(n) FROM t').fetchone() == (60,)")
+        owner.die()
+        assert rows(client, "DELETE FROM t WHERE n > %s RETURNING id", 20) == [(3,)]
+
+
 def test_locks_are_waited_for_across_processes(owner, guest, other):
     owner.execute("BEGIN; UPDATE t SET n = n + 1")
     cancelled = start_waiting(guest, "UPDATE t SET n = 0", other)
@@ -103,6 +120,27 @@ def test_when_the_owner_dies_only_writers_fail(owner, guest, other, place):
     assert rows(guest, "INSERT INTO t (n) VALUES (5) RETURNING id > 3") == [(True,)]
     assert rows(other, "SELECT sum(n) FROM t") == [(37,)]
     assert owns(os.getpid(), place)
+
+
+def test_a_session_keeps_its_own_things_across_a_hand_over(owner, guest, place):
+    owner.execute("CREATE TEMP TABLE theirs ()")
+    guest.execute("CREATE TEMP TABLE ours AS SELECT 4 AS n; SET work_mem = '9MB'")
+    guest.create_function("twice", lambda n: 2 * n, ["int"], "int")
+    owner.die()
+    assert rows(guest, "SELECT twice(n), current_setting('work_mem') FROM ours") == [(8, "9MB")]
+    with Peer(place):  # Opening the database removes what dead processes left.
+        pass
+    temporary = "SELECT relname FROM pg_class WHERE relpersistence = 't'"
+    assert rows(guest, temporary) == [("ours",)]
+
+
+def test_an_advisory_lock_is_shared_and_its_loss_is_told(owner, guest):
+    guest.execute("SELECT pg_advisory_lock(7)")
+    owner.run("assert db.execute('SELECT pg_try_advisory_lock(7)').fetchone() == (False,)")
+    owner.die()
+    with pytest.raises(splicepy.OperationalError):
+        guest.execute("UPDATE t SET n = 0")
+    assert rows(guest, "SELECT sum(n) FROM t") == [(30,)]
 
 
 def test_a_transaction_that_only_locked_rows_is_told_of_their_loss(owner, guest):

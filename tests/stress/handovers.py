@@ -8,12 +8,11 @@ Each writer is told the truth about every commit, no sequence value is drawn twi
 
 import argparse
 import itertools
+import multiprocessing
 import os
 import random
 import shutil
 import signal
-import subprocess
-import sys
 import tempfile
 import time
 from collections import Counter
@@ -25,7 +24,8 @@ from tests.support.processes import owns
 
 WRITERS = 8
 ACCOUNTS = 20
-ROOT = Path(__file__).parents[2]
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(["splicepy", "splicepy.txn.sharing.guest", __name__])
 # With no key on a writer and a number, a commit that was applied twice would show.
 SCHEMA = f"""
     CREATE TABLE accounts (id int PRIMARY KEY, balance int NOT NULL);
@@ -80,9 +80,9 @@ class Crowd:
 
     def start_one(self):
         writer = next(self._names)
-        program = "import sys, tests.stress.handovers as h; h.write(*sys.argv[1:])"
-        words = [sys.executable, "-c", program, self.directory, str(writer), self.journal]
-        self.running[writer] = subprocess.Popen(words, cwd=ROOT)
+        arguments = self.directory, writer, self.journal
+        self.running[writer] = PROCESSES.Process(target=write, args=arguments)
+        self.running[writer].start()
 
     def reports(self):
         lines = self.journal.read_text().split("\n")[:-1]
@@ -95,7 +95,7 @@ class Crowd:
             journal.seek(0, os.SEEK_END)
             while waiting:
                 assert time.monotonic() < deadline, f"writers {waiting} are stuck"
-                assert all(each.poll() is None for each in self.running.values()), "one failed"
+                assert all(each.is_alive() for each in self.running.values()), "one failed"
                 time.sleep(0.02)
                 waiting -= {line.split()[1] for line in journal if line.startswith("committed")}
 
@@ -105,8 +105,9 @@ class Crowd:
 
     def end(self, writer, kill):
         process = self.running.pop(writer)
-        process.send_signal(signal.SIGKILL if kill else signal.SIGTERM)
-        assert process.wait(60) == (-signal.SIGKILL if kill else 0)
+        os.kill(process.pid, signal.SIGKILL if kill else signal.SIGTERM)
+        process.join(60)
+        assert process.exitcode == (-signal.SIGKILL if kill else 0)
         if kill:
             self.killed.add(writer)
 
@@ -147,7 +148,7 @@ def run_handovers(place, handovers, seed):
     finally:
         for process in crowd.running.values():
             process.kill()
-            process.wait()
+            process.join()
     examine(crowd.directory, crowd.reports(), crowd.killed)
     return Counter(word for word, _, _ in crowd.reports())
 

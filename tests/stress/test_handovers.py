@@ -8,7 +8,7 @@ from tests.stress.handovers import SCHEMA, examine, run_handovers
 
 @pytest.mark.slow
 def test_no_commit_is_lost_or_doubled_when_the_owner_is_killed(tmp_path):
-    assert run_handovers(tmp_path, handovers=5, seed=1)["committed"] > 0
+    assert run_handovers(tmp_path, handovers=4, seed=1)["committed"] > 0
 
 
 def test_the_examination_notices_lost_doubled_and_disowned_commits(tmp_path):

@@ -77,7 +77,9 @@ def _indexes(backend: Backend, oid: str) -> list[str]:
 
 
 def _constraints(backend: Backend, oid: str) -> dict[str, list[str]]:
-    checks, keys, referring = [], [], []
+    checks: list[str] = []
+    keys: list[str] = []
+    referring = []
     for name, kind, definition, table, child, parent in backend.query(f"""
         SELECT conname, contype, pg_catalog.pg_get_constraintdef(oid, true), conrelid::regclass,
             conrelid, confrelid

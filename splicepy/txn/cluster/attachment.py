@@ -73,7 +73,7 @@ class Attachment:
         if slot > self._oracle.snapshot.slot:
             return None
         snapshot = self._oracle.snapshot_of(slot)
-        return snapshot and self._keep(snapshot)
+        return None if snapshot is None else self._keep(snapshot)
 
     def oldest_snapshot(self) -> Place:
         return self._keep(self._oracle.oldest_snapshot())
@@ -147,7 +147,7 @@ class Attachment:
         try:
             self._oracle.keep_up()
             with self._within(transaction):
-                entries = [*flushes, *map(Storage, created)]
+                entries: list[Flush | Storage] = [*flushes, *map(Storage, created)]
                 request = CommitRequest(transaction, [], changes, key_bytes, True, entries, dropped)
                 request.reads, request.pending = list(map(self._unpack, reads)), pending
                 self._oracle.commit(request)

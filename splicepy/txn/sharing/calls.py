@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from splicepy.storage.contract import Cell, Cells, Put
@@ -90,7 +91,12 @@ class Guest(Attachment):
     def activity(self) -> list[Activity]:
         return self._term.activity()
 
-    def _within(self, transaction: int) -> AbstractContextManager[None]:  # type: ignore[override]
-        if self._term.draining and transaction not in self._open:
-            raise self._term.send_on()
-        return super()._within(transaction)
+    @contextmanager
+    def _within(self, transaction: int) -> Iterator[None]:
+        is_new = transaction not in self._open
+        with super()._within(transaction):  # First, so that a drain sees it or it sees the drain.
+            if not (is_new and self._term.draining):
+                yield
+                return
+        self.end(transaction, False)
+        raise self._term.send_on()

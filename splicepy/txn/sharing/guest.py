@@ -18,7 +18,7 @@ from splicepy.storage.forking import FORK_GUARD
 from splicepy.txn import records
 from splicepy.txn.cluster.link import Channel, ChannelLost
 from splicepy.txn.cluster.manager import ClusterManager
-from splicepy.txn.cluster.timing import HEARTBEAT_SECONDS, Time
+from splicepy.txn.cluster.timing import HEARTBEAT_SECONDS
 from splicepy.txn.control import Control, Isolation
 from splicepy.txn.session_locks import SessionLocks
 from splicepy.txn.sharing.caretaker import Caretaker
@@ -65,7 +65,7 @@ class GuestManager(ClusterManager):
         self._check: Callable[[], None] = lambda: None
         with ExitStack() as closing:
             closing.callback(self._stop_owning)
-            link = OwnerLink(str(directory), self._dial, Time(), ANSWER_SECONDS)
+            link = OwnerLink(str(directory), self._dial, ANSWER_SECONDS, self._owns)
             closing.callback(link.close)
             self._presence = Presence(self._lobby, link.client)
             closing.callback(self._presence.leave)
@@ -76,10 +76,14 @@ class GuestManager(ClusterManager):
         threading.Thread(target=self._keep_beating, name="splicepy-heartbeat", daemon=True).start()
 
     def begin(self, control: Control, isolation: Isolation) -> Transaction:
-        return (self._owner or super()).begin(control, isolation)
+        if self._owner is not None:
+            return self._owner.begin(control, isolation)
+        return super().begin(control, isolation)
 
     def read_view(self, control: Control) -> View:
-        return (self._owner or super()).read_view(control)
+        if self._owner is not None:
+            return self._owner.read_view(control)
+        return super().read_view(control)
 
     def session_locks(self, control: Control) -> SessionLocks:
         if self._owner is not None:
@@ -96,6 +100,9 @@ class GuestManager(ClusterManager):
 
     def _new_process_id(self) -> int:
         return self._link.client
+
+    def _owns(self) -> bool:
+        return self._owner is not None
 
     def _last_change(self, table: int) -> int:
         return (self._owner or self._link).last_change(table)

@@ -15,8 +15,9 @@ from splicepy.storage.contract import END_OF_TIME, Cell, Cells, Put, Region
 from splicepy.storage.forking import disown_in_children
 from splicepy.txn.authority import CommitRequest
 from splicepy.txn.buffer import OwnFlush
-from splicepy.txn.cluster.link import ChannelLost, Link
+from splicepy.txn.cluster.link import Channel, ChannelLost, Link
 from splicepy.txn.cluster.remote import RemoteFollowers, RemoteOracle
+from splicepy.txn.cluster.timing import Time
 from splicepy.txn.oracle import Oracle
 from splicepy.txn.records import Flush, Storage
 from splicepy.txn.sharing.calls import Commits, Guest
@@ -27,6 +28,18 @@ _CLUSTERS_DOUBT = SqlState.STATEMENT_COMPLETION_UNKNOWN
 
 
 class OwnerLink(Link):
+    def __init__(
+        self, name: str, dial: Callable[[], Channel], seconds: float, owns: Callable[[], bool]
+    ) -> None:
+        self._owns = owns
+        super().__init__(name, dial, Time(), seconds)
+
+    def end(self, transaction: int) -> None:
+        if self._owns():
+            super().end(transaction)
+        else:  # No thread here is the owner's, so any may wait for it.
+            self._release(transaction)
+
     def require_locks(self, transaction: int) -> None:
         if transaction in self.holds:
             self.call(Guest.touch)  # An owner's promises have no end but its own.
