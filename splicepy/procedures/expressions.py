@@ -44,7 +44,7 @@ def lone_value(bound: Bound) -> Expr | None:
     """The one value of a query that reads nothing else."""
     plan, (value,) = bound.plan, bound.values
     if isinstance(plan, Project) and plan.columns == (value,):
-        plan, (value,) = plan.source, plan.values
+        (value,), plan = plan.values, plan.source
     reads_nothing = isinstance(plan, Values) and plan.rows == ((),)
     return value if reads_nothing and not (value.has_subquery or value.free) else None
 

@@ -171,4 +171,4 @@ def _field(row: Expr, place: int) -> Expr:
 
 
 def _transition_rows(is_new: bool, host: Any) -> Iterator[Row]:
-    return iter(host.routines.transition[is_new])
+    yield from host.routines.transition[is_new]

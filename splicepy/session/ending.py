@@ -36,7 +36,6 @@ def prepare_commit(session: Session) -> None:
 def leave_nothing_behind(session: Session) -> None:
     host = session.host
     host.named.close_cursors()
-    host.gate.log_out()
     with suppress(Error):  # The store may have failed. What dead sessions left is swept later.
         if host.holds_advisory:
             host.advisory.release_all()

@@ -16,6 +16,7 @@ from splicepy.planner.binder.statements import bind_statement
 from splicepy.planner.cached import cached
 from splicepy.planner.change_plans import Modify
 from splicepy.planner.explain import Actuals
+from splicepy.planner.expressions import Var
 from splicepy.planner.physical.optimizer import Optimized, optimize
 from splicepy.planner.plans import LockRows, Plan, Scan
 from splicepy.planner.user_routines import calls_in, uses_routines
@@ -168,6 +169,13 @@ def binding_for(
     return binding
 
 
+def heading_of(bound: Bound, binding: Binding) -> Columns:
+    columns = Columns(bound.names, tuple(value.type for value in bound.values))
+    found = (binding.origins.get(each) if isinstance(each, Var) else None for each in bound.values)
+    columns.origins = tuple((each[0].table.id, each[1]) if each else (0, 0) for each in found)
+    return columns
+
+
 class Planning:
     """A bound statement, on its way to being a program."""
 
@@ -190,7 +198,7 @@ class Planning:
         with deep_recursion():
             self._bound = bound = bind_statement(node, self.binding)
             host.gate.check_plan(bound, self.binding)
-        self.columns = Columns(bound.names, tuple(value.type for value in bound.values))
+        self.columns = heading_of(bound, self.binding)
         self._gives_rows = isinstance(node, Query) or bool(bound.values)
 
     def store_into(self, table: Table, catalog: Catalog) -> None:

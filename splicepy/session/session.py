@@ -218,6 +218,7 @@ class Session:
                 self.end_block(commit=False)
                 leave_nothing_behind(self)
             finally:
+                self.host.gate.log_out()
                 self.database.release()
 
     def open_block(self, isolation: Isolation | None = None) -> TransactionBlock:

@@ -31,6 +31,8 @@ from splicepy.sql.syntax.routines import CreateTrigger, DropTrigger
 from splicepy.sql.tokens import tokenize
 from splicepy.values.types import TRIGGER
 
+_BUILT_IN = ("suppress_redundant_updates_trigger", "tsvector_update_trigger")  # PostgreSQL's.
+
 
 def create_trigger(change: SchemaChange, node: CreateTrigger) -> None:
     relation = change.resolve(node.table, "table", "view")
@@ -51,6 +53,8 @@ def create_trigger(change: SchemaChange, node: CreateTrigger) -> None:
         new_table=node.new_table,
     )
     when = node.when and _condition(change.binding(), relation, trigger, node.when)
+    if node.function.name in _BUILT_IN and not change.catalog.routines(node.function.name):
+        raise unsupported(f"the trigger function {node.function.name}", node.function.position)
     function = find_routine(change, "function", node.function, ())
     assert function is not None
     if function.result != TRIGGER:

@@ -122,7 +122,7 @@ def _routine(
 
 
 @lark.v_args(inline=True)
-class _Routines(Settings, Changes):
+class _Routines(Settings, Changes):  # type: ignore[misc]  # `move` stands in for one set_schema.
     def create_function(
         self, replace: bool, name: Name, arguments: Any, result: _Result | None, *rest: Any
     ) -> tree.CreateRoutine:
@@ -204,7 +204,7 @@ class _Routines(Settings, Changes):
     def change_routine(self, kind: RoutineKind, routine: tree.Signature, change: Change) -> object:
         return change.of(kind, routine.name, arguments=routine.arguments)
 
-    def reset(self, name: str | None) -> _Setting:
+    def reset_setting(self, name: str | None) -> _Setting:
         return _Setting(name or "", ())
 
     def alter_routine(
