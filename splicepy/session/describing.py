@@ -13,7 +13,7 @@ from splicepy.errors import SqlState
 from splicepy.executor.recursion import deep_recursion
 from splicepy.planner.binder.context import Binding
 from splicepy.planner.binder.statements import bind_statement
-from splicepy.session.preparing import Typed, binding_for
+from splicepy.session.preparing import Typed, binding_for, heading_of
 from splicepy.session.results import Columns
 from splicepy.session.statement_cache import Request
 from splicepy.sql.syntax.commands import DeclareCursor, Explain, Plannable, Statement
@@ -90,7 +90,7 @@ def _heading(node: Plannable | Call, binding: Binding) -> Columns:
 
         return heading_of_call(node, binding)
     bound = bind_statement(node, binding)
-    return Columns(bound.names, tuple(value.type for value in bound.values))
+    return heading_of(bound, binding)
 
 
 def _part_with_parameters(node: Statement) -> Plannable | Call | None:

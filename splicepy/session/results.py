@@ -11,10 +11,12 @@ from splicepy.values.types import Row, SqlType
 class Columns:
     """A result's heading, shared by all runs of one plan."""
 
-    __slots__ = ("derived", "names", "types")
+    __slots__ = ("derived", "names", "origins", "types")
 
     def __init__(self, names: tuple[str, ...], types: tuple[SqlType, ...]) -> None:
         self.names, self.types = names, types
+        # If known, each one's table and column by id, with zeros for a computed one.
+        self.origins: tuple[tuple[int, int], ...] = ()
         self.derived: Any = None  # A client interface may keep here what it makes of the heading.
 
 

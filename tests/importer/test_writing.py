@@ -98,7 +98,7 @@ def test_a_read_only_transaction_loads_nothing(loader):
     assert loader.refusal("id\n1\n").sqlstate == "25006"
 
 
-@pytest.mark.parametrize("options", ["FORMAT binary", "FREEZE", "FORMAT csv, FORCE_NULL (id)"])
+@pytest.mark.parametrize("options", ["ENCODING 'sjis'", "FORCE_NULL (id)", "FORMAT binary, HEADER"])
 def test_other_copy_options_are_not_supported(loader, options):
     loader.sql("CREATE TABLE t (id int)")
     with pytest.raises(Error) as caught:

@@ -65,7 +65,7 @@ _kept_writer = lru_cache(maxsize=1024)(RowWriter)
 
 
 def row_writer(columns: Columns, formats: Formats) -> RowWriter:
-    return _kept_writer(columns.names, columns.types, (), formats)
+    return _kept_writer(columns.names, columns.types, columns.origins, formats)
 
 
 def _fields(type: SqlType, binary: bool) -> _Fields:
