@@ -46,6 +46,6 @@ def sequence_state(viewer: Viewer, sequence: Sequence) -> tuple[int, bool]:
         return sequence.first_value, False
     following += sequence.shift
     last, low, high = following - sequence.increment, sequence.minimum, sequence.maximum
-    if low <= following <= high and not low <= last <= high:
+    if following == sequence.start or (low <= following <= high and not low <= last <= high):
         return following, False
     return min(max(last, low), high), True

@@ -23,7 +23,7 @@ from splicepy.introspection.rows.standard_fields import (
 from splicepy.introspection.texts.tables import default_text
 from splicepy.introspection.texts.views import view_text
 from splicepy.introspection.viewer import Viewer
-from splicepy.planner.binder.write_targets import why_not_updatable
+from splicepy.planner.binder.write_targets import computed_columns, why_not_updatable
 from splicepy.values.types import format_type
 
 _EVENTS = frozenset(("insert", "update", "delete"))
@@ -112,6 +112,13 @@ def _origin(viewer: Viewer, item: Table | View, column: Column) -> Fields:
     return {"column_default": text}
 
 
+def _updatable_columns(viewer: Viewer, item: Table | View) -> set[int]:
+    if not allowed_changes(viewer, item, with_triggers=False):
+        return set()
+    computed = computed_columns(item, viewer.host.catalog) if isinstance(item, View) else ()
+    return {column.id for column in item.columns}.difference(computed)
+
+
 @standard("columns")
 def _columns(viewer: Viewer) -> Rows:
     types: dict[object, Fields] = {}
@@ -120,8 +127,8 @@ def _columns(viewer: Viewer) -> Rows:
             **named(viewer, "table", item),
             **dict.fromkeys(("is_self_referencing", "is_identity", "identity_cycle"), "NO"),
             "is_generated": "NEVER",
-            "is_updatable": yes_or_no(allowed_changes(viewer, item, False)),
         }
+        updatable = _updatable_columns(viewer, item)
         for column in columns:
             if column.type not in types:
                 types[column.type] = {**type_names(viewer, column.type), **type_limits(column.type)}
@@ -132,6 +139,7 @@ def _columns(viewer: Viewer) -> Rows:
                 "column_name": column.name,
                 "ordinal_position": column.id,
                 "is_nullable": yes_or_no(not column.not_null),
+                "is_updatable": yes_or_no(column.id in updatable),
                 "dtd_identifier": str(column.id),
             }
 

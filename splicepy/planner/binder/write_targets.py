@@ -190,6 +190,12 @@ def why_not_updatable(view: View, catalog: Catalog) -> str | None:
     return _reason_against(_query_of(view, catalog), needs_column=True)
 
 
+def computed_columns(view: View, catalog: Catalog) -> set[int]:
+    """The ids of an updatable view's columns that cannot be written, as they show no column."""
+    pairs = zip(view.columns, _inlined(_query_of(view, catalog))[0], strict=True)
+    return {column.id for column, value in pairs if not isinstance(value, Var)}
+
+
 def _variables(columns: Sequence[Column], alias: str) -> tuple[Var, ...]:
     return tuple(Var(f"{alias}.{column.name}", type=column.type) for column in columns)
 

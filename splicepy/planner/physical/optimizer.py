@@ -152,7 +152,8 @@ class _Optimizer:
         rows = max(_UNKNOWN_ROWS * self.estimator.selectivity(used, scan.output_set), 1.0)
         node = replace(scan, places=tuple(keys), keys=tuple(keys.values()))
         found = Choice(node, rows, costs.HASH_PROBE_ROW + rows * costs.ROW, seeks=node.free)
-        return with_filter(found, rest, rows * self.estimator.selectivity(rest, scan.output_set))
+        passing = self.estimator.selectivity(rest, scan.output_set)
+        return with_filter(found, rest, rows * passing) if rest else found
 
     def _source_rows(self, plan: Plan) -> float:
         if isinstance(plan, p.Values):
