@@ -73,16 +73,26 @@ class Conversation(Session):
                 known[key] = found
         return ParsedStatement(text, request, found.types, found.columns, description=found)
 
-    def refresh(self, statement: NamedStatement) -> None:
-        """Bring a statement's types up to date, unless a client would be misled by that."""
+    def refresh(self, statement: NamedStatement, will_run: bool = False) -> None:
+        """Bring a statement's types up to date, unless a client would be misled by that.
+
+        With `will_run`, the caller compares the result's columns with the statement's.
+        """
         request = statement.request
         if request is None:
             return
         self._step(statement.text, request.offset)
         self.check_allowed(request)
-        catalog = self.catalog()
+        host = self.host
         last = statement.description if isinstance(statement, ParsedStatement) else None
-        if last is not None and last.catalog is catalog and last.plan_key == self.host.plan_key:
+        if last is not None and last.plan_key != host.plan_key:
+            last = None
+        # Asking for the newest catalog may take a round trip, and only enums' labels need it.
+        may_guess = will_run and not host.manager.is_local and last and last.catalog is host.catalog
+        if may_guess and all((each.element or each).labels is None for each in statement.types):
+            return
+        catalog = self.catalog()
+        if last is not None and last.catalog is catalog:
             return
         types = [  # An enum's labels are part of its type.
             each if (each.element or each).labels is None else type_with_oid(catalog, each.oid)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
@@ -44,6 +45,18 @@ def serving(target, *options):
             assert "Traceback" not in server.log(), server.log()
         finally:
             process.kill()
+
+
+@contextmanager
+def serving_here(server):
+    """Run a Server in this process, and yield its URL."""
+    with ThreadPoolExecutor() as threads:
+        running = threads.submit(server.run)
+        try:
+            yield f"postgresql://splicepy@127.0.0.1:{server.port}/splicepy"
+        finally:
+            server.stop()
+        running.result()
 
 
 def eventually(condition):

@@ -1,6 +1,7 @@
 """A client's socket, with its buffered output and its encryption.
 
-Nothing here raises when the peer goes away: `gone` is set, and further output is dropped.
+Nothing here raises when the peer goes away: `gone` is set instead. Once any output has been
+dropped, so is all that follows, which would otherwise pass for the rest of a message.
 """
 
 from __future__ import annotations
@@ -17,13 +18,13 @@ _POLL_MILLISECONDS = 100
 
 
 class Channel:
-    __slots__ = ("_before_wait", "encryption", "gone", "output", "patient", "socket")
+    __slots__ = ("_before_wait", "_is_torn", "encryption", "gone", "output", "patient", "socket")
 
     def __init__(self, connected: socket.socket, before_wait: Callable[[], None]) -> None:
         self.socket = connected
         self.output = bytearray()
         self.encryption: Encryption | None = None
-        self.gone = False
+        self.gone = self._is_torn = False
         self.patient = False  # Whether to wait for a peer that does not read, or give it up.
         self._before_wait = before_wait
 
@@ -60,18 +61,18 @@ class Channel:
         data: bytes | memoryview = bytes(self.output)
         self.output.clear()
         try:
-            if self.encryption is not None and not self.gone:
+            if self.encryption is not None and not self._is_torn:
                 data = self.encryption.encrypt(bytes(data), is_last)
-            while data and not self.gone:
+            while data and not self._is_torn:
                 try:
                     sent = self.socket.send(data)
                     data = b"" if sent == len(data) else memoryview(data)[sent:]
                 except BlockingIOError:
-                    if not self.patient:
+                    if self.gone or not self.patient:
                         raise
                     self._wait(select.POLLOUT)
         except OSError:
-            self.gone = True
+            self.gone = self._is_torn = True
 
     def _wait(self, event: int) -> None:
         self._before_wait()

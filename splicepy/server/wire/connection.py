@@ -88,7 +88,7 @@ class Connection:
 
     def cause_of_end(self) -> Fatal | None:
         if self._ending is None and self._channel.gone:
-            return fatal(SqlState.CONNECTION_FAILURE, "connection to client lost")
+            return _Goodbye()
         return self._ending
 
     def await_message(self) -> Message:
@@ -157,14 +157,12 @@ class Connection:
         except Exception:
             _log.exception("could not close a session")
         self._server.count_out(self)
-        if cause is self._ending:
-            self._channel.gone = False  # It was this end that stopped the input.
-        elif cause.sqlstate[:2] == "28" or cause.sqlstate == SqlState.PROTOCOL_VIOLATION:
+        if cause.sqlstate[:2] == "28" or cause.sqlstate == SqlState.PROTOCOL_VIOLATION:
             _log.warning("%s:%d: %a", *self._address, cause.message)
         if not isinstance(cause, _Goodbye):
             self.send(backend.report("FATAL", cause))
         self.flush(is_last=True)
 
 
-class _Goodbye(Error):
-    """The client has finished."""
+class _Goodbye(Fatal):
+    """The client has finished or gone, so there is nothing to tell it."""

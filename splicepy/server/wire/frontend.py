@@ -125,6 +125,7 @@ Message: TypeAlias = (
     | Terminate
     | FunctionCall
 )
+_Kind: TypeAlias = tuple[int, Callable[[bytes], Message], bytes, Message | None]
 
 
 class Decoder:
@@ -152,14 +153,19 @@ class Decoder:
         return self._body(1, SMALL_MESSAGE_BYTES)
 
     def message(self) -> Message | None:
-        if not self.pending:
+        pending = self.pending
+        if not pending:
             return None
-        kind = _KINDS.get(self.pending[0])
+        kind = _KINDS.get(pending[0])
         if kind is None:
-            raise violation(f"invalid frontend message type {self.pending[0]}")
-        body = self._body(1, kind[0])
+            raise violation(f"invalid frontend message type {pending[0]}")
+        limit, read, usual_frame, usual_message = kind
+        if usual_message is not None and pending.startswith(usual_frame):
+            del pending[: len(usual_frame)]
+            return usual_message
+        body = self._body(1, limit)
         try:
-            return None if body is None else kind[1](body)
+            return None if body is None else read(body)
         except (ValueError, struct.error):
             raise violation("invalid message format") from None
 
@@ -259,18 +265,30 @@ def _bare(message: Message) -> Callable[[bytes], Message]:
     return read
 
 
-_KINDS: dict[int, tuple[int, Callable[[bytes], Message]]] = {
-    ord("Q"): (LARGE_MESSAGE_BYTES, lambda body: Query(_only_string(body))),
-    ord("P"): (LARGE_MESSAGE_BYTES, _parse),
-    ord("B"): (LARGE_MESSAGE_BYTES, _bind),
-    ord("d"): (LARGE_MESSAGE_BYTES, CopyData),
-    ord("F"): (LARGE_MESSAGE_BYTES, lambda body: FunctionCall()),
-    ord("D"): (SMALL_MESSAGE_BYTES, lambda body: Describe(*_subject(body))),
-    ord("C"): (SMALL_MESSAGE_BYTES, lambda body: Close(*_subject(body))),
-    ord("E"): (SMALL_MESSAGE_BYTES, _execute),
-    ord("f"): (SMALL_MESSAGE_BYTES, lambda body: CopyFail(_name(_only_string(body)))),
-    ord("c"): (SMALL_MESSAGE_BYTES, _bare(CopyDone())),
-    ord("S"): (SMALL_MESSAGE_BYTES, _bare(Sync())),
-    ord("H"): (SMALL_MESSAGE_BYTES, _bare(Flush())),
-    ord("X"): (SMALL_MESSAGE_BYTES, _bare(Terminate())),
-}
+def _kind(
+    letter: str, limit: int, read: Callable[[bytes], Message], usual: bytes | None = None
+) -> tuple[int, _Kind]:
+    """`usual` is a body that comes with nearly every statement, and so is read only once."""
+    if usual is None:
+        return ord(letter), (limit, read, b"", None)
+    frame = letter.encode() + (len(usual) + 4).to_bytes(4) + usual
+    return ord(letter), (limit, read, frame, read(usual))
+
+
+_KINDS = dict(
+    [
+        _kind("Q", LARGE_MESSAGE_BYTES, lambda body: Query(_only_string(body))),
+        _kind("P", LARGE_MESSAGE_BYTES, _parse),
+        _kind("B", LARGE_MESSAGE_BYTES, _bind),
+        _kind("d", LARGE_MESSAGE_BYTES, CopyData),
+        _kind("F", LARGE_MESSAGE_BYTES, lambda body: FunctionCall()),
+        _kind("D", SMALL_MESSAGE_BYTES, lambda body: Describe(*_subject(body)), b"P\0"),
+        _kind("C", SMALL_MESSAGE_BYTES, lambda body: Close(*_subject(body))),
+        _kind("E", SMALL_MESSAGE_BYTES, _execute, bytes(5)),
+        _kind("f", SMALL_MESSAGE_BYTES, lambda body: CopyFail(_name(_only_string(body)))),
+        _kind("c", SMALL_MESSAGE_BYTES, _bare(CopyDone())),
+        _kind("S", SMALL_MESSAGE_BYTES, _bare(Sync()), b""),
+        _kind("H", SMALL_MESSAGE_BYTES, _bare(Flush())),
+        _kind("X", SMALL_MESSAGE_BYTES, _bare(Terminate())),
+    ]
+)

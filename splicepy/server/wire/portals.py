@@ -6,6 +6,7 @@ from weakref import ref
 
 from splicepy.errors import unsupported
 from splicepy.server.wire.rows import Formats, row_writer
+from splicepy.session.conversation import require_same_columns
 from splicepy.session.preparing import Typed
 from splicepy.session.results import Columns, Result
 from splicepy.session.statement_cache import Request
@@ -37,6 +38,13 @@ class Portal:
         self.columns, self.formats = columns, formats
         self.writer = row_writer(columns, formats) if columns else None
         self.result: Result | None = None  # Once it has run. Its `rows` are those not yet sent.
+
+    def expect(self, found: Columns) -> None:
+        """The schema may have changed since the client was told the columns."""
+        promised = self.columns
+        if promised is None or found.types != promised.types or found.names != promised.names:
+            require_same_columns(promised, found)
+            self.writer = row_writer(found, self.formats)  # An enum has other labels now.
 
 
 class Portals(dict[str, Portal]):

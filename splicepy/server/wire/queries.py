@@ -19,7 +19,6 @@ from splicepy.session.conversation import (
     Conversation,
     Descriptions,
     command_of,
-    require_same_columns,
 )
 from splicepy.session.preparing import Typed
 from splicepy.session.results import Result
@@ -166,7 +165,7 @@ class Responder:
             )
         if name and (name in self._portals or name in session.named.cursors):
             raise SqlState.DUPLICATE_CURSOR.error(f'cursor "{name}" already exists')
-        session.refresh(statement)
+        session.refresh(statement, will_run=True)
         types = tuple(statement.types)
         arguments = Typed(types, read_arguments(types, message.formats, message.values, self._host))
         columns = session.columns_of(statement)
@@ -210,10 +209,8 @@ class Responder:
         if result is None:
             result = portal.result = self._start(request, portal.arguments, True)
             result.command = portal.command or result.command
-            columns, promised = result.columns, portal.columns
-            if columns is not None and (promised is None or columns.types != promised.types):
-                require_same_columns(promised, columns)
-                portal.writer = row_writer(columns, portal.formats)
+            if result.columns is not None:
+                portal.expect(result.columns)
         elif result.columns is None:
             message_text = f'portal "{message.portal}" cannot be run'
             raise SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE.error(message_text)

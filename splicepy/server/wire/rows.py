@@ -55,6 +55,12 @@ class RowWriter:
         width = len(self._columns)
         if not width:
             return _row_heading(b"D", 6, 0) * len(rows)
+        if len(rows) == 1:
+            parts = []
+            for place, value in enumerate(rows[0]):
+                parts += self._columns[place]((value,), environment)
+            body = b"".join(parts)
+            return _row_heading(b"D", len(body) + 6, width) + body
         pairs = zip(self._columns, zip(*rows, strict=False), strict=False)
         fields = [encode(values, environment) for encode, values in pairs]
         bodies = map(b"".join, zip(*fields, strict=False))
@@ -99,8 +105,8 @@ def read_arguments(
     values: list[Value] = []
     readers = _readers(types, formats)
     try:
-        for read, field in zip(readers, fields, strict=True):
-            values.append(None if field is None else read(field, environment))
+        for place, field in enumerate(fields):
+            values.append(None if field is None else readers[place](field, environment))
     except Error as error:
         error.context = f"parameter ${len(values) + 1}"
         raise

@@ -4,6 +4,7 @@ import asyncio
 import io
 import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from pathlib import Path
@@ -97,6 +98,12 @@ def test_sqlalchemy_alembic_and_pandas(server):
         frame.to_sql("towns", connection, if_exists="append", index=False)
         assert pandas.read_sql_table("towns", connection)[["name"]].equals(frame)
     engine.dispose()
+
+
+@pytest.mark.slow
+def test_django(server):
+    program = Path(__file__).with_name("django_session.py")
+    assert run(sys.executable, program, server.port) == "[('ann', 1)]\n"
 
 
 @pytest.mark.postgres

@@ -10,6 +10,7 @@ import psycopg
 import pytest
 
 import splicepy
+from splicepy.server.wire.server import Limits, Server
 from tests.support.wire import (
     SYNC,
     RawClient,
@@ -21,6 +22,7 @@ from tests.support.wire import (
     parse,
     query,
     serving,
+    serving_here,
     startup,
 )
 
@@ -211,6 +213,23 @@ def test_limits_on_connections_and_on_the_time_to_log_in():
         server.connect().close()
         assert silent.last_words() == "57014"
         first.execute("SELECT 1")
+
+
+def test_clients_that_never_log_in_cannot_keep_others_out():
+    with serving_here(Server(":memory:", ["127.0.0.1"], 0, Limits(newcomers=1))) as url:
+        silent = RawClient(url, log_in=False)
+        with silent, RawClient(url) as later:
+            assert later.greeting[-1] == ("Z", b"I")
+            assert silent.last_words() == "53300"
+
+
+def test_a_server_may_share_its_directory_with_the_owner(db, tmp_path):
+    db.execute("CREATE TABLE t (a int); INSERT INTO t VALUES (1)")
+    with serving(tmp_path / "db") as server, RawClient(server.url) as client:
+        again = bind(statement="s") + execute() + SYNC
+        assert client.exchange(parse("SELECT * FROM t", "s"), again)[2] == ("D", b"\0\1\0\0\0\x011")
+        db.execute("ALTER TABLE t RENAME a TO b")
+        assert sqlstates(client.exchange(again)) == ["0A000"]
 
 
 def test_idle_connections_take_no_threads(server):

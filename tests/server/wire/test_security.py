@@ -5,7 +5,6 @@ import datetime
 import socket
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import asyncpg
 import psycopg
@@ -18,7 +17,15 @@ from psycopg import errors
 import splicepy
 from splicepy.server.wire import server as wire
 from tests.support.errors import fails_with
-from tests.support.wire import TLS_REQUEST, RawClient, message, query, serving, startup
+from tests.support.wire import (
+    TLS_REQUEST,
+    RawClient,
+    message,
+    query,
+    serving,
+    serving_here,
+    startup,
+)
 
 ROLES = """
 CREATE USER ann PASSWORD 'sésame'; CREATE USER bare; CREATE ROLE idle PASSWORD 'x';
@@ -166,14 +173,8 @@ def test_it_listens_beyond_loopback_only_with_a_password(tmp_path, monkeypatch):
         admin.execute("ALTER USER splicepy PASSWORD 'top'")
         server = wire.Server(str(tmp_path), ["0.0.0.0"], 0, wire.Limits())
         admin.execute("ALTER USER splicepy PASSWORD NULL")
-    with ThreadPoolExecutor() as threads:
-        running = threads.submit(server.run)
-        try:
-            with pytest.raises(psycopg.OperationalError, match="no password supplied"):
-                psycopg.connect(host="127.0.0.1", port=server.port, user="splicepy")
-        finally:
-            server.stop()
-        running.result()
+    with serving_here(server) as url, pytest.raises(psycopg.OperationalError, match="no password"):
+        psycopg.connect(url)
 
 
 def test_bad_options_are_explained(server, tmp_path):
