@@ -12,7 +12,17 @@ from splicepy.introspection.types import BUILT_IN, CSTRING, INTERNAL
 from splicepy.values import registry
 from splicepy.values import routines as r
 from splicepy.values.enums import enum_type
-from splicepy.values.types import BYTEA, RECORD, SMALLINT, TEXT, SqlType, array_of, record_of
+from splicepy.values.types import (
+    BYTEA,
+    INTEGER,
+    OID,
+    RECORD,
+    SMALLINT,
+    TEXT,
+    SqlType,
+    array_of,
+    record_of,
+)
 
 AGGREGATE = "aggregate_dummy"  # The body that marks an aggregate, as in PostgreSQL.
 
@@ -84,24 +94,24 @@ def _numbered(first: int, operators: bool) -> Iterator[Routine]:
             continue  # It refuses the example types, so its result is unknown.
 
 
-def _transfer_functions() -> Iterator[tuple[str, SqlType, SqlType]]:
+def _transfer_functions() -> Iterator[tuple[str, tuple[SqlType, ...], SqlType]]:
     """Those that pg_type names. Drivers tell arrays and enums by them; SQL cannot call them."""
     own = {entry.functions: entry.built_in for entry in BUILT_IN.values() if entry.built_in}
     for start, type in {**own, **_SHARED_FUNCTIONS}.items():
-        yield f"{start}in", CSTRING, type
-        yield f"{start}out", type, CSTRING
-        yield f"{start}recv", INTERNAL, type
-        yield f"{start}send", type, BYTEA
+        told = {r.ANYARRAY: (OID, INTEGER), RECORD: (OID, INTEGER), r.ANYENUM: (OID,)}.get(type, ())
+        yield f"{start}in", (CSTRING, *told), type
+        yield f"{start}out", (type,), CSTRING
+        yield f"{start}recv", (INTERNAL, *told), type
+        yield f"{start}send", (type,), BYTEA
 
 
 @cache
 def transfer_functions() -> dict[str, Routine]:
-    return {
-        name: Routine(
-            oid, oids.PG_CATALOG, name, (RoutineArgument(None, source),), result, "internal", name
-        )
-        for oid, (name, source, result) in enumerate(_transfer_functions(), oids.FIRST_ROUTINE)
-    }
+    found = {}
+    for oid, (name, types, result) in enumerate(_transfer_functions(), oids.FIRST_ROUTINE):
+        arguments = tuple(RoutineArgument(None, type) for type in types)
+        found[name] = Routine(oid, oids.PG_CATALOG, name, arguments, result, "internal", name)
+    return found
 
 
 @cache

@@ -14,6 +14,14 @@ from splicepy.values.types import (
 )
 
 CATALOG_SCHEMAS = ("pg_catalog", "information_schema")  # The session knows their relations.
+# The domains of information_schema stand for their base types.
+STANDARD_DOMAINS = {
+    "cardinal_number": "int4",
+    "character_data": "varchar",
+    "sql_identifier": "name",
+    "time_stamp": "timestamptz",
+    "yes_or_no": "varchar",
+}
 SEQUENCE_COLUMNS = {"last_value": BIGINT, "log_cnt": BIGINT, "is_called": BOOLEAN}
 SYSTEM_VIEWS: dict[str, dict[str, SqlType]] = {
     "transactions": {

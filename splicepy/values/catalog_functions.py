@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from decimal import Decimal
 
 from splicepy.errors import SqlState
+from splicepy.values import numerics
 from splicepy.values import types as t
 from splicepy.values.routines import (
     Environment,
@@ -108,6 +110,19 @@ def _byte_of_name(name: str, place: int) -> str | None:
     return byte.decode() if byte.isascii() else "?"
 
 
+def _size_bytes(text: str) -> int:
+    units = "bytes", "kb", "mb", "gb", "tb", "pb"
+    number = r"[+-]?(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})(?:e[+-]?[0-9]{1,2})?"
+    found = re.fullmatch(rf"\s*+({number})\s*+({'|'.join(units)})?\s*+", text.lower())
+    if found is None:
+        raise SqlState.INVALID_PARAMETER_VALUE.error(f'invalid size: "{text}"')
+    exact = numerics.EXACT.multiply(Decimal(found[1]), 1024 ** units.index(found[2] or "bytes"))
+    size = int(numerics.EXACT.to_integral_value(exact))
+    if not -(2**63) <= size < 2**63:
+        raise SqlState.NUMERIC_VALUE_OUT_OF_RANGE.error("bigint out of range")
+    return size
+
+
 def _encoding_number(name: str) -> int:
     spelled = re.sub("[^A-Z0-9]", "", name.upper())
     return next((n for n, each in _ENCODINGS.items() if each.replace("_", "") == spelled), -1)
@@ -142,6 +157,7 @@ def routines() -> Iterator[Function | Template]:
     for type, listed in _UNKNOWN_OBJECTS.items():
         for name in listed.split():
             yield Function(name, (t.OID,), type, lambda oid: None, returns_null=True)
+    yield Function("pg_size_bytes", (t.TEXT,), t.BIGINT, _size_bytes)
     yield infallible("pg_encoding_to_char", (t.INTEGER,), t.NAME, lambda n: _ENCODINGS.get(n, ""))
     yield infallible("pg_char_to_encoding", (t.NAME,), t.INTEGER, _encoding_number)
     for name in ("getdatabaseencoding", "pg_client_encoding"):

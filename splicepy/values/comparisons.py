@@ -79,6 +79,7 @@ def routines() -> Iterator[Function | Template]:
         for operands in (
             *product(t.INTEGER_TYPES, repeat=2),
             *product((t.REAL, t.DOUBLE), repeat=2),
+            *((t.NAME, t.NAME), (t.NAME, t.TEXT), (t.TEXT, t.NAME), (t.SINGLE_CHAR,) * 2),
             *((type, type) for type in (*_ALONE, *_TEMPORAL, *t.VECTOR_TYPES)),
         ):
             yield _comparison(*spelling, operands)

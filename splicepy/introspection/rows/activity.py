@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from splicepy.access.identity import without_password
+from splicepy.catalog.objects import Table
 from splicepy.catalog.roles import READ_ALL_STATS
 from splicepy.catalog.rows import CATALOG_STORAGE
 from splicepy.introspection.rows.filling import Fields, Rows, fills
@@ -110,26 +111,26 @@ def _database_activity(viewer: Viewer) -> Rows:
     yield {**_database(viewer), "numbackends": len(viewer.host.overview.backends())}
 
 
+def _table(viewer: Viewer, table: Table) -> Fields:
+    schema = viewer.model.schema_name(table.schema_id)
+    return {"relid": table.id, "schemaname": schema, "relname": table.name}
+
+
 @fills("pg_stat_all_tables", None)
 @fills("pg_stat_user_tables", None)
 def _table_activity(viewer: Viewer) -> Rows:
     for table in viewer.model.stored_tables:
-        yield {
-            "relid": table.id,
-            "schemaname": viewer.model.schema_name(table.schema_id),
-            "relname": table.name,
-            "n_live_tup": viewer.host.overview.known_rows(table),
-        }
+        yield {**_table(viewer, table), "n_live_tup": viewer.host.overview.known_rows(table)}
+
+
+@fills("pg_statio_all_tables")
+@fills("pg_statio_user_tables")
+def _table_reads(viewer: Viewer) -> Rows:
+    return (_table(viewer, table) for table in viewer.model.stored_tables)
 
 
 @fills("pg_stat_all_indexes")
 @fills("pg_stat_user_indexes")
 def _index_activity(viewer: Viewer) -> Rows:
     for table, index in viewer.model.indexes.values():
-        yield {
-            "relid": table.id,
-            "indexrelid": index.id,
-            "schemaname": viewer.model.schema_name(table.schema_id),
-            "relname": table.name,
-            "indexrelname": index.name,
-        }
+        yield {**_table(viewer, table), "indexrelid": index.id, "indexrelname": index.name}

@@ -8,6 +8,7 @@ from splicepy.catalog.objects import WHOLE_OBJECT, EnumType, Table, View
 from splicepy.errors import SqlState
 from splicepy.planner.binder.context import Binding
 from splicepy.planner.binder.operators import located
+from splicepy.planner.system_views import STANDARD_DOMAINS
 from splicepy.sql.syntax.queries import TypeName
 from splicepy.values.types import (
     SqlType,
@@ -35,6 +36,8 @@ def _element(binding: Binding, node: TypeName) -> SqlType:
         return interval_with_fields(node.fields, *node.modifiers)
     if node.schema is None and is_built_in_name(node.name):
         return lookup_type(node.name, node.modifiers)
+    if node.schema == "information_schema" and node.name in STANDARD_DOMAINS:
+        return lookup_type(STANDARD_DOMAINS[node.name])
     catalog = binding.catalog
     for schema in catalog.searched_schemas(node.schema, binding.session.search_path):
         found = catalog.type_in(schema.id, node.name) or catalog.relations(schema.id).get(node.name)
