@@ -43,6 +43,9 @@ def define(
         case syntax.Truncate():
             _truncate(session, node, change)
             return Result("TRUNCATE TABLE")
+        case syntax.AlterTable(name=name) | syntax.CreateIndex(table=name):
+            if isinstance(target := change.find(name), Table):
+                session.in_use = (target.id,)  # The routines that it calls must not alter it too.
     return Result(apply_definition(change, node))
 
 

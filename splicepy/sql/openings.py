@@ -23,7 +23,7 @@ _OPENINGS = {
     _REFUSED: """cluster, import foreign schema, listen, load, notify, prepare transaction,
         commit|rollback prepared, security label, alter system|extension,
         alter|comment_on large object, alter table|index|materialized_view all in tablespace,
-        create default_conversion|assertion, create |or_replace |temp|temporary recursive view,
+        create default_conversion|assertion,
         create |or_replace |trusted |procedural language,
         create or replace aggregate|rule|transform,
         create|alter|drop database, create|alter|drop user mapping for, create|drop user mapping if,

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence as Items
-from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from splicepy.catalog.constants import load_type
@@ -26,8 +24,9 @@ from splicepy.executor.ddl.constraints import check_key_types, validate_check, v
 from splicepy.executor.ddl.context import SchemaChange, existing_column
 from splicepy.executor.ddl.forms import (
     binding_for,
+    constants_in,
     enums_in,
-    nodes_of,
+    is_alike,
     parse_expression,
     store_expression,
     stored_form,
@@ -36,6 +35,7 @@ from splicepy.executor.ddl.indexes import check_order, rebuild_index, store_immu
 from splicepy.executor.ddl.rewriting import rewrite_table
 from splicepy.executor.ddl.sequences import alter_identity_sequence
 from splicepy.executor.ddl.triggers import with_current_conditions
+from splicepy.executor.ddl.whole_rows import refit_views
 from splicepy.executor.write.row_format import row_variables
 from splicepy.planner.binder.coercion import as_condition, convert, settle, try_cast
 from splicepy.planner.binder.context import Binding
@@ -75,13 +75,15 @@ def change_types(change: SchemaChange, old: Table, nodes: Items[SetColumnType]) 
         kind = column_type(change, column.name, node.type, node.collation)
         if value := _new_value(change, old, row, column, kind, node):
             values[column.id] = value
-        _refuse_fixed_users(change, old, column)
         if column.identity:
             options = SequenceOptions(type=node.type, given=frozenset({"type"}))
             alter_identity_sequence(change, old, column, options)
         default = _converted(old, column, column.default, kind, "default")
         generated = _converted(old, column, column.generated, kind, "generation expression")
         new = with_column(new, replace(column, type=kind, default=default, generated=generated))
+    refitted = refit_views(change, change.catalog, new, [node.column for node in nodes])
+    for column_id in sorted(changed):
+        _refuse_fixed_users(change, old, old.column(column_id), refitted)
     for column_id in changed.intersection(old.key):
         check_order(new.column(column_id).type)
     new = with_current_conditions(change, _Follower(change, old, new).table())
@@ -175,7 +177,9 @@ def _holds_all(new: SqlType, old: SqlType) -> bool:
     return new.modifiers[0] >= old.modifiers[0] and new.modifiers[1:] == old.modifiers[1:]
 
 
-def _refuse_fixed_users(change: SchemaChange, table: Table, column: Column) -> None:
+def _refuse_fixed_users(
+    change: SchemaChange, table: Table, column: Column, refitted: set[int]
+) -> None:
     use: Use = table.id, column.id
 
     def refuse(place: str, user: str) -> DatabaseError:
@@ -192,7 +196,7 @@ def _refuse_fixed_users(change: SchemaChange, table: Table, column: Column) -> N
             raise refuse("in a trigger definition", f"trigger {trigger.name} on table {table.name}")
     for item in change.catalog.dependents(table.id):
         kind = kind_of(item)
-        if kind not in ("table", "sequence") and use in uses_of(item):
+        if kind not in ("table", "sequence") and item.id not in refitted and use in uses_of(item):
             place = "by a view or rule" if kind.endswith("view") else "by a function or procedure"
             raise refuse(place, f"{kind} {item.name}")
 
@@ -225,19 +229,10 @@ def _converted(
     return stored_form(form, stored.text, _other_uses(stored))
 
 
-def _constants(stored: StoredForm) -> list[Any]:
-    found = (node for node in nodes_of(stored.form) if isinstance(node, list))
-    return [node for node in found if len(node) == 3 and node[0] == "constant"]
-
-
 def _literal_kinds(stored: StoredForm) -> set[object]:
-    found = (load_type(kind) for _, kind, value in _constants(stored) if value is not None)
+    found = (load_type(kind) for _, kind, value in constants_in(stored) if value is not None)
     oids = {(kind.element or kind).oid for kind in found}
     return {next((family for family in _FAMILIES if oid in family), oid) for oid in oids}
-
-
-def _meaning(stored: StoredForm) -> object:
-    return stored.uses, {msgspec.json.encode(value) for *_, value in _constants(stored)}
 
 
 class _Follower:
@@ -302,7 +297,7 @@ class _Follower:
             again = store_expression(value, stored.text, binding)
         except Error:
             again = None
-        if again is None or _meaning(again) != _meaning(stored):
+        if again is None or not is_alike(again, stored):
             raise SqlState.FEATURE_NOT_SUPPORTED.error(
                 f"cannot alter type of a column used by the expression {stored.text}",
                 detail="Its text no longer means what it did when it was defined.",

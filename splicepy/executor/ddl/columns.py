@@ -18,6 +18,7 @@ from splicepy.executor.ddl.sequences import (
     sequence_default,
 )
 from splicepy.executor.ddl.triggers import with_current_conditions
+from splicepy.executor.ddl.whole_rows import refit_views
 from splicepy.executor.write.row_format import row_variables
 from splicepy.planner.binder.coercion import assign
 from splicepy.planner.binder.context import Binding
@@ -173,6 +174,7 @@ def add_column(change: SchemaChange, old: Table, node: syntax.AddColumn) -> bool
     new = with_column(old, define_column(change, old, node.column))
     new = with_current_conditions(change, with_generated(change, new, [node.column]))
     column, row = new.columns[-1], row_variables(old)
+    refit_views(change, change.catalog, new, [column.name])
     value = load_expression(column.generated, row) if column.generated else default_value(column)
     if column.generated or value.is_volatile:
         rewrite_table(change, old, new, row, {column.id: value})

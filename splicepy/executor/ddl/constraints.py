@@ -40,7 +40,9 @@ def _add_check(change: SchemaChange, table: Table, node: syntax.CheckConstraint)
     stored = store_expression(as_condition(binding, value, "CHECK"), node.condition.text, binding)
     read = [table.column(column).name for owner, column in stored.uses if owner == table.id]
     named_after = read if len(read) == 1 else []
-    name = node.name or invent_name(table.name, named_after, "check", table.constraint_names)
+    name = node.name or invent_name(
+        table.name, named_after, "check", change.constraint_names(table)
+    )
     check = Check(name, stored, node.not_valid)
     if not check.not_valid:
         validate_check(change, table, check)
@@ -87,7 +89,7 @@ def _add_foreign_key(
         message = "invalid action for foreign key constraint containing generated column"
         raise SqlState.SYNTAX_ERROR.error(message)
     key = ForeignKey(
-        node.name or invent_name(table.name, node.columns, "fkey", table.constraint_names),
+        node.name or invent_name(table.name, node.columns, "fkey", change.constraint_names(table)),
         columns,
         parent.id,
         parent_columns,

@@ -137,6 +137,15 @@ class SchemaChange:
         if self.catalog.type_in(schema_id, name) or isinstance(relation, Table | View):
             raise SqlState.DUPLICATE_OBJECT.error(f'type "{name}" already exists')
 
+    def constraint_names(self, table: Table) -> set[str]:
+        """As in PostgreSQL, an invented name stays clear of all those in the schema."""
+        names = table.constraint_names
+        for other in self.catalog.relations(table.schema_id).values():
+            if isinstance(other, Table) and other.id != table.id:
+                names.update(each.name for each in other.checks)
+                names.update(each.name for each in other.foreign_keys)
+        return names
+
     def newest_rows(self, table: Table) -> Iterator[list[Row]]:
         """The rows as of the newest commit, which a new index or constraint must hold for."""
         self.publish()

@@ -33,6 +33,7 @@ from splicepy.executor.ddl.routines import find_routine
 from splicepy.executor.ddl.sequences import identity_column
 from splicepy.executor.ddl.subjects import find_subject
 from splicepy.executor.ddl.triggers import with_current_conditions
+from splicepy.executor.ddl.whole_rows import refit_views
 from splicepy.sql.syntax import definitions as syntax
 from splicepy.sql.syntax.queries import Name
 from splicepy.sql.syntax.routines import DropRoutines
@@ -259,5 +260,8 @@ def drop_column(change: SchemaChange, table: Table, node: syntax.DropColumn) -> 
         )
         return
     column = existing_column(table, node.name)
+    if column.id not in table.key:
+        others = tuple(each for each in table.columns if each is not column)
+        refit_views(change, change.catalog, replace(table, columns=others), [column.name])
     removal = _Removal(change, f"column {column.name} of table {table.name}", node.cascade)
     removal.remove([(table.id, column.id)])

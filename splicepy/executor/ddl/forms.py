@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, cast
 
+from msgspec import json
+
 from splicepy.catalog.catalog import Catalog, OwnSchema
 from splicepy.catalog.objects import WHOLE_OBJECT, Schema, StoredForm, Table, Use, type_uses
 from splicepy.executor.run import Host
@@ -26,6 +28,17 @@ def nodes_of(form: Any) -> Iterator[Any]:
         if isinstance(node, dict | list | tuple):
             yield node
             pending += node.values() if isinstance(node, dict) else node
+
+
+def constants_in(stored: StoredForm) -> list[Any]:
+    found = (node for node in nodes_of(stored.form) if isinstance(node, list))
+    return [node for node in found if len(node) == 3 and node[0] == "constant"]
+
+
+def is_alike(one: StoredForm, other: StoredForm) -> bool:
+    """Whether two bindings of one text found the same objects, and read its literals alike."""
+    first, second = ({json.encode(node[2]) for node in constants_in(each)} for each in (one, other))
+    return one.uses == other.uses and first == second
 
 
 def enums_in(form: Any) -> set[Use]:

@@ -30,6 +30,7 @@ from splicepy.executor.ddl.enums import save_enum
 from splicepy.executor.ddl.schemas import check_schema_name
 from splicepy.executor.ddl.subjects import find_subject
 from splicepy.executor.ddl.texts import Renaming, respell_texts
+from splicepy.executor.ddl.whole_rows import refit_views
 from splicepy.sql.syntax import definitions as syntax
 
 Part = TypeVar("Part", Check, Column, ForeignKey, Index, Trigger)
@@ -147,6 +148,8 @@ def _rename_column(change: SchemaChange, relation: Table | View, old: str, new: 
     before = change.catalog
     change.editor.save(replace(relation, columns=_renamed(relation.columns, old, new)))
     respell_texts(change, before, [relation.id], Renaming("column", old, new, relation=relation))
+    if isinstance(relation, Table):
+        refit_views(change, before, change.catalog.table(relation.id))
 
 
 def _rename_trigger(change: SchemaChange, relation: Table | View, old: str, new: str) -> None:

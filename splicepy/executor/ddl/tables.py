@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence as Items
+from itertools import filterfalse
 
 from msgspec.structs import replace
 
@@ -60,18 +61,20 @@ def create_table(change: SchemaChange, node: syntax.CreateTable) -> None:
             constraints.append(element)
     table = with_generated(change, table, columns)
     keys = _distinct_keys([each for each in constraints if isinstance(each, syntax.KeyConstraint)])
+    checks = [each for each in constraints if isinstance(each, syntax.CheckConstraint)]
+    links = [each for each in constraints if isinstance(each, syntax.ForeignKeyConstraint)]
     for key in filter(keys_rows, keys):
         table = with_primary_key(change, table, key)
     for model in models:
         table = model.with_constraints(table)
     change.editor.save(table)
-    # Keys come before the foreign keys that may point at them.
-    for key in keys:
-        if not keys_rows(key):
-            table = add_constraint(change, table, key)
-    for constraint in constraints:
-        if not isinstance(constraint, syntax.KeyConstraint):
-            table = add_constraint(change, table, replace(constraint, not_valid=False))
+    # Keys come before the foreign keys that may point at them. With no rows, all are valid.
+    for check in checks:
+        table = add_constraint(change, table, replace(check, not_valid=False))
+    for key in filterfalse(keys_rows, keys):
+        table = add_constraint(change, table, key)
+    for link in links:
+        table = add_constraint(change, table, replace(link, not_valid=False))
 
 
 def _distinct_keys(keys: list[syntax.KeyConstraint]) -> list[syntax.KeyConstraint]:

@@ -12,8 +12,20 @@ from splicepy.errors import SqlState, unsupported
 from splicepy.sql.cursor import is_function_name, is_name
 from splicepy.sql.expressions.calls import KEYWORD_CALLS
 from splicepy.sql.expressions.operands import read_index_key
+from splicepy.sql.identifiers import quote_identifier
 from splicepy.sql.syntax import definitions as tree
-from splicepy.sql.syntax.queries import Expression, Name, OrderItem
+from splicepy.sql.syntax.queries import (
+    Alias,
+    ColumnName,
+    CommonTable,
+    Expression,
+    Name,
+    OrderItem,
+    Query,
+    Select,
+    SelectItem,
+    TableReference,
+)
 from splicepy.sql.tokens import Token
 from splicepy.sql.utility.grammar import Grammar, Phrase
 from splicepy.sql.utility.tables import TABLE_PHRASES, TableParts, check_option, sequence_options
@@ -92,7 +104,9 @@ class _Definitions(TableParts):
         self, unique: bool, concurrently: bool, naming: tuple[str | None, bool], *rest: Any
     ) -> tree.CreateIndex:
         name, if_not_exists = naming
-        table, _method, keys, include, nulls_distinct, _storage, where = rest
+        table, method, keys, include, nulls_distinct, _storage, where = rest
+        if unique and method != "btree":
+            raise unsupported(f'a unique index with the method "{method}"')
         return tree.CreateIndex(
             name, table, keys, unique, include, where, concurrently, if_not_exists, nulls_distinct
         )
@@ -101,9 +115,11 @@ class _Definitions(TableParts):
         if name != "heap":
             raise unsupported(f'the table access method "{name}"')
 
-    def index_method(self, name: str = "btree") -> None:
-        if name != "btree":
+    def index_method(self, name: str = "btree") -> str:
+        """An ordered index answers all that a hash or a block range index would."""
+        if name not in ("btree", "hash", "brin"):
             raise unsupported(f'the index method "{name}"')
+        return name
 
     def operator_class(self, name: Name | None = None) -> None:
         if name and (
@@ -147,6 +163,18 @@ class _Definitions(TableParts):
         return tree.CreateView(
             name, columns, source.tree, source.text, False, persistence.temporary, option
         )
+
+    def recursive_view(
+        self, persistence: _Persistence, name: Name, columns: tuple[str, ...], *rest: Any
+    ) -> tree.CreateView:
+        """It is short for a view that selects all of a recursive common table of its name."""
+        view = self.view(persistence, name, columns, *rest)
+        own, listed = quote_identifier(name.name), ", ".join(map(quote_identifier, columns))
+        table = CommonTable(Alias(name.name, columns), view.query, recursive=True)
+        items = tuple(SelectItem(ColumnName(column)) for column in columns)
+        query = Query(Select(items, (TableReference(Name(name.name)),)), (table,))
+        text = f"WITH RECURSIVE {own}({listed}) AS ({view.text}) SELECT {listed} FROM {own}"
+        return replace(view, query=query, text=text)
 
     def replace_view(self, view: tree.CreateView) -> tree.CreateView:
         return replace(view, replace=True)

@@ -44,7 +44,7 @@ TABLE_PHRASES = {
 }
 _STORAGE_HINTS = (
     *("fillfactor", "autovacuum_", "vacuum_", "log_autovacuum_", "toast"),
-    *("parallel_workers", "deduplicate_items"),
+    *("parallel_workers", "deduplicate_items", "pages_per_range", "autosummarize", "n_distinct"),
 )
 _SEQUENCE_FIELDS = {
     "as": "type",
