@@ -95,6 +95,7 @@ class _Cutter:
     def _pipeline(self, plan: Plan, ordered: bool) -> Plan | None:
         if isinstance(plan, TableAccess):
             is_scan = is_known(plan) and not plan.is_point and not plan.is_volatile
+            is_scan = is_scan and plan.table.populated  # Else reading it must fail.
             return self._like(plan, RegionScan(**asdict(plan))) if is_scan else None
         if not isinstance(plan, p.Filter | p.Project | p.Join) or not can_ship(plan):
             return None
