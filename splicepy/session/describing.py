@@ -55,6 +55,7 @@ def describe(session: Session, request: Request, declared: Sequence[SqlType]) ->
 
     def bind(types: list[SqlType]) -> tuple[dict[int, SqlType], Columns]:
         binding = binding_for(host, catalog, types, Typed(types, [None] * len(types)))
+        binding.only_describes = True
         with deep_recursion():
             columns = _heading(inner, binding)
         host.gate.check_names(binding)

@@ -12,7 +12,7 @@ from splicepy.planner.binder.coercion import pass_to, settle
 from splicepy.planner.binder.context import Binding
 from splicepy.planner.binder.operators import located
 from splicepy.planner.binder.scope import Scope
-from splicepy.planner.expressions import Const, Expr, constant
+from splicepy.planner.expressions import Const, Expr, Param, constant
 from splicepy.sql.syntax import queries as syntax
 from splicepy.values.lookup import (
     choose,
@@ -21,7 +21,7 @@ from splicepy.values.lookup import (
     resolve_in_from,
 )
 from splicepy.values.routines import AggregateFunction, Function, TableFunction
-from splicepy.values.types import BIGINT, UNKNOWN, format_type
+from splicepy.values.types import BIGINT, UNKNOWN, VOID, format_type
 
 Bind: TypeAlias = Callable[[syntax.Expression, Scope], Expr]
 Resolved: TypeAlias = tuple[Function | TableFunction, tuple[Expr, ...]]
@@ -50,6 +50,8 @@ def resolve_call(
         arguments += [bind(argument, scope) for argument in node.arguments[1:]]
     else:
         arguments = [bind(argument, scope) for argument in node.arguments]
+        if not node.argument_names:  # JDBC passes a void parameter for each OUT argument.
+            arguments = [a for a in arguments if not (isinstance(a, Param) and a.type == VOID)]
     with located(node.position):
         found = None
         if hasattr(scope.binding.session, "private_functions"):

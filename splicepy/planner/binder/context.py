@@ -86,6 +86,7 @@ class Binding:
         self.inferred_types: dict[int, SqlType] = {}  # For the placeholders that came untyped.
         self.liftable = {literal.position: index for index, literal in enumerate(literals)}
         self.lifted: list[LiftedLiteral] = []
+        self.only_describes = False  # Its parameters have no values yet, and no plan will run.
         self.reusable = True  # False once the plan holds something true only of this run.
         self.is_stored = False  # A definition keeps the plan, so tables' keys may change under it.
         self.uses: set[Use] = set()  # The objects that the text names.

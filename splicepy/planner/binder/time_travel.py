@@ -14,13 +14,15 @@ UNIX_TO_SQL_EPOCH_MICROSECONDS = 946_684_800_000_000
 _CLAUSE = "AS OF SYSTEM TIME"
 
 
-def bind_moment(node: syntax.Expression, scope: Scope) -> int:
-    """The moment, in microseconds since 1970."""
+def bind_moment(node: syntax.Expression, scope: Scope) -> int | None:
+    """The moment, in microseconds since 1970; None if it awaits a parameter's value."""
     binding = scope.binding
     binding.reusable = False
     value = require(binding, bind(node, scope.child(clause=_CLAUSE)), TIMESTAMPTZ, _CLAUSE)
     moment = evaluate(value, binding.arguments, binding.session)
     if moment is None or moment.value is None:
+        if binding.only_describes:
+            return None
         message = f"argument of {_CLAUSE} must be a constant moment, such as now() - interval '1m'"
         raise SqlState.INVALID_PARAMETER_VALUE.error(message)
     return int(moment.value) + UNIX_TO_SQL_EPOCH_MICROSECONDS

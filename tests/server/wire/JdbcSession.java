@@ -15,6 +15,7 @@ public class JdbcSession {
                     number bigint, total numeric(8, 2) DEFAULT 0, day date, tags text[],
                     PRIMARY KEY (buyer, number));
                 CREATE VIEW shop.totals AS SELECT sum(total) FROM shop.orders;
+                CREATE FUNCTION shop.twice(int) RETURNS int LANGUAGE sql AS 'SELECT 2 * $1';
                 COMMENT ON COLUMN shop.orders.total IS 'With tax'""");
             connection.setSchema("shop");
             write(connection);
@@ -61,6 +62,11 @@ public class JdbcSession {
             query.setInt(1, round < 5 ? 599 : 596);
             print(query.executeQuery(), "number", "total", "day");
         }
+        CallableStatement call = connection.prepareCall("{? = call twice(?)}");
+        call.registerOutParameter(1, Types.INTEGER);
+        call.setInt(2, 21);
+        call.execute();
+        System.out.println("called " + call.getInt(1));
         ResultSetMetaData heading = query.getMetaData();
         for (int column = 1; column <= heading.getColumnCount(); column++) {
             System.out.println(heading.getTableName(column) + " " + heading.isNullable(column)

@@ -50,6 +50,15 @@ def test_psycopg(server):
         assert (caught.value.diag.table_name, caught.value.diag.column_name) == ("items", "id")
 
 
+def test_a_past_moment_may_be_a_parameter(server):
+    with server.connect() as connection:
+        connection.execute("CREATE TABLE ages (n int); INSERT INTO ages VALUES (1)")
+        (then,) = connection.execute("SELECT clock_timestamp()").fetchone()
+        connection.execute("UPDATE ages SET n = 2")
+        past = connection.execute("SELECT n FROM ages AS OF SYSTEM TIME %s", [then])
+        assert past.fetchall() == [(1,)]
+
+
 def test_psycopg2(server):
     connection, copied = psycopg2.connect(server.url), io.StringIO()
     with connection, connection.cursor() as cursor, connection.cursor("named") as named:
