@@ -33,6 +33,12 @@ def commit(*arguments, real=store.commit):
     os.kill(os.getpid(), signal.SIGKILL)
 store.commit = commit
 """
+# Has the background sweep fall just after the guests have been let go.
+SWEEPS_WHILE_CLOSING = """
+manager = db._session.database.manager
+manager._reception.close = manager.vacuum
+db.close()
+"""
 
 
 @pytest.fixture
@@ -186,6 +192,14 @@ def test_a_closing_owner_lets_a_transaction_finish(owner, guest, other, place):
     later.result()
     assert rows(guest, "SELECT * FROM t ORDER BY id") == [(1, 10), (2, 20), (3, 30), (4, 40)]
     assert owns(os.getpid(), place)
+
+
+def test_a_closing_owner_reclaims_nothing_that_its_guests_need(owner, guest):
+    guest.execute("SET version_retention = 0")
+    guest.execute("BEGIN; SELECT * FROM t")
+    owner.execute("UPDATE t SET n = 0")
+    owner.run(SWEEPS_WHILE_CLOSING)
+    assert rows(guest, "SELECT sum(n) FROM t") == [(30,)]
 
 
 def test_a_stopped_guest_blocks_no_reader_and_a_dead_one_nobody(db, tmp_path):

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import astuple
 
 from splicepy.errors import Error, SqlState
+from splicepy.storage.contract import OwnedStore
 from splicepy.storage.rocks import RocksStore
 from splicepy.txn.cluster.entries import ClusterRecord
 from splicepy.txn.cluster.serving import ServingOracle
@@ -54,6 +55,11 @@ def try_to_own(directory: Path) -> OwnerManager | None:
 
 
 class _OwnersOracle(ServingOracle):
+    def __init__(self, store: OwnedStore, clock: Callable[[], int], horizon_slot: int) -> None:
+        super().__init__(store, clock, horizon_slot)
+        # Stops reclaiming while guests are between two owners, and their snapshots unknown.
+        self.reprieve: Snapshot | None = self.oldest_snapshot()
+
     def _gather(self) -> Group | None:
         group = ServingOracle._gather(self)
         if group is not None:
@@ -79,8 +85,9 @@ class OwnerManager(EmbeddedManager):
         super().__init__(RocksStore(directory))
         try:
             if awaited := self._lobby.present():
-                arguments = awaited, self._own_oracle.oldest_snapshot()
+                arguments = awaited, self._own_oracle.reprieve
                 threading.Thread(target=self._keep_for, args=arguments, daemon=True).start()
+            self._own_oracle.reprieve = None
             with suppress(OSError):  # Where sockets are not to be had, others get 55006.
                 self._listener = Listener(self._lobby, self._conversation)
         except BaseException:
@@ -133,9 +140,11 @@ class OwnerManager(EmbeddedManager):
             self._store.check()
         except Error:
             return  # It is closed already, or is a parent process's to close.
-        self._closing.set()
         try:
             try:
+                with suppress(Error):  # Then nothing can be reclaimed either.
+                    self._own_oracle.reprieve = self._own_oracle.oldest_snapshot()
+                self._closing.set()
                 if self._reception is not None:
                     self._reception.drain()
             finally:
