@@ -6,7 +6,7 @@ import threading
 import time
 from weakref import WeakKeyDictionary
 
-from splicepy.access.authority import all_roles, find_role
+from splicepy.access.authority import find_role
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.roles import Role
 from splicepy.errors import SqlState
@@ -24,10 +24,6 @@ def verifier_of(catalog: Catalog, user: str) -> str | None:
         return None
     now = round(time.time() * 1e6) - UNIX_TO_SQL_EPOCH_MICROSECONDS
     return None if role.valid_until is not None and role.valid_until < now else role.verifier
-
-
-def any_password(catalog: Catalog) -> bool:
-    return any(role.verifier is not None for role in all_roles(catalog).values())
 
 
 def count_in(session: object, database: object, role: Role) -> None:

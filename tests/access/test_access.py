@@ -6,7 +6,7 @@ import pytest
 from msgspec import Struct
 
 import splicepy
-from splicepy.access.logins import any_password, verifier_of
+from splicepy.access.logins import verifier_of
 from splicepy.access.statements import StatementCheck
 from splicepy.session.copying import copy_from, copy_to
 from splicepy.session.loading import import_files
@@ -292,13 +292,11 @@ def test_a_connection_limit_counts_open_connections(admin, ann, connect):
 
 def test_an_expired_password_has_no_verifier(admin, tmp_path):
     with closing(Session(tmp_path / "db", True)) as session:
-        assert not any_password(session.catalog())
         admin.execute("""
             ALTER ROLE ann PASSWORD 'a' VALID UNTIL 'infinity';
             ALTER ROLE bob PASSWORD 'b' VALID UNTIL '2001-01-01'
         """)
         catalog = session.catalog()
-    assert any_password(catalog)
     assert verifier_of(catalog, "ann").startswith("SCRAM-SHA-256$")
     assert [verifier_of(catalog, name) for name in ("bob", "splicepy", "nobody")] == [None] * 3
 
