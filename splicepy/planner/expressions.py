@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from itertools import count
+from operator import is_
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct, field
@@ -73,7 +74,7 @@ class Expr(Struct, frozen=True, kw_only=True, dict=True):
     def map(self, change: Callable[[Expr], Expr]) -> Expr:
         """This node with `change` applied to each operand; itself if none changed."""
         operands = tuple([change(operand) for operand in self.operands])
-        if all(new is old for new, old in zip(operands, self.operands, strict=True)):
+        if all(map(is_, operands, self.operands)):
             return self
         return replace(self, operands=operands)
 
@@ -214,6 +215,11 @@ def reads_argument(expression: Expr) -> bool:
         and expression.operands[0].type == UNKNOWN
         and expression.function.arguments[0] == UNKNOWN
     )
+
+
+def is_subscripting(function: Function) -> bool:
+    """Then the container is always computed, and the subscripts only if it is not NULL."""
+    return function.name in ("SUBSCRIPT", "SLICE", "jsonb_subscript")
 
 
 def can_fail(expression: Expr) -> bool:

@@ -32,6 +32,7 @@ from splicepy.planner.expressions import (
     comparisons,
     conjuncts,
     constant,
+    is_subscripting,
     negate,
     substitute,
     tests_membership,
@@ -63,7 +64,8 @@ def fold(node: Expr) -> Expr:
     known = len(values) == len(node.operands)
     match node:
         case Call(function=function):
-            if function.strict and any(value is None for value in values):
+            is_null = function.strict and any(value is None for value in values)
+            if is_null and (known or not is_subscripting(function)):
                 return constant(None, node.type)
             fixed = function.volatility is Volatility.IMMUTABLE and not function.needs_environment
             if known and fixed:

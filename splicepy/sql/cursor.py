@@ -23,6 +23,14 @@ _AFTER_QUERY = frozenset(
 )
 
 
+# Before one of these, PostgreSQL's lexer takes the word for a keyword wherever it stands.
+_PAIRED_WORDS = {
+    "not": ("between", "in", "like", "ilike", "similar"),
+    "nulls": ("first", "last"),
+    "with": ("time", "ordinality"),
+}
+
+
 def is_label(token: Token) -> bool:
     return token.kind == "word" or token.kind == "quoted"
 
@@ -152,6 +160,8 @@ class Cursor:
         return self.require(is_name).value
 
     def label(self) -> str:
+        if self.peek().key in _PAIRED_WORDS.get(self.key, ()):
+            raise self.syntax_error()
         return self.require(is_label).value
 
     def names(self) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from splicepy.errors import SqlState, unsupported
 from splicepy.sql import keywords
 from splicepy.sql.patterns import BLANKS, QUOTED_NAME_BODY
 from splicepy.sql.syntax.queries import Name
-from splicepy.values.reserved_words import NEED_QUOTES
+from splicepy.values.reserved_words import DATABASE_NAME, NEED_QUOTES
 from splicepy.values.reserved_words import quote_identifier as quote_identifier
 from splicepy.values.types import MAX_NAME_BYTES as MAX_NAME_BYTES
 
@@ -42,9 +42,9 @@ def qualified_name(parts: list[str], position: int = 0) -> Name:
         raise SqlState.SYNTAX_ERROR.error(
             f"improper qualified name (too many dotted names): {'.'.join(parts)}", position=position
         )
-    if len(parts) == 3:
-        raise unsupported(f'the database-qualified name "{".".join(parts)}"', position)
-    return Name(parts[-1], parts[0] if len(parts) == 2 else None, position)
+    if len(parts) == 3 and parts[0] != DATABASE_NAME:
+        raise unsupported(f'the cross-database reference "{".".join(parts)}"', position)
+    return Name(parts[-1], parts[-2] if len(parts) > 1 else None, position)
 
 
 def split_identifiers(text: str) -> list[str]:

@@ -69,6 +69,7 @@ from splicepy.values.types import (
 IMPLICIT, ASSIGNMENT, EXPLICIT = Coercion
 PREFERRED_TYPES = frozenset((BOOLEAN, DOUBLE, TEXT, TIMESTAMPTZ, INTERVAL))
 _ZONED: dict[str, Any] = {"volatility": Volatility.STABLE, "needs_environment": True}
+_UNFOLDED: dict[str, Any] = {"needs_environment": True}
 _TEXTUAL = (*STRING_TYPES, NAME)
 _Cast = tuple[Coercion, Function]
 
@@ -294,6 +295,12 @@ def _relabeling(source: SqlType, target: SqlType) -> _Cast:
     return _cast(IMPLICIT, source, target, identity, can_fail=False, inline="{0}", relabels=True)
 
 
+def _waits_for_a_row(type: SqlType) -> bool:
+    """PostgreSQL folds no cast between text and these types, so an unreached one cannot fail."""
+    parts = type.element, type.fields, type.labels
+    return type == INTERVAL or any(part is not None for part in parts)
+
+
 def _input_cast(source: SqlType, target: SqlType) -> _Cast:
     context = IMPLICIT if source == UNKNOWN else EXPLICIT
     if target in STRING_TYPES:
@@ -301,6 +308,8 @@ def _input_cast(source: SqlType, target: SqlType) -> _Cast:
     parse: Callable[[str, Any], Value] = parser(target)
     if depends_on_environment(target):
         return _cast(context, source, target, lambda env, text: parse(text, env), **_ZONED)
+    if source != UNKNOWN and _waits_for_a_row(target):
+        return _cast(context, source, target, lambda env, text: parse(text, env), **_UNFOLDED)
     return _cast(context, source, target, lambda text: parse(text, None))
 
 
@@ -308,10 +317,11 @@ def _output_cast(source: SqlType, target: SqlType) -> _Cast:
     if source in PLAIN_FORMATTERS:
         return _cast(ASSIGNMENT, source, target, PLAIN_FORMATTERS[source], can_fail=False)
     write: Callable[[Value, Any], str] = formatter(source)
-    if has_fixed_text(source):
+    if has_fixed_text(source) and not _waits_for_a_row(source):
         return _cast(ASSIGNMENT, source, target, lambda value: write(value, None), can_fail=False)
+    options = _UNFOLDED if has_fixed_text(source) else _ZONED
     return _cast(
-        ASSIGNMENT, source, target, lambda env, value: write(value, env), can_fail=False, **_ZONED
+        ASSIGNMENT, source, target, lambda env, value: write(value, env), can_fail=False, **options
     )
 
 

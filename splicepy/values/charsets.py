@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from splicepy.errors import SqlState, unsupported
-from splicepy.values.failures import invalid_byte
+from splicepy.errors import DatabaseError, SqlState, unsupported
 from splicepy.values.routines import Environment, Function, Volatility, contextual
 from splicepy.values.types import BYTEA, INTEGER, TEXT
 
@@ -31,22 +30,29 @@ def _encoded(_: Environment, text: str, encoding: str) -> bytes:
     try:
         return text.encode(_codec(encoding))
     except UnicodeEncodeError as error:
-        message = f'character "{text[error.start]}" has no equivalent in encoding "{encoding}"'
-        raise SqlState.UNTRANSLATABLE_CHARACTER.error(message) from None
+        raise _untranslatable(text[error.start].encode(), "UTF8", encoding) from None
 
 
 def _decoded(_: Environment, data: bytes, encoding: str) -> str:
     codec = _codec(encoding)
-    if 0 in data:
-        raise invalid_byte()
     try:
-        return data.decode(codec)
+        if 0 not in data:
+            return data.decode(codec)
+        byte = b"\0"
     except UnicodeDecodeError as error:
-        byte = f"0x{data[error.start]:02x}"
-    if codec == "utf-8":
-        raise invalid_byte(byte)
-    message = f'byte {byte} in encoding "{encoding}" has no equivalent in encoding "UTF8"'
-    raise SqlState.UNTRANSLATABLE_CHARACTER.error(message)
+        byte = data[error.start : error.start + 1]
+        if codec != "utf-8":
+            raise _untranslatable(byte, encoding, "UTF8") from None
+    name = "UTF8" if codec == "utf-8" else encoding.upper()
+    message = f'invalid byte sequence for encoding "{name}": 0x{byte.hex()}'
+    raise SqlState.CHARACTER_NOT_IN_REPERTOIRE.error(message)
+
+
+def _untranslatable(character: bytes, source: str, target: str) -> DatabaseError:
+    return SqlState.UNTRANSLATABLE_CHARACTER.error(
+        f"character with byte sequence {' '.join(f'0x{byte:02x}' for byte in character)}"
+        f' in encoding "{source.upper()}" has no equivalent in encoding "{target.upper()}"'
+    )
 
 
 def _converted(environment: Environment, data: bytes, source: str, target: str) -> bytes:

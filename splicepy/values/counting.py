@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from decimal import Decimal
@@ -102,16 +101,6 @@ def _among_thresholds(types: tuple[SqlType, ...]) -> Function:
     return Function("width_bucket", types, INTEGER, bucket)
 
 
-def _size_in_bytes(text: str) -> int:
-    units = ["bytes", "kb", "mb", "gb", "tb", "pb"]
-    number = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d{1,4})?"
-    match = re.fullmatch(rf"\s*({number})\s*(?:({'|'.join(units)})\s*)?", text.lower(), re.ASCII)
-    if not match:
-        raise SqlState.INVALID_PARAMETER_VALUE.error(f'invalid size: "{text}"')
-    size = EXACT.multiply(Decimal(match[1]), 1024 ** units.index(match[2] or "bytes"))
-    return range_check(BIGINT)(int(EXACT.to_integral_value(size)))
-
-
 def _pretty_size(size: int | Decimal) -> str:
     exact = Decimal(size)
     if not exact.is_finite():
@@ -128,7 +117,6 @@ def _pretty_size(size: int | Decimal) -> str:
 
 def routines() -> Iterator[Function | Template]:
     yield Template("width_bucket", (ANYCOMPATIBLE, ANYCOMPATIBLEARRAY), _among_thresholds)
-    yield Function("pg_size_bytes", (TEXT,), BIGINT, _size_in_bytes)
     two = (NUMERIC, NUMERIC)
     yield Function("gcd", two, NUMERIC, lambda left, right: _common(left, right, multiple=False))
     yield Function("lcm", two, NUMERIC, lambda left, right: _common(left, right, multiple=True))

@@ -238,6 +238,12 @@ def routines() -> Iterator[Function]:
     def of_midnight(spelling: str, days: int) -> Decimal | None:
         return _of_timestamp(spelling, date_to_timestamp(days))
 
+    def timetz_part(spelling: str, value: int) -> Decimal:
+        if _field(spelling, TIMETZ) != "epoch":
+            return _of_timetz(spelling, value)
+        time, offset = zoned_times.split(value)
+        return Decimal(time / SECOND - offset // SECOND)  # It rounds twice in PostgreSQL.
+
     def truncate_here(environment: Environment, unit: str, moment: int) -> int:
         return _truncate(unit, moment, environment.time_zone, TIMESTAMPTZ)
 
@@ -249,7 +255,7 @@ def routines() -> Iterator[Function]:
     for type, extract, part in (
         (DATE, _of_date, of_midnight),
         (TIME, _of_time, _of_time),
-        (TIMETZ, _of_timetz, _of_timetz),
+        (TIMETZ, _of_timetz, timetz_part),
         (TIMESTAMP, _of_timestamp, _of_timestamp),
         (INTERVAL, _of_interval, _of_interval),
     ):

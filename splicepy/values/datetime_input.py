@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import Any
 
-from splicepy.errors import DatabaseError, SqlState
+from splicepy.errors import DatabaseError, NotSupportedError, SqlState
 from splicepy.values import gregorian, zoned_times, zones
 from splicepy.values.failures import invalid_input
 from splicepy.values.gregorian import DAY, EPOCH_ORDINAL, HOUR, MINUTE, SECOND
@@ -47,7 +47,11 @@ _MONTHS = {
 _WEEKDAYS = """sun sunday mon monday tue tues tuesday wed weds wednesday thu thur thurs thursday
     fri friday sat saturday"""
 _RELATIVE_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
-_KEYWORDS = {*_MONTHS, *_WEEKDAYS.split(), *_RELATIVE_DAYS, "t", "j", "am", "pm", "ad", "bc", "at"}
+_SPECIALS = ("epoch", "infinity", "-infinity")
+_OTHER_WORDS = "ad allballs am at bc d h j jd julian m mm now on pm s t y"
+_KEYWORDS = {*_MONTHS, *_WEEKDAYS.split(), *_RELATIVE_DAYS, *_SPECIALS, *_OTHER_WORDS.split()}
+_MOST_FIELDS = 25
+_MOST_IN_FIELDS = 129  # Characters, with one between fields.
 _DATE_PARTS = ("year", "month", "day")
 
 
@@ -122,28 +126,39 @@ class _Reading:
         self.environment = environment
         self.time_only = time_only
         self.parts: dict[str, Any] = {}
+        self.refusal: DatabaseError | None = None
         self.named_month = False
         self.short_year = False
-        self.time_is_next = self.julian_is_next = False
+        self.fraction = 0  # Of a second, written after a part of the date.
+        self.time_is_next = self.julian_is_next = self.overflows = False
 
     def read(self, text: str) -> None:
         found = list(fields(text))
-        for kind, field in found:
+        kinds = [kind for kind, _ in found]
+        if len(found) > _MOST_FIELDS or sum(len(field) + 1 for _, field in found) > _MOST_IN_FIELDS:
+            raise Malformed
+        for place, (kind, field) in enumerate(found):
             time_is_next, self.time_is_next = self.time_is_next, False
+            # A time may have a date only at its start, before its clock or a zone's name.
+            leads = place == 0 and len(kinds) > 1
+            is_dated = leads and (kinds[-1] == "date" or (kind, kinds[1]) == ("date", "time"))
             if self.julian_is_next:
                 self.julian_day(field)
             elif kind == "time":
-                self.set(clock=read_clock(field))
-            elif kind == "offset":
+                hours, rest = read_clock(field)
+                if not self.time_only and hours * HOUR + rest > DAY:
+                    raise FieldOverflow
+                self.set(clock=(hours, rest))
+            elif kind == "offset" and not time_is_next:
                 self.set(zone=_read_offset(field))
             elif kind == "word" and not time_is_next:
                 self.word(field)
+            elif kind == "date" or (self.time_only and is_dated and "." in field):
+                self.date_or_zone(field, time_is_next or (self.time_only and not is_dated))
             elif kind == "number" and (time_is_next or self.time_only):
                 self.packed_time(field)
             elif kind == "number":
                 self.number(field)
-            elif kind == "date":
-                self.date_or_zone(field, time_is_next or (self.time_only and len(found) == 1))
             else:
                 raise Malformed
         if self.time_is_next or self.julian_is_next:
@@ -177,6 +192,8 @@ class _Reading:
         return zones.to_local(self.environment.time_zone, self.environment.transaction_time())
 
     def word(self, word: str) -> None:
+        if self.time_only and word in (*_MONTHS, *_WEEKDAYS.split(), *_RELATIVE_DAYS, *_SPECIALS):
+            raise Malformed
         if word in _MONTHS:
             month = self.parts.get("month")
             if month and month <= 31 and not self.named_month and "day" not in self.parts:
@@ -192,7 +209,7 @@ class _Reading:
             self.set(clock=divmod((now + offset) % DAY, HOUR), zone=zones.fixed_zone(offset))
         elif word == "allballs":
             self.set(clock=(0, 0), zone=UTC)
-        elif word in ("epoch", "infinity", "-infinity"):
+        elif word in _SPECIALS:
             self.set(special=word)
         elif word in ("am", "pm"):
             self.set(meridiem=word)
@@ -212,9 +229,11 @@ class _Reading:
 
     def date_or_zone(self, field: str, time_is_next: bool) -> None:
         after_date = "month" in self.parts and "day" in self.parts
-        if time_is_next or after_date or (self.time_only and "clock" in self.parts):
+        if time_is_next or after_date:
             if field[0].isalpha():
-                self.set(zone=zones.named_zone(field))
+                self.named_zone(field)
+            elif "clock" in self.parts:
+                raise Malformed
             else:
                 time, sign, offset = field.partition("-")
                 self.set(zone=_read_offset(sign + offset))
@@ -231,14 +250,27 @@ class _Reading:
         if self.parts.keys() - {"zone", "yearday"} != set(_DATE_PARTS):
             raise Malformed
 
+    def named_zone(self, name: str) -> None:
+        try:
+            zone = zones.named_zone(name)
+        except NotSupportedError as error:  # Which matters only if the rest makes sense.
+            zone, self.refusal = UTC, error
+        self.set(zone=zone)
+
     def number(self, field: str) -> None:
         no_date = self.parts.keys().isdisjoint(_DATE_PARTS)
         if "." in field and no_date:
             self.date_or_zone(field, time_is_next=False)
-        elif self.has_date():
+        elif self.has_date() and "clock" in self.parts and field.isdigit() and int(field) >= 2**31:
+            raise FieldOverflow
+        elif self.has_date() or field.find(".") > 2 or ("." in field and len(field) >= 6):
             self.packed_time(field)
         elif "." in field:
-            raise Malformed
+            whole, _, fraction = field.partition(".")
+            if not whole:
+                raise Malformed
+            self.date_number(whole)
+            self.fraction = fraction_of_second(fraction)
         elif len(field) >= 6 and (no_date or "clock" not in self.parts):
             self.set(year=int(field[:-4]), month=int(field[-4:-2]), day=int(field[-2:]))
             self.short_year = len(field) == 6
@@ -249,7 +281,10 @@ class _Reading:
         match = re.fullmatch(r"(\d\d)(\d\d)(\d\d)?(?:\.(\d*))?", field)
         if not match:
             raise Malformed
-        self.set(clock=read_clock(f"{match[1]}:{match[2]}:{match[3] or 0}.{match[4] or 0}"))
+        minutes, seconds = int(match[2]), int(match[3] or 0)
+        rest = minutes * MINUTE + seconds * SECOND + fraction_of_second(match[4] or "")
+        self.set(clock=(int(match[1]), rest))
+        self.overflows = self.time_only and (minutes > 59 or seconds > 60)
 
     def date_number(self, digits: str) -> None:
         value, long = int(digits), len(digits) >= 3
@@ -279,15 +314,20 @@ class _Reading:
         if part == "year":
             self.short_year = not long
 
-    def days(self) -> int:
+    def checked_year(self) -> int:
+        """It checks whichever parts of the date are there."""
         parts = self.parts
         if not 1 <= parts.get("month", 1) <= 12 or not 1 <= parts.get("day", 1) <= 31:
             raise FieldOverflow('Perhaps you need a different "datestyle" setting.')
-        year = parts.get("year", 1)
+        year: int = parts.get("year", 1)
         if self.short_year and parts.get("era") != "bc":
             year += 2000 if year < 70 else 1900
         if not 0 < year < 2**31:
             raise FieldOverflow
+        return year
+
+    def days(self) -> int:
+        parts, year = self.parts, self.checked_year()
         if not self.has_date():
             raise Malformed
         if parts.get("era") == "bc":
@@ -299,13 +339,13 @@ class _Reading:
         return days + int(parts.get("yearday", 1)) - 1
 
     def time(self) -> int:
-        hours, rest = self.parts.get("clock", (0, 0))
+        hours, rest = self.parts.get("clock", (0, self.fraction))
         if meridiem := self.parts.get("meridiem"):
             if hours > 12:
                 raise FieldOverflow
             hours = hours % 12 + (12 if meridiem == "pm" else 0)
         time: int = hours * HOUR + rest
-        if time > DAY:
+        if time > DAY or self.overflows:
             raise FieldOverflow
         return time
 
@@ -316,8 +356,12 @@ def _read(text: str, environment: Environment, type_name: str) -> tuple[int, int
     try:
         reading.read(text)
         special, time = reading.parts.get("special"), reading.time()
+        reading.checked_year()
+        is_whole = "clock" in reading.parts if reading.time_only else reading.has_date()
+        if reading.refusal and is_whole:
+            raise reading.refusal
         if reading.time_only:
-            if special or "clock" not in reading.parts:
+            if "clock" not in reading.parts:
                 raise Malformed
             zone = reading.parts.get("zone")
             if not reading.parts.keys().isdisjoint(_DATE_PARTS):

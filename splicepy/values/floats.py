@@ -77,6 +77,8 @@ def read_double(text: str, type_name: str = "double precision") -> float:
     try:
         value = float(text)
     except ValueError:
+        if start := re.match(r"\s*[+-]?(?:\d+(?:\.\d*)?|\.\d+)[eE][+-]?\d+", text):
+            read_double(start[0], type_name)  # An overflow is reported before what follows it.
         return _read_hexadecimal(text, type_name)
     if value and isfinite(value):
         return value

@@ -76,15 +76,20 @@ def _read_words(text: str) -> Interval:
             if (unit := find_unit(field)) is None:
                 raise Malformed
         elif ":" in field:
-            hours, rest = read_clock(field.lstrip("+-"))
+            try:
+                hours, rest = read_clock(field.lstrip("+-"))
+            except FieldOverflow:
+                raise Malformed if field[0] in "+-" else FieldOverflow from None
             total.mark("hour", "minute", *_SECONDS)
             if hours * HOUR + rest >= 2**63:
                 raise FieldOverflow
             total.time += (hours * HOUR + rest) * (-1 if field[0] == "-" else 1)
             unit = "day"
-        elif match := re.fullmatch(r"([+-]?)(\d+)-(\d*)", field):
+        elif match := re.match(r"([+-]?)(\d+)-(\d*)", field):
             if int(match[3] or 0) > 11:
                 raise FieldOverflow
+            if match.end() < len(field):
+                raise Malformed
             total.mark(unit := "month")
             total.add(f"{match[1]}{int(match[2]) * 12 + int(match[3] or 0)}", unit)
         elif unit is None:

@@ -29,6 +29,7 @@ from splicepy.values.types import (
     INTERVAL,
     TEXT,
     TIME,
+    TIMETZ,
     TIMESTAMP,
     TIMESTAMPTZ,
     VOID,
@@ -151,5 +152,6 @@ def routines() -> Iterator[Function]:
         for one, other in ((type, INTERVAL), (INTERVAL, type), (INTERVAL, INTERVAL)):
             types = (type, one, type, other)
             yield contextual("overlaps", types, BOOLEAN, call, volatility, **loose)
+    yield Function("overlaps", (TIMETZ,) * 4, BOOLEAN, _overlaps, strict=False, returns_null=True)
     yield contextual("pg_sleep_for", (INTERVAL,), VOID, _sleep_for, Volatility.VOLATILE)
     yield contextual("pg_sleep_until", (TIMESTAMPTZ,), VOID, _sleep_until, Volatility.VOLATILE)

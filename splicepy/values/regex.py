@@ -1,7 +1,7 @@
 """PostgreSQL's regular expressions, translated for RE2, which matches in linear time.
 
 Every character and class is spelled out in the translation, so none of RE2's own syntax or
-Unicode case folding shows through. What needs backtracking is refused.
+Unicode case folding shows through. What RE2 cannot do goes to backtracking.py.
 """
 
 from __future__ import annotations
@@ -22,6 +22,11 @@ _MAX_DEPTH = 1000
 _CONTROLS = dict(zip("abBefnrtv", "\a\b\\\x1b\f\n\r\t\v", strict=True))
 _CLASS_ESCAPES = {"d": "digit", "s": "space", "w": "word"}
 _ANCHORS = {"A": r"\A", "Z": r"\z", "y": r"\b", "Y": r"\B"}
+_WORD_EDGES = {r"\m": r"\m", r"\M": r"\M", "[[:<:]]": r"\m", "[[:>:]]": r"\M"}
+_LOOKS = ("(?=", "(?!", "(?<=", "(?<!")
+_OPENINGS = ("(", "(?:", *_LOOKS)
+_CONSTRAINTS = ("^", "$", *_ANCHORS.values(), *_WORD_EDGES.values())
+_MOST_UNROLLED = 100_000  # The backtracking engine makes a copy for each counted repetition.
 _CLASSES = "alnum alpha ascii blank cntrl digit graph lower print punct space upper word xdigit"
 
 
@@ -45,6 +50,7 @@ class _Group:
     def __init__(self, start: int) -> None:
         self.start = start
         self.bars: list[int] = []  # Where its | signs are.
+        self.size = 0  # Its atoms, with counted repetitions written out.
         self.laziness: list[bool | None] = []  # Of each atom; None if it has no preference.
 
     def put_longest_first(self, parts: list[str]) -> None:
@@ -63,6 +69,9 @@ class _Translation:
         self.pattern = pattern
         self.position = 0
         self.captures = captures
+        self.backtracks = False
+        self.looking = 0  # How many lookaround constraints are open. No group in one captures.
+        self.captured = 0
         self.ignore_case = self.literal = self.expanded = self.prefers_shortest = False
         self.stops_at_newline = self.anchors_at_newline = False
         self.set_options(options)
@@ -101,7 +110,7 @@ class _Translation:
             return "".join(f"[{self.span(c, c)}]" for c in self.pattern[self.position :])
         parts: list[str] = []
         groups = [_Group(0)]
-        atom_start = 0
+        atom_start = atom_size = 0
         repeatable = False
         while self.position < len(self.pattern):
             if self.take(r"\(\?#[^)]*\)?") or (self.expanded and self.take(r"\s+|#[^\n]*")):
@@ -110,14 +119,15 @@ class _Translation:
                 raise _invalid("quantifier operand invalid")
             if part := self.quantifier():
                 repeatable = False
+                groups[-1].size += atom_size * int(re.sub(r"\D.*", "", part[1:]) or 0)
                 if not part[1:-1].isdigit():  # An exact count has no preference of its own.
                     groups[-1].laziness[-1] = lazy = part[1:].endswith("?")
                     if part.startswith("{1,1}"):  # It only imposes its preference on the atom.
                         parts[atom_start:] = [_preferring(p, lazy) for p in parts[atom_start:]]
             else:
-                part, atom_start = self.atom(), len(parts)
-                repeatable = part not in ("(", "(?:", "|", "^", "$", *_ANCHORS.values())
-                if part in ("(", "(?:"):
+                part, atom_start, atom_size = self.atom(), len(parts), 1
+                repeatable = part not in ("|", *_OPENINGS, *_CONSTRAINTS)
+                if part in _OPENINGS:
                     if len(groups) > _MAX_DEPTH:
                         raise _invalid("regular expression is too complex")
                     groups.append(_Group(len(parts)))
@@ -130,13 +140,18 @@ class _Translation:
                         break
                     if self.captures:
                         closed.put_longest_first(parts)
-                    atom_start = closed.start
-                    groups[-1].laziness.append(closed.is_lazy())
+                    atom_start, atom_size = closed.start, closed.size
+                    repeatable = parts[atom_start] not in _LOOKS
+                    self.looking -= not repeatable
+                    groups[-1].laziness.append(closed.is_lazy() if repeatable else None)
                 else:
                     groups[-1].laziness.append(None)
+                groups[-1].size += atom_size
             parts.append(part)
         if len(groups) != 1:
             raise _invalid("parentheses () not balanced")
+        if self.backtracks and groups[0].size > _MOST_UNROLLED:
+            raise _invalid("regular expression is too complex")
         self.prefers_shortest = bool(groups[0].is_lazy())
         modes = "m" * self.anchors_at_newline + ("-s" if self.stops_at_newline else "s")
         return f"(?{modes}:{''.join(parts)})"
@@ -154,12 +169,20 @@ class _Translation:
         return f"{{{least},{most if match[3] else ''}{end[0]}" if match[2] else f"{{{least}}}"
 
     def atom(self) -> str:
-        if self.take(r"\(\?<?[=!]"):
-            raise unsupported("lookahead or lookbehind in a regular expression")
-        if self.take(r"\\[mM]|\[\[:[<>]:\]\]"):
-            raise unsupported("a start-of-word or end-of-word constraint in a regular expression")
+        if match := self.take(r"\(\?<?[=!]"):
+            self.backtracks, self.looking = True, self.looking + 1
+            return match[0]
+        if match := self.take(r"\\[mM]|\[\[:[<>]:\]\]"):
+            self.backtracks = True
+            return _WORD_EDGES[match[0]]
+        if match := self.take(r"\\([1-9])(?!\d)"):
+            if self.looking or int(match[1]) > self.captured:
+                raise _invalid("invalid backreference number")
+            self.backtracks = True
+            return f"(?{'i' * self.ignore_case}:{match[0]})"
         if match := self.take(r"\((?:\?:)?"):
-            return match[0] if self.captures else "(?:"
+            self.captured += match[0] == "(" and not self.looking
+            return match[0] if self.captures and not self.looking else "(?:"
         if match := self.take(r"[)|^$.]"):
             return match[0]
         if match := self.take(r"\\([AZyY])"):
@@ -217,7 +240,7 @@ class _Translation:
         if letter.lower() in _CLASS_ESCAPES:
             return f"[:{'^' if letter.isupper() else ''}{_CLASS_ESCAPES[letter.lower()]}:]"
         if letter in "123456789":
-            raise unsupported("a back reference in a regular expression")
+            raise unsupported("a back reference of two digits, or one in brackets,")
         if letter.isascii() and letter.isalnum() and letter not in _CONTROLS:
             raise _invalid("invalid escape \\ sequence")
         return _CONTROLS.get(letter, letter)
@@ -245,9 +268,13 @@ def _compile(translation: str, longest: bool = False) -> Any:
 @lru_cache(maxsize=128)
 def regex_matcher(pattern: str, ignore_case: bool) -> Callable[[str], bool]:
     """What tells whether the expression matches anywhere in a text."""
-    translation = _Translation(pattern, "i" * ignore_case, captures=False).translate()
+    translation = _Translation(pattern, "i" * ignore_case, captures=False)
+    source = translation.translate()
+    if translation.backtracks:
+        regex = compile_regex(pattern, "i" * ignore_case)
+        return lambda text: any(regex.matches(text.encode()))
     # Skipping whole characters keeps \B from matching between the bytes of one.
-    match = _compile(f"(?s:.*?){translation}").match
+    match = _compile(f"(?s:.*?){source}").match
     return lambda text: match(text.encode()) is not None
 
 
@@ -258,11 +285,21 @@ class Regex:
         translation = _Translation(pattern, options, captures=True)
         source = translation.translate()
         self._shortest = translation.prefers_shortest
-        self._program = _compile(source, longest=not self._shortest)
+        self._backtracks = translation.backtracks
+        self._program: Any
+        if self._backtracks:
+            from splicepy.values.backtracking import Backtracker
+
+            self._program = Backtracker(source, longest=not self._shortest)
+        else:
+            self._program = _compile(source, longest=not self._shortest)
         self.groups: int = self._program.groups
 
     def matches(self, data: bytes, position: int = 0) -> Iterator[Spans]:
         """The matches in UTF-8 text that do not overlap, from a byte position."""
+        if self._backtracks:
+            yield from self._program.matches(data, position)
+            return
         while position <= len(data) and (match := self._program.search(data, position)):
             start, end = match.span()
             if start < len(data) and data[start] & 0xC0 == 0x80:  # Within a character.

@@ -19,6 +19,8 @@ _WORDS = """
 NEED_QUOTES = frozenset(_WORDS.split())
 _PLAIN = re.compile(r"[a-z_][a-z0-9_]*")
 
+DATABASE_NAME = "splicepy"  # What SQL calls the database, wherever it is kept.
+
 
 def quote_identifier(name: str) -> str:
     if _PLAIN.fullmatch(name) and name not in NEED_QUOTES:

@@ -7,6 +7,7 @@ from functools import cache
 
 from splicepy.errors import SqlState
 from splicepy.values.nan import FLOAT_NAN
+from splicepy.values.reserved_words import DATABASE_NAME
 from splicepy.values.routines import Environment, Function, Volatility, contextual
 from splicepy.values.types import (
     BIGINT,
@@ -20,8 +21,6 @@ from splicepy.values.types import (
     SqlType,
     Value,
 )
-
-_DATABASE = "splicepy"
 
 
 @cache
@@ -66,7 +65,7 @@ def routines() -> Iterator[Function]:
     stable, writes = Volatility.STABLE, Volatility.WRITES
     yield Function("version", (), TEXT, _version, can_fail=False, volatility=stable)
     for name in ("current_database", "current_catalog"):
-        yield Function(name, (), NAME, lambda: _DATABASE, can_fail=False, volatility=stable)
+        yield Function(name, (), NAME, lambda: DATABASE_NAME, can_fail=False, volatility=stable)
     for name in ("current_user", "current_role", "user"):
         yield contextual(name, (), NAME, lambda env: env.inquire("current_user"))
     yield contextual("session_user", (), NAME, lambda env: env.inquire("session_user"))

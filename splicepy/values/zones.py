@@ -7,11 +7,16 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cache
 
 from splicepy.errors import SqlState, unsupported
-from splicepy.values.gregorian import CYCLE_DAYS, DAY, HOUR, MINUTE, SECOND
+from splicepy.values.gregorian import CYCLE_DAYS, DAY, HOUR, SECOND
 
 _EPOCH = datetime(2000, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
 _CYCLE = CYCLE_DAYS * DAY
+_OFFSET = r"([+-]?\d+(?::\d+){0,2})"
+_RULE = r",[JjMm]?[\d.]{1,8}(?:/[-+:\d]{1,9})?"
+_POSIX = (
+    rf"(<[^>]*>|[^-+,<\d]*){_OFFSET}(?:(<[^>]*>|[^-+,:<\d][^-+,\d]*){_OFFSET}?({_RULE}{_RULE})?)?"
+)
 
 # Hours east of Greenwich, with the meanings that PostgreSQL gives by default.
 ABBREVIATIONS = {
@@ -22,17 +27,19 @@ ABBREVIATIONS = {
         -8: "pst akdt",
         -7: "mst pdt",
         -6: "cst mdt",
-        -5: "est cdt",
+        -5: "est cdt cot pet",
         -4: "ast edt",
         -3.5: "nst",
-        -3: "adt brt",
+        -3: "adt brt art",
         -2.5: "ndt",
         0: "z zulu ut utc uct gmt wet",
         1: "cet met bst wat",
         2: "cest mest eet sast ist",
-        3: "eest eat",
+        3: "eest eat idt msk",
         5: "pkt",
-        8: "hkt awst",
+        5.75: "npt",
+        7: "ict",
+        8: "hkt awst myt pht sgt",
         9: "jst kst",
         9.5: "acst",
         10: "aest",
@@ -67,14 +74,27 @@ def _find_by_name(name: str) -> tzinfo | None:
         from zoneinfo import ZoneInfo
 
         return ZoneInfo(key)
-    posix = r"(?:[A-Za-z]*|<[^>]*>)([+-]?)(\d{1,3})(?::([0-5]?\d)(?::([0-5]?\d))?)?([A-Za-z<].*)?"
-    match = re.fullmatch(posix, name, re.ASCII)
-    if not match or int(match[2]) > 167:
+    match = re.fullmatch(_POSIX, name, re.ASCII)
+    if not match:
         return None
-    if match[5]:
-        raise unsupported("a POSIX time zone with daylight saving rules")
-    west = int(match[2]) * HOUR + int(match[3] or 0) * MINUTE + int(match[4] or 0) * SECOND
-    return fixed_zone(west if match[1] == "-" else -west, name.upper())
+    standard, summer = _seconds_west(match[2]), match[3] and _seconds_west(match[4] or "0")
+    if standard is None or (match[3] and summer is None):
+        return None
+    zone = fixed_zone(-standard * SECOND, name.upper())
+    if not match[3]:
+        return zone
+    summer = int(summer or 0) if match[4] else standard - 3600
+    fixed_zone(summer * SECOND)  # Refuses one that is too large.
+    from splicepy.values.seasons import seasonal_zone
+
+    return seasonal_zone([(match[1], standard), (match[3], summer)], match[5])
+
+
+def _seconds_west(offset: str) -> int | None:
+    hours, minutes, seconds, *_ = *(int(n[:9]) for n in offset.lstrip("+-").split(":")), 0, 0
+    if hours > 167 or minutes > 59 or seconds > 60:
+        return None
+    return (hours * 3600 + minutes * 60 + seconds) * (-1 if offset[0] == "-" else 1)
 
 
 def find_zone(name: str) -> tzinfo | None:

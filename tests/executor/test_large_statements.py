@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from splicepy.values import backtracking
 from tests.support.errors import fails_with
 
 
@@ -47,6 +48,8 @@ LARGE = {
     "scalar subqueries": (nested("SELECT ({}) FROM t", 200, "TABLE t"), 1),
     "IN subqueries": (nested("SELECT n FROM t WHERE n IN ({})", 100, "TABLE t"), 1),
     "BETWEEN": (f"SELECT ({nested('({} BETWEEN false AND true)', 60, '(n = 1)')})::int FROM t", 1),
+    "set-returning calls": (f"SELECT {nested('generate_series(1, {})', 120, 'n')} FROM t", 1),
+    "windows": (nested("SELECT sum(n) OVER () AS n FROM ({}) s", 100, "TABLE t"), 1),
     "NULLIF": (f"SELECT {nested('nullif({}, 0)', 100, 'n')} FROM t", 1),
 }
 
@@ -62,9 +65,27 @@ def test_large_statement(db, name, rewrites):
     assert sys.getrecursionlimit() == limit
 
 
-def test_past_the_limit_comes_a_refusal(db):
+TOO_DEEP = {
+    "operators": "SELECT " + nested("({} + 1)", 5000, "1"),
+    "FROM items": "SELECT FROM " + ", ".join(f"abs(1) f{n}" for n in range(2000)),
+    "common tables": "WITH " + ", ".join(f"w{n} AS (SELECT)" for n in range(2000)) + " SELECT",
+    "records": f"SELECT {nested('ROW({})', 100, '1')}::text",
+    "doubling records": nested("SELECT ROW(n, n) AS n FROM ({}) s", 100, "SELECT 1 AS n"),
+    "expanded records": "SELECT " + nested("(ROW({}, 1)).*", 100, "1"),
+    "expanded subqueries": nested("SELECT ((SELECT (1, 2) FROM ({}) s)).*", 50, "SELECT"),
+}
+
+
+@pytest.mark.parametrize("name", TOO_DEEP)
+def test_past_the_limit_comes_a_refusal(db, name):
     with fails_with("54001"):
-        db.execute("SELECT " + nested("({} + 1)", 5000, "1"))
+        db.execute(TOO_DEEP[name])
+
+
+def test_backtracking_has_a_time_limit(db, monkeypatch):
+    monkeypatch.setattr(backtracking, "SECONDS_FOR_A_SEARCH", 0.01)
+    with fails_with("54000"):
+        db.execute(r"SELECT repeat('a', 200) || '!' ~ '^(a|aa)+\1$'")
 
 
 def test_names_and_values_never_reach_generated_source(db):

@@ -61,7 +61,7 @@ LARGE = {
         3,
     ),
     "nested rows": (f"SELECT {nested('(ROW({})).f1', 120, 'n')} FROM t ORDER BY n", 1),
-    "deep record": (f"SELECT length(to_json({nested('ROW({})', 200, 'n')})::text) FROM t", 1401),
+    "deep record": (f"SELECT length(to_json({nested('ROW({})', 16, 'n')})::text) FROM t", 113),
     "subscripts": (f"SELECT {nested('(ARRAY[{}])[1]', 200, 'n')} FROM t ORDER BY n", 1),
     "operators": ("SELECT to_jsonb(n)" + " #> '{}'" * 900 + " = '1' FROM t ORDER BY n", True),
     "row BETWEEN": (

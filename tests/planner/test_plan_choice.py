@@ -35,6 +35,13 @@ def test_plan(shop, case):
     assert [line for (line,) in shop.execute(f"EXPLAIN (COSTS OFF) {statement}")] == expected
 
 
+@pytest.mark.parametrize("kind", ["date", "timestamp"])
+def test_a_key_serves_a_comparison_with_a_wider_type(db, kind):
+    db.execute(f"CREATE TABLE t (at {kind} PRIMARY KEY)")
+    plan = db.execute("EXPLAIN SELECT * FROM t WHERE at > now() - interval '1 hour'").fetchall()
+    assert "Key Range Scan" in str(plan)
+
+
 def test_explain_analyze_counts_rows_and_loops(shop):
     lines = shop.execute(f"EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF) {JOINED} WHERE c.id IN (1, 2)")
     assert [line for (line,) in lines] == [

@@ -1,5 +1,6 @@
 """Which texts parse, and what they mean, by the files in cases/ and by PostgreSQL."""
 
+from itertools import product
 from pathlib import Path
 from random import Random
 
@@ -100,8 +101,9 @@ def test_keywords_are_names_where_postgres_allows(oracle, template):
 
 
 def test_mutations_are_syntax_errors_when_postgres_says_so(oracle):
-    theirs, random = grammar_of(oracle), Random(1)
-    for text in (mutate(text, random) for text in cases("accepted") * 15):
+    theirs, seeds = grammar_of(oracle), product(cases("accepted"), range(15))
+    # Each case has its own seeds, so that a new one leaves the others' mutations alone.
+    for text in (mutate(case, Random(f"{case} {number}")) for case, number in seeds):
         error = error_of(text)
         if error is None:
             assert theirs(text) is None, text

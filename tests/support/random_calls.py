@@ -49,7 +49,8 @@ _WORDS = {
     "|epoch|decade|century|millennium|timezone|julian",
     "unit": "'second'|'minute'|'hour'|'day'|'week'|'month'|'quarter'|'year'|'century'|'never'",
     "zone": "'UTC'|'Europe/Berlin'|'America/New_York'|'Asia/Kathmandu'|'EST'|'+03'|'Nowhere'",
-    "regex": r"'a'|'b+c?'|'^\s*'|'(\w)(\w)'|'[,.]'|''|'\d{2}$'|'(?i)T.'|'('",
+    "regex": r"'a'|'b+c?'|'^\s*'|'(\w)(\w)'|'[,.]'|''|'\d{2}$'|'(?i)T.'|'('"
+    r"|'\m\w'|'(.)\1'|'(?<!a)b(?=c)'",
     "like": r"'a%'|'%c'|'_b%'|'%\%%'|'%'|''",
     "code": "'hex'|'base64'|'escape'",
     "moment": "'YYYY-MM-DD'|'HH12:MI:SS.MS AM'|'FMDay, FMDDth Mon YY'|'IYYY-IW-ID'|'Q J DDD BC'",

@@ -190,6 +190,8 @@ class FeatureGenerator(Generator):
     def grouped(self, outer, depth, kinds):
         source, own = self.source(outer, depth - 1)
         keys = self.some(own, 1, 3)
+        if self.chance(0.25):
+            keys.append((f"({self.pick(own)[0]} IS NULL)", "bool"))
         names = [name for name, _ in keys]
         listed, few = ", ".join(names), ", ".join(self.some(names, 0, 2))
         forms = [listed, f"ROLLUP ({listed})", f"CUBE ({listed})", f"{names[0]}, ROLLUP ({listed})"]
@@ -197,6 +199,10 @@ class FeatureGenerator(Generator):
         calls = [self.folds(own), (f"GROUPING({listed})", "int"), self.ordered_aggregate(own)]
         having = f" HAVING {self.condition(keys + calls[:2], 0)}" if self.chance(0.3) else ""
         query = f"SELECT <items> FROM {source} GROUP BY {grouping}{having}"
+        if self.chance(0.2):
+            total = "sum(count(*)) OVER (w GROUPS 1 PRECEDING)::int"
+            calls += [("rank() OVER w", "int"), (total, "int")]
+            query += f" WINDOW w AS (ORDER BY {self.sorted_by(self.some(keys + calls[:2], 1, 2))})"
         return self.projecting(query, keys + self.some(calls, 1, 3), outer, kinds)
 
     def expanded(self, outer, depth, kinds):

@@ -95,9 +95,17 @@ class Generator:
         one, other = (self.value(scope, kind, depth - 1) for _ in range(2))
         if roll < 0.7:
             return f"{self.pick(['coalesce', 'nullif', 'greatest'])}({one}, {other})"
+        if roll < 0.72:
+            subject, when = self.value(scope, "int", depth - 1), self.literal("int")
+            return f"CASE {subject} WHEN {when} THEN {one} WHEN 1 THEN {other} END"
         if roll < 0.77:
             return f"CASE WHEN {self.condition(scope, depth - 1)} THEN {one} ELSE {other} END"
-        if roll < 0.87 and kind not in WITHOUT_EXTREMES:
+        if roll < 0.81:
+            source, inner = self.source(scope, 0)
+            item, where = self.value(inner + scope, kind, 0), self.link(inner, scope, depth - 1)
+            first = f"ORDER BY 1{self.direction()} LIMIT 1"
+            return f"(SELECT {item} FROM {source} WHERE {where} {first})"
+        if roll < 0.88 and kind not in WITHOUT_EXTREMES:
             source, inner = self.source(scope, 0)
             # The inner column keeps the aggregate in the subquery.
             column = self.column(inner, kind)
@@ -147,6 +155,13 @@ class Generator:
 
     def source(self, outer, depth):
         alias, roll = f"r{next(self.numbers)}", self.random.random()
+        if roll < 0.03:
+            kinds = ["int", self.pick(KINDS), self.pick(KINDS)]
+            rows = (", ".join(self.value(outer, kind, 0) for kind in kinds) for _ in range(4))
+            scope = [(f"{alias}.column{n}", kind) for n, kind in enumerate(kinds, 1)]
+            return f"(VALUES ({'), ('.join(rows)})) {alias}", scope
+        if depth > 0 and roll < 0.1:
+            return self.merged_join(alias)
         if depth <= 0 or roll < 0.4:
             table = self.pick(list(self.tables))
             return f"{table} {alias}", [(f"{alias}.{c}", kind) for c, kind in self.tables[table]]
@@ -165,6 +180,16 @@ class Generator:
         kind = self.pick(["", "", "", "LEFT", "LEFT", "RIGHT", "FULL"])
         on = self.link(left_scope, right_scope, depth - 1)
         return f"({left} {kind} JOIN {right} ON {on})", left_scope + right_scope
+
+    def merged_join(self, alias):
+        """Every table starts with two integer columns."""
+        left, right = (self.pick(["t1", "t2", "t3", "t4"]) for _ in range(2))
+        shared, kind = self.pick([1, 2]), self.pick(["", "LEFT", "RIGHT", "FULL"])
+        using = ", ".join(name for name, _ in self.tables[left][:shared])
+        kinds = [kind for _, kind in self.tables[left] + self.tables[right][shared:]]
+        names = ", ".join(f"c{n}" for n in range(len(kinds)))
+        join = f"({left} a {kind} JOIN {right} b USING ({using})) {alias} ({names})"
+        return join, [(f"{alias}.c{n}", kind) for n, kind in enumerate(kinds)]
 
     def select(self, outer, depth, kinds=None):
         source, own = self.source(outer, depth)

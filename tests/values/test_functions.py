@@ -52,14 +52,14 @@ SPECIAL_ARGUMENTS = {
     ("encode", 1): ["hex", "BASE64", "escape", "rot13"],
     ("decode", 0): ENCODED,
     ("decode", 1): ["hex", "base64", "escape"],
-    ("convert_to", 1): ["UTF8"],
-    ("convert_from", 1): ["utf-8"],
+    **{(name, 1): ["utf-8", "LATIN1"] for name in ("convert", "convert_from", "length")},
+    ("convert_to", 1): ["UTF8", "latin9"],
+    ("convert", 2): ["UTF8"],
     **{(name, 1): COUNTS for name in ("lpad", "rpad")},
     ("repeat", 1): COUNTS[:-2],
 }
 # PostgreSQL 15 overflows on these, or accepts an offset that Python's time zones cannot hold.
 LEFT_OUT = {
-    "age": {"infinity", "-infinity"},
     "right": {"-2147483648"},
     "make_date": {"-2147483648"},
     "make_timestamp": {"-2147483648"},
@@ -70,7 +70,7 @@ LEFT_OUT = {
 }
 
 
-CLOCKS = ("age", "current_timestamp", "localtimestamp", "localtime")
+CLOCKS = ("age", "current_timestamp", "localtimestamp", "localtime", "current_time")
 BY_TEMPLATE = ("to_char", "to_date", "to_timestamp", "to_number")  # See test_formatting.py.
 
 
@@ -102,12 +102,15 @@ def comparable_functions():
         for function in overloads:
             if not isinstance(function, Function) or function.volatility > Volatility.STABLE:
                 continue
+            if name.isupper() or name == "pg_encoding_to_char":  # Which knows only our encodings.
+                continue
             if name in BY_TEMPLATE and t.TEXT in function.arguments:
                 continue
             if not SAMPLES.keys() >= set(function.arguments):
                 continue
             reads_clock = name in CLOCKS and len(function.arguments) == 1
             asks_session = name == "current_setting" or name.endswith("_privilege")
+            asks_session |= getattr(function.call, "__qualname__", "").startswith("asking.")
             if function.arguments and not asks_session and not reads_clock:
                 yield function
 
@@ -120,7 +123,7 @@ def test_functions_and_operators(oracle):
     assert_none(differences(oracle, cases, settings))
 
 
-@pytest.mark.parametrize("name", CLOCKS[1:])
+@pytest.mark.parametrize("name", CLOCKS[1:4])
 def test_clocks_round_to_a_precision(name):
     clock = lookup.resolve_function(name, (t.INTEGER,))
     readings = [clock.call(Settings(now=1_555_555), digits) for digits in (0, 2, 9)]
@@ -173,6 +176,7 @@ REGEX_WORDS = r"\d \w \W \s \y \Y \A \Z \. \q \x61 \n \b (a|b) (?:ab) [a-c] [^a]
 REGEX_PIECES = [
     *"aabAé.*+?|()^$[]-{}1\n",
     *REGEX_WORDS.split(),
+    *[r"\m", r"\M", r"\1", "(?=a)", "(?!b)", "(?<=a)", "(?<!(a))"],
     *["{2}", "{1,}", "{0,2}", "{3,1}", "{256}", "*?", "[[:upper:]]", "[[:nope:]]", "(?i)", "\\"],
 ]
 

@@ -17,7 +17,7 @@ from splicepy.values.json import (
     path_functions,
     tables,
 )
-from splicepy.values.routines import Function, TableFunction, Template
+from splicepy.values.routines import Function, Template
 from tests.values import harness
 from tests.values.harness import literal
 
@@ -269,9 +269,8 @@ def test_populating_keeps_the_base_record_where_keys_are_missing():
     inner = t.record_of([("x", t.INTEGER), ("y", t.INTEGER)])
     record = t.record_of([("a", t.TEXT), ("b", t.TEXT), ("c", inner)])
     populate = routine("jsonb_populate_record", (record, t.JSONB))
-    assert isinstance(populate, TableFunction)
-    rows = populate.call(SETTINGS, ("p", "q", (1, 2)), '{"a": null, "c": {"y": 5}}')
-    assert list(rows) == [(None, "q", (1, 5))]
+    row = populate.call(SETTINGS, ("p", "q", (1, 2)), '{"a": null, "c": {"y": 5}}')
+    assert row == (None, "q", (1, 5))
 
 
 def test_keys_order_as_postgresql_does(oracle):

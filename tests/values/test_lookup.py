@@ -21,7 +21,7 @@ INVOLVES_MISSING_TYPE = (
 # What stands for syntax has no name in PostgreSQL, which also runs array_fill on NULLs.
 # Ordered-set aggregates need WITHIN GROUP. Its privilege functions also take OIDs.
 NOT_COMPARABLE = (
-    r"[A-Z_]+|jsonb_subscript.*|current_timestamp|localtime.*|array_fill"
+    r"[A-Z_]+|jsonb_subscript.*|current_time.*|localtime.*|array_fill|_pg_.*"
     r"|mode|percentile_.*|.*rank|cume_dist|has_.*_privilege|pg_has_role"
 )
 ROUTINES = {**lookup._scalars(), **lookup._aggregates(), **lookup._table_functions()}
@@ -31,7 +31,7 @@ def resolve(name, types):
     if lookup.is_aggregate(name):
         return lookup.resolve_aggregate(name, types)
     if lookup.is_table_function(name):
-        return lookup.resolve_table_function(name, types)
+        return lookup.resolve_in_from(name, types)
     return (lookup.resolve_function if name.isidentifier() else lookup.resolve_operator)(
         name, types
     )
@@ -81,7 +81,6 @@ def test_each_routine_resolves_to_itself():
     ("name", "types", "sqlstate"),
     [
         ("to_tsvector", (t.UNKNOWN,), "0A000"),
-        ("timezone", (t.TEXT, t.TIME), "0A000"),
         ("generate_series", (t.INTEGER, t.INTEGER), "0A000"),
         ("sum", (t.INTEGER,), "42803"),
         ("no_such_function", (), "42883"),

@@ -8,7 +8,7 @@ from decimal import Decimal
 import psycopg
 import pytest
 
-from splicepy.errors import DataError, Error, ProgrammingError
+from splicepy.errors import DataError, ProgrammingError
 from splicepy.values import types as t
 from splicepy.values.python import from_python, to_python, type_of
 from tests.values.harness import Settings, literal, outcome, read
@@ -76,8 +76,12 @@ def test_values_that_sql_cannot_hold(obj, sqlstate):
 def test_other_classes_are_refused():
     with pytest.raises(ProgrammingError, match="'set'"):
         type_of(set())
-    with pytest.raises(Error, match="time with time zone is not supported"):
-        type_of(time(1, tzinfo=UTC))
+
+
+def test_a_time_keeps_its_zone(db):
+    clock = time(1, 2, 3, 4, timezone(timedelta(hours=-9.5)))
+    returned, text = db.execute("SELECT %(t)s, %(t)s::text", {"t": clock}).fetchone()
+    assert (returned.isoformat(), text) == (clock.isoformat(), "01:02:03.000004-09:30")
 
 
 def test_results(oracle):

@@ -11,7 +11,7 @@ from splicepy.executor.runtime.joining import hash_tables, kept_hash_tables, mer
 from splicepy.executor.runtime.spool import materialize
 from splicepy.planner.expressions import all_of, free_in
 from splicepy.planner.physical.operators import HashJoin, KeyedJoin, MergeJoin, NestedLoop
-from splicepy.planner.plans import Expand, Filter, Join, Plan, Project, With
+from splicepy.planner.plans import Join
 
 
 def nested_loop(out: Pipelines, plan: NestedLoop, needed: Needed, consume: Consume) -> None:
@@ -28,18 +28,7 @@ def nested_loop(out: Pipelines, plan: NestedLoop, needed: Needed, consume: Consu
         _pair(out, plan, right, rows if plan.is_lateral else held, consume)
 
     source.line(f"{held} = None")
-    from_left = (needed | plan.right.free) & plan.left.output_set
-    if _opens_join_loops(plan.left):  # Python allows only 20 nested loops in one function.
-        row = pack(passed_on(plan.left, from_left))
-        out.loop(row, out.stream(plan.left, from_left, lambda: row), each)
-    else:
-        out.produce(plan.left, from_left, each)
-
-
-def _opens_join_loops(plan: Plan) -> bool:
-    while isinstance(plan, Filter | Project | With):
-        plan = plan.source
-    return isinstance(plan, Join | Expand)
+    out.produce_for_loop(plan.left, needed | plan.right.free, each)
 
 
 def _keyed_inputs(

@@ -18,7 +18,7 @@ from splicepy.executor.runtime.spool import materialize
 from splicepy.executor.runtime.subqueries import RowSet, any_true, only_value
 from splicepy.planner.explain import Actuals
 from splicepy.planner.expressions import Expr, Subquery, Var, conjuncts, equated, free_in, in_order
-from splicepy.planner.plans import Plan
+from splicepy.planner.plans import Expand, Filter, Join, Plan, Project, With
 from splicepy.values.types import Row
 
 Consume: TypeAlias = Callable[[], None]
@@ -52,6 +52,17 @@ class Pipelines:
         )
         actuals = self.source.bind(self.actuals.setdefault(plan, Actuals()))
         self.loop(row, self.call(_measured, actuals, rows), consume)
+
+    def produce_for_loop(self, plan: Plan, needed: Needed, consume: Consume) -> None:
+        """For a consumer that opens a loop: Python allows only 20 nested ones in one function."""
+        needed, innermost = needed & plan.output_set, plan
+        while isinstance(innermost, Filter | Project | With):
+            innermost = innermost.source
+        if isinstance(innermost, Join | Expand):
+            row = pack_columns(in_order(needed))
+            self.loop(row, self.stream(plan, needed, lambda: row), consume)
+        else:
+            self.produce(plan, needed, consume)
 
     def stream(self, plan: Plan, needed: Needed, item: Callable[[], str]) -> str:
         """An expression for an iterator that gives `item` for each row; it reads `needed`."""

@@ -158,6 +158,13 @@ class ScalarWriter:
             return f"{self._source.bind(function.call)}({', '.join(leading + names)})"
 
         operands = [self.value(operand) for operand in node.operands]
+        if e.is_subscripting(function):
+            places = operands[1:]
+
+            def pick(container: list[str]) -> str:
+                return self._strictly(places, lambda names: apply(container + names)).text
+
+            return self._strictly(operands[:1], pick, nullable=True)
         if function.strict:
             return self._strictly(operands, apply, function.returns_null)
         return Code(apply([operand.text for operand in operands]))

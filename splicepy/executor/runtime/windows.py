@@ -80,7 +80,7 @@ def _ranks(partition: Partition) -> Iterator[int]:
     return (starts[group] + 1 for group in partition.groups)
 
 
-_RANKINGS: dict[str, Callable[[Partition], Iterable[Value]]] = {
+_RANKINGS: dict[str, Callable[[Partition], Iterable[float]]] = {
     "row_number": lambda p: range(1, p.size + 1),
     "rank": _ranks,
     "dense_rank": lambda p: (group + 1 for group in p.groups),

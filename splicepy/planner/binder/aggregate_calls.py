@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from splicepy.errors import SqlState
 from splicepy.planner.binder.arguments import Bind, bind_arguments, resolve_call
 from splicepy.planner.binder.coercion import as_condition, pass_to, settle, unify
+from splicepy.planner.binder.matching import counterpart
 from splicepy.planner.binder.ordering import require_equality, sort_keys
 from splicepy.planner.binder.scope import Scope
 from splicepy.planner.expressions import Expr, Var, free_in
@@ -95,7 +96,7 @@ def _plain(node: syntax.FunctionCall, scope: Scope, bind: Bind) -> AggregateCall
     passed = pass_to(binding, arguments, function.arguments)
     if node.distinct:
         require_equality(passed)
-        if any(value not in arguments for value in values):
+        if any(counterpart(value, arguments, binding) not in arguments for value in values):
             raise SqlState.INVALID_COLUMN_REFERENCE.error(
                 "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list"
             )

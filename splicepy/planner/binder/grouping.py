@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from splicepy.catalog.objects import PRIMARY_KEY
 from splicepy.errors import SqlState
-from splicepy.planner.binder.matching import computes_same
+from splicepy.planner.binder.matching import counterpart
 from splicepy.planner.binder.scope import Scope
 from splicepy.planner.expressions import Case, Const, Expr, Subquery, Var, constant, in_order
 from splicepy.planner.plans import (
@@ -41,7 +41,9 @@ class Grouper:
         self._calls = dict(scope.aggregates)
         self._labels: tuple[Var, ...] = ()
         self._seeds: list[tuple[Expr, ...]] = []
-        for arguments in scope.pending.groupings.values():
+        for var, written in scope.pending.groupings.items():
+            arguments = tuple(counterpart(each, keys, scope.binding) for each in written)
+            scope.pending.groupings[var] = arguments
             if any(argument not in self._keys for argument in arguments):
                 raise SqlState.GROUPING_ERROR.error(
                     "arguments to GROUPING must be grouping expressions"
@@ -90,11 +92,10 @@ class Grouper:
         return self.restate(value)
 
     def restate(self, value: Expr) -> Expr:
+        if value.has_subquery or value.is_volatile:
+            value = counterpart(value, self._keys, self._scope.binding)
         if value in self._keys and not isinstance(value, Const):
             return self._keys[value]
-        for key, var in self._keys.items() if value.has_subquery or value.is_volatile else ():
-            if computes_same(value, key, self._scope.binding):
-                return var
         if isinstance(value, Var):
             self._admit(value)
         elif isinstance(value, Subquery):

@@ -94,6 +94,9 @@ def _target(scan: Scan, whole: Plan, clause: syntax.Locking) -> LockTarget:
 
 def _range(name: syntax.Name, scope: Scope, clause: syntax.Locking) -> Range:
     words = f"FOR {clause.strength.upper()}"
+    if name.schema is not None:
+        message = f"{words} must specify unqualified relation names"
+        raise SqlState.SYNTAX_ERROR.error(message, position=name.position)
     for item in scope.names.ranges:
         if item.alias != name.name:
             continue

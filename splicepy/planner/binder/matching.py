@@ -6,7 +6,7 @@ volatile value that is held to be used twice.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,6 +19,11 @@ def computes_same(one: Expr, other: Expr, binding: Binding) -> bool:
     if one.has_subquery or one.is_volatile:
         return _alike(one, other, {}, binding)
     return one == other
+
+
+def counterpart(value: Expr, among: Iterable[Expr], binding: Binding) -> Expr:
+    """The first of them that computes the same; else the value itself."""
+    return next((each for each in among if computes_same(each, value, binding)), value)
 
 
 def _alike(one: Expr, other: Expr, twins: Mapping[Var, Var], binding: Binding) -> bool:

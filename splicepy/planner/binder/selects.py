@@ -43,9 +43,9 @@ def bind_items(items: Sequence[syntax.SelectItem], scope: Scope) -> tuple[list[E
         else:
             value = bind(node, scope)
             columns.append((item.alias or column_name(node, scope.binding.subquery_names), value))
-    if len(columns) > MAX_RESULT_COLUMNS:
-        message = f"target lists can have at most {MAX_RESULT_COLUMNS} entries"
-        raise SqlState.TOO_MANY_COLUMNS.error(message)
+        if max(len(items), len(columns)) > MAX_RESULT_COLUMNS:
+            message = f"target lists can have at most {MAX_RESULT_COLUMNS} entries"
+            raise SqlState.TOO_MANY_COLUMNS.error(message)
     return [value for _, value in columns], [name for name, _ in columns]
 
 

@@ -49,6 +49,7 @@ def compare_with_row(operator: str, left: list[Expr], node: syntax.Query, scope:
     query = _as_wide_as(left, node, scope)
     row_type = record_of(zip(query.names, (value.type for value in query.values), strict=True))
     plan, columns = as_columns(query.plan, [record(query.values, row_type)])
+    scope.binding.subqueries[plan] = node
 
     def compare(row: Expr) -> Expr:
         right = [field_at(row, place) for place in range(len(left))]

@@ -79,13 +79,12 @@ def bind_from_call(
         arguments = (settle(binding, bind(written, scope)),)
     result = function.result if function else arguments[0].type
     if node.definitions:
-        if function is None or function.with_columns is None:
-            raise SqlState.SYNTAX_ERROR.error(
-                'a column definition list is only allowed for functions returning "record"',
-                position=written.position,
-            )
-        result = _defined_record(node.definitions, scope)
-        function = function.with_columns(result)
+        defined = _defined_record(node.definitions, scope)
+        if function is not None and function.with_columns is not None:
+            function = function.with_columns(defined)
+        else:
+            _check_defined(result, defined, written)
+        result = defined
     elif result == RECORD:
         raise SqlState.SYNTAX_ERROR.error(
             'a column definition list is required for functions returning "record"',
@@ -95,6 +94,18 @@ def bind_from_call(
         return TableCall(function, arguments, len(result.fields)), result.fields
     name = (function and function.column) or alias or written.name
     return TableCall(function, arguments), [(name, result)]
+
+
+def _check_defined(result: SqlType, defined: SqlType, written: syntax.FunctionCall) -> None:
+    """For anonymous records whose fields are known, the list only gives names."""
+    if result.fields is None or result.name != RECORD.name or written.name != "unnest":
+        raise SqlState.SYNTAX_ERROR.error(
+            'a column definition list is only allowed for functions returning "record"',
+            position=written.position,
+        )
+    if [each.oid for _, each in result.fields] != [each.oid for _, each in defined.fields or ()]:
+        message = "function return row and query-specified return row do not match"
+        raise SqlState.DATATYPE_MISMATCH.error(message, position=written.position)
 
 
 def _defined_record(definitions: Sequence[syntax.TypedName], scope: Scope) -> SqlType:

@@ -50,7 +50,8 @@ class Targets:
         if clause == "GROUP BY" and any(c.name == node.name for c in self.scope.names.columns):
             return None
         places = [place for place, name in enumerate(self.names) if name == node.name]
-        if any(self.values[place] != self.values[places[0]] for place in places):
+        values, binding = [self.values[place] for place in places], self.scope.binding
+        if not all(computes_same(values[0], other, binding) for other in values[1:]):
             message = f'{clause} "{node.name}" is ambiguous'
             raise SqlState.AMBIGUOUS_COLUMN.error(message, position=node.position)
         return places[0] if places else None

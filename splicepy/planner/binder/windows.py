@@ -133,7 +133,7 @@ def _definition(node: syntax.Window, scope: Scope, bind: Bind) -> tuple[Windowin
         if frame is not None and frame != Frame():
             raise _misuse(f'cannot copy window "{node.base}" because it has a frame clause')
         windowing = Windowing(base.partition, windowing.order or base.order)
-    return windowing, node.frame and _frame(node.frame, windowing, scope, bind)
+    return windowing, _frame(node.frame, windowing, scope, bind) if node.frame else None
 
 
 def _frame(node: syntax.Frame, windowing: Windowing, scope: Scope, bind: Bind) -> Frame:

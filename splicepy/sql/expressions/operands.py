@@ -144,7 +144,7 @@ def _named(reader: Reader) -> Expression:
         reader.advance()
         if reader.take("*"):
             _check_qualifier(reader, [*parts, "*"], position)
-            return Star(tuple(parts), position)
+            return Star(tuple(parts[-2:]), position)
         parts.append(reader.label())
     is_applied = reader.key == "(" or reader.token.kind == "string"
     if is_applied and (len(parts) > 1 or is_function_name(first)):
@@ -152,14 +152,12 @@ def _named(reader: Reader) -> Expression:
     if not is_name(first):
         raise reader.syntax_error()
     _check_qualifier(reader, parts, position)
-    return _selected(reader, ColumnName(parts[-1], tuple(parts[:-1]), position))
+    return _selected(reader, ColumnName(parts[-1], tuple(parts[-3:-1]), position))
 
 
 def _check_qualifier(reader: Reader, parts: list[str], position: int) -> None:
-    if len(parts) == 4:
-        reader.refuse(f'the database-qualified name "{".".join(parts)}"', position)
-    elif len(parts) > 4:
-        reader.qualify(parts, position)
+    if len(parts) > 3:
+        reader.qualify(parts[:-1], position)
 
 
 def _call_or_literal(reader: Reader, name: Name) -> Expression:

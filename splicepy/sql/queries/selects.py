@@ -271,7 +271,7 @@ class SelectParser(SourceParser):
         if not reader.take("with"):
             return None
         recursive = reader.peek().key not in ("as", "(") and reader.take("recursive")
-        return exp.With(expressions=self._parse_csv(self._parse_cte), recursive=recursive)
+        return exp.With(expressions=self._parse_chain(self._parse_cte), recursive=recursive)
 
     def _parse_cte(self) -> exp.CTE:
         reader = self.reader

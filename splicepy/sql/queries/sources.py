@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
@@ -42,7 +43,16 @@ class SourceParser(BridgedParser):
         return self._parse_sources() if self.reader.take("from") else None
 
     def _parse_sources(self) -> exp.From:
-        return exp.From(expressions=self._parse_csv(self._parse_joined))
+        return exp.From(expressions=self._parse_chain(self._parse_joined))
+
+    def _parse_chain(self, parse: Callable[[], exp.Expr]) -> list[exp.Expr]:
+        """A list whose items each add a level to the plan."""
+        items = [parse()]
+        while self.reader.take(","):
+            if len(items) >= MAX_DEPTH:
+                raise too_deep()
+            items.append(parse())
+        return items
 
     def _parse_joined(self) -> exp.Expr:
         """A source, with the joins that follow it in `joins`."""

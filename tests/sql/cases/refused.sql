@@ -1,11 +1,10 @@
 -- One statement a line, valid in PostgreSQL, then the feature that its error names.
 SELECT a COLLATE "de_DE" -- collation "de_DE"
 SELECT X'1f' -- bit string
-SELECT * FROM t TABLESAMPLE system (1) -- TABLESAMPLE
+SELECT a ORDER BY a USING ~<~ -- USING ~<~
 CREATE TABLE t (a int) PARTITION BY RANGE (a) -- PARTITION BY
 CREATE INDEX ON t USING gin (a) -- "gin"
 EXPLAIN (FORMAT json) SELECT 1 -- FORMAT JSON
-WITH RECURSIVE r AS (SELECT 1 a) CYCLE a SET b USING c TABLE r -- CYCLE
 WITH m AS (MERGE INTO t USING s ON true WHEN MATCHED THEN DELETE) SELECT 1 -- MERGE inside WITH
 INSERT INTO t (a[1]) VALUES (1) -- subscript
 UPDATE t SET a.f = 1 -- field of a column
