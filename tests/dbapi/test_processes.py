@@ -144,7 +144,7 @@ def test_an_advisory_lock_is_shared_and_its_loss_is_told(owner, guest):
     guest.execute("SELECT pg_advisory_lock(7)")
     owner.run("assert db.execute('SELECT pg_try_advisory_lock(7)').fetchone() == (False,)")
     owner.die()
-    with pytest.raises(splicepy.OperationalError):
+    with fails_with("40001"):
         guest.execute("UPDATE t SET n = 0")
     assert rows(guest, "SELECT sum(n) FROM t") == [(30,)]
 
