@@ -18,7 +18,15 @@ from splicepy.access.authority import (
 )
 from splicepy.access.grant_lists import merged
 from splicepy.catalog.catalog import Catalog
-from splicepy.catalog.objects import EnumType, Schema, SchemaObject, Sequence, Table, uses_of
+from splicepy.catalog.objects import (
+    EnumType,
+    Routine,
+    Schema,
+    SchemaObject,
+    Sequence,
+    Table,
+    uses_of,
+)
 from splicepy.catalog.roles import Database, Rights, Role
 from splicepy.errors import Error, SqlState
 
@@ -30,6 +38,8 @@ def admit(user: Authority, item: SchemaObject | Role | Database) -> SchemaObject
     if isinstance(item, Schema) and item.process is not None:
         user.require_temporary()
         return item
+    if old is None and isinstance(item, Routine) and item.extension:
+        return item  # The first user's, so that whoever made the extension cannot redefine it.
     if not user.is_superuser:
         _check_surroundings(user, old, item)
     table = _newly_linked_table(user.catalog, old, item)

@@ -31,6 +31,7 @@ PRIVILEGES = {
     "database": ("create", "temporary", "connect"),
     "function": ("execute",),
     "type": ("usage",),
+    "extension": (),
 }
 COLUMN_PRIVILEGES = ("insert", "select", "update", "references")
 _FOR_EVERYONE = {"database": ("temporary", "connect"), "function": ("execute",), "type": ("usage",)}

@@ -18,7 +18,6 @@ from splicepy.access.authority import (
     Guarded,
     authority_of,
     database_of,
-    denied,
     owner_of,
     refusal,
 )
@@ -27,6 +26,7 @@ from splicepy.catalog.catalog import TEMPORARY_SCHEMA, Catalog
 from splicepy.catalog.objects import Routine, Schema, Sequence, Table, TableIndex, View
 from splicepy.catalog.roles import Database
 from splicepy.errors import Error
+from splicepy.executor.ddl.subjects import BUILT_IN_EXTENSION
 from splicepy.sql.syntax import changes, commands, routines
 from splicepy.sql.syntax import definitions as ddl
 from splicepy.sql.syntax.queries import Name
@@ -56,7 +56,6 @@ _CHECKED_ELSEWHERE = (
     | commands.Unlisten
     | RoleStatement
     | ddl.ChangeOwner
-    | ddl.CreateExtension  # None can be made.
 )
 _TO_LOCK = {
     "access share": ("select",),
@@ -89,6 +88,9 @@ class StatementCheck:
         match node:
             case ddl.CreateSchema():
                 user.require(database_of(self._catalog), "create")
+            case ddl.CreateExtension():
+                if node.name != BUILT_IN_EXTENSION and not self._catalog.extension(node.name):
+                    user.require(database_of(self._catalog), "create")
             case ddl.CreateTable():
                 self._require_room(node.name, node.temporary)
                 self._require_sources(node.elements)
@@ -272,7 +274,7 @@ class StatementCheck:
         """What the name means, whichever kind of relation that is. An index means its table."""
         catalog = self._catalog
         if kind == "extension":
-            raise denied(database_of(catalog))
+            return catalog.extension(name.name)
         if kind == "schema":
             return catalog.schemas.get(name.name)
         if name.schema in catalog.schemas:

@@ -9,6 +9,7 @@ from splicepy.catalog.objects import (
     Authority,
     CatalogObject,
     EnumType,
+    Extension,
     ForeignKey,
     Relation,
     Routine,
@@ -112,6 +113,10 @@ class Catalog:
     def type_in(self, schema_id: int, name: str) -> EnumType | None:
         return self._types.get((schema_id, name))
 
+    def extension(self, name: str) -> Extension | None:
+        extensions = (item for item in self.objects.values() if isinstance(item, Extension))
+        return next((each for each in extensions if each.name == name), None)
+
     def is_temporary(self, item: SchemaObject) -> bool:
         schema = item if isinstance(item, Schema) else self.objects[item.schema_id]
         return isinstance(schema, Schema) and schema.process is not None
@@ -131,7 +136,7 @@ class Catalog:
         return [item for _, item in sorted(self.objects.items()) if isinstance(item, Table)]
 
     def storages(self) -> list[int]:
-        indexes = [index.storage_id for table in self.tables() for index in table.indexes]
+        indexes = [index.storage_id for table in self.tables() for index in table.stored_indexes]
         return [table.storage_id for table in self.tables()] + indexes
 
     def schema(self, name: str, position: int = 0) -> Schema:

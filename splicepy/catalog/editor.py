@@ -14,6 +14,7 @@ from splicepy.catalog.objects import (
     WHOLE_OBJECT,
     CatalogObject,
     EnumType,
+    Extension,
     Routine,
     Schema,
     Table,
@@ -123,8 +124,8 @@ def _name_taken(item: CatalogObject | None, name: str) -> DatabaseError:
             return SqlState.DUPLICATE_SCHEMA.error(f'schema "{name}" already exists')
         case Role():
             return SqlState.DUPLICATE_OBJECT.error(f'role "{name}" already exists')
-        case EnumType():
-            return SqlState.DUPLICATE_OBJECT.error(f'type "{item.name}" already exists')
+        case EnumType() | Extension():
+            return SqlState.DUPLICATE_OBJECT.error(f'{kind_of(item)} "{item.name}" already exists')
         case Routine():
             message = f'function "{item.name}" already exists with same argument types'
             return SqlState.DUPLICATE_FUNCTION.error(message)
@@ -141,4 +142,4 @@ def _needs(item: CatalogObject | None) -> set[Use]:
 def _storages(item: CatalogObject | None) -> set[int]:
     if not isinstance(item, Table):
         return set()
-    return {item.storage_id, *(index.storage_id for index in item.indexes)}
+    return {item.storage_id, *(index.storage_id for index in item.stored_indexes)}

@@ -55,6 +55,7 @@ class IndexKey(Definition, frozen=True):
     type: SqlType
     descending: bool = False
     nulls_first: bool = False
+    operator_class: str | None = None  # Of a GIN index, unless it is the type's default.
 
 
 class Index(Definition, frozen=True):
@@ -75,6 +76,7 @@ class Index(Definition, frozen=True):
     initially_deferred: bool = False
     primary: bool = False
     constraint_comment: str | None = None
+    method: Literal["btree", "gin"] = "btree"  # A GIN index is only a definition: no storage.
 
     @property
     def key_columns(self) -> tuple[int | None, ...]:
@@ -113,6 +115,10 @@ class ForeignKey(Definition, frozen=True):
     initially_deferred: bool = False
     not_valid: bool = False
     comment: str | None = None
+    cleared_columns: tuple[int, ...] = ()  # Those that ON DELETE SET names; if none, all.
+    # By DISABLE TRIGGER ALL on either table: writes to that one ignore the key.
+    child_disabled: bool = False
+    parent_disabled: bool = False
 
     @property
     def uses(self) -> list[Use]:
@@ -135,7 +141,7 @@ class Trigger(Definition, frozen=True):
     comment: str | None = None
     old_table: str | None = None  # REFERENCING OLD TABLE AS
     new_table: str | None = None
-    replication: Literal["always", "replica"] | None = None  # For display: nothing is a replica.
+    replication: Literal["always", "replica"] | None = None  # None: not in a replica's session.
 
     def uses(self, relation_id: int) -> list[Use]:
         columns = [(relation_id, column) for column in self.columns]
@@ -178,6 +184,10 @@ class Table(Definition, frozen=True, tag_field="kind", tag="table"):
     def stored_columns(self) -> tuple[Column, ...]:
         """The columns of a row as the write path holds it: the hidden row id comes last."""
         return self.columns if self.primary_key_name else (*self.columns, ROW_ID_COLUMN)
+
+    @property
+    def stored_indexes(self) -> tuple[Index, ...]:
+        return tuple(index for index in self.indexes if index.method == "btree")
 
     @property
     def positions(self) -> dict[int, int]:
@@ -251,6 +261,15 @@ class EnumType(Definition, frozen=True, tag_field="kind", tag="type"):
     rights: Rights | None = None
 
 
+class Extension(Definition, frozen=True, tag_field="kind", tag="extension"):
+    id: int
+    schema_id: int  # Where its functions are. Its own name is unique in the database.
+    name: str
+    version: str
+    comment: str | None = None
+    rights: Rights | None = None
+
+
 class RoutineArgument(Definition, frozen=True):
     name: str | None
     type: SqlType
@@ -277,6 +296,7 @@ class Routine(Definition, frozen=True, tag_field="kind", tag="routine"):
     result_relation: int | None = None  # The table or view whose row type it returns.
     comment: str | None = None
     rights: Rights | None = None
+    extension: int | None = None  # The one that it comes and goes with.
 
     @property
     def input_types(self) -> tuple[SqlType, ...]:
@@ -290,7 +310,7 @@ class TableIndex(Struct, frozen=True):
     index: Index | None
 
 
-Member: TypeAlias = Table | View | Sequence | EnumType | Routine  # What a schema holds.
+Member: TypeAlias = Table | View | Sequence | EnumType | Routine | Extension  # Of a schema.
 SchemaObject: TypeAlias = Schema | Member
 Authority: TypeAlias = Role | Database
 CatalogObject: TypeAlias = SchemaObject | Authority
@@ -359,7 +379,7 @@ def uses_of(item: SchemaObject) -> set[Use]:
     elif isinstance(item, Sequence) and item.owner:
         uses.add(item.owner)
     elif isinstance(item, Routine):
-        uses.update(item.uses)
+        uses.update(item.uses, [(item.extension, WHOLE_OBJECT)] if item.extension else ())
         declared = [(each.type, each.relation) for each in item.arguments]
         for kind, relation in (*declared, (item.result, item.result_relation)):
             uses.update([(relation, WHOLE_OBJECT)] if relation else type_uses([kind]))

@@ -11,7 +11,14 @@ from functools import lru_cache
 import msgspec
 
 from splicepy.catalog.catalog import Catalog
-from splicepy.catalog.objects import CatalogObject, EnumType, Routine, Schema, relation_names
+from splicepy.catalog.objects import (
+    CatalogObject,
+    EnumType,
+    Extension,
+    Routine,
+    Schema,
+    relation_names,
+)
 from splicepy.catalog.roles import ROLE_NAMES, Database, Role
 from splicepy.errors import SqlState
 from splicepy.txn import Control, Isolation, TransactionManager, View
@@ -43,6 +50,8 @@ def names_of(item: CatalogObject) -> set[tuple[int, str]]:
             return {(0, item.name)}
         case EnumType():
             return {(item.schema_id, f"{item.name}\0type")}
+        case Extension():
+            return {(0, f"{item.name}\0extension")}
         case Routine():
             signature = " ".join(
                 str(each.relation or each.type.oid)

@@ -51,6 +51,7 @@ class Host(Surroundings, Protocol):
     manager: TransactionManager
     spill_directory: Path
     trigger_depth: int
+    is_replica: bool  # Then foreign keys and ordinary triggers are passed over.
     deferred: Deferred | None  # The transaction's, once it has put something off.
 
     @property

@@ -25,10 +25,12 @@ def relation_size(viewer: Viewer, oid: int, rows: bool = True, indexes: bool = F
     if model.place_of(oid) is None:
         return None
     if (table := model.get(Table, oid)) and table.storage_id:
-        storages = [table.storage_id] * rows + [i.storage_id for i in table.indexes] * indexes
+        storages = [table.storage_id] * rows + [
+            i.storage_id for i in table.stored_indexes
+        ] * indexes
     elif rows and oid in model.indexes:
         table, index = model.indexes[oid]
-        storages = [index.storage_id] * (index.storage_id != table.storage_id)
+        storages = [index.storage_id] * (index.storage_id not in (0, table.storage_id))
     else:
         return 0
     return sum(_storage_bytes(viewer, table, storage_id) for storage_id in storages)

@@ -16,12 +16,12 @@ COMPANION = 3 * _BAND  # The constraint of an index or a primary key; the rule o
 _HASHED = 5 * _BAND
 
 PG_CATALOG, INFORMATION_SCHEMA = 11, 13207
-HEAP, BTREE = 2, 403
+HEAP, BTREE, GIN = 2, 403, 2742
 DEFAULT_COLLATION, C_COLLATION = 100, 950
 COLLATIONS = {"default": DEFAULT_COLLATION, "C": C_COLLATION, "POSIX": 951}
 DEFAULT_TABLESPACE = 1663
 PLPGSQL_EXTENSION = 13559
-LANGUAGES = {"internal": 12, "sql": 14, "plpgsql": 13563}
+LANGUAGES = {"internal": 12, "c": 13, "sql": 14, "plpgsql": 13563}
 UTF8 = 6
 # Where the numbering of what is built in starts, in ranges that PostgreSQL's fixed oids leave free.
 FIRST_ROUTINE, FIRST_OPERATOR, FIRST_CAST = 7000, 14100, 15500

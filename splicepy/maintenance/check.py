@@ -33,7 +33,7 @@ def check_database(
         with _faults_of("catalog", findings):
             catalog, sound = check_catalog(manager, view, findings)
             findings.tables = len(catalog.tables())
-            findings.indexes = sum(len(table.indexes) for table in catalog.tables())
+            findings.indexes = sum(len(table.stored_indexes) for table in catalog.tables())
             for table in sound:
                 with _faults_of(subject_of(catalog, table), findings):
                     next_row_id = manager.counters.peek(table.storage_id)

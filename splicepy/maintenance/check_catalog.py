@@ -120,7 +120,7 @@ def _shown(name: str) -> str:
 
 
 def _stored_parts(table: Table) -> list[Table | Index]:
-    return [table, *table.indexes]
+    return [table, *table.stored_indexes]
 
 
 def _ids(item: SchemaObject) -> list[int]:

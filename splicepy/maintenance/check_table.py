@@ -41,7 +41,7 @@ class TableCheck:
         self._read = self._codec.reader(list(table.positions)).read
         self._key_positions = [table.positions[column] for column in table.key]
         self._required = [place for place, column in enumerate(table.columns) if column.not_null]
-        self._indexes = [IndexFormat(table, index) for index in table.indexes]
+        self._indexes = [IndexFormat(table, index) for index in table.stored_indexes]
         self._claimed = dict.fromkeys(self._indexes, 0)
         valid = (key for key in table.foreign_keys if not key.not_valid)
         self._links = [Link(table, key, catalog.table(key.parent_id)) for key in valid]

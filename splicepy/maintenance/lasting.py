@@ -62,7 +62,9 @@ class Lasting:
 
     def _note(self, table: Table) -> None:
         if table.schema_id in self._schemas:
-            self._storages.update([table.storage_id], (index.storage_id for index in table.indexes))
+            self._storages.update(
+                [table.storage_id], (index.storage_id for index in table.stored_indexes)
+            )
 
 
 def _filtered(stream: Iterable[Writes], keep: Callable[[bytes, bytes], bool]) -> Iterator[Writes]:

@@ -33,6 +33,12 @@ VOLATILITIES = {
 }
 
 
+def routine_volatility(routine: Routine) -> Volatility:
+    """An extension's function runs no statement, so it cannot write."""
+    volatility = VOLATILITIES[routine.volatility]
+    return min(volatility, Volatility.VOLATILE) if routine.language == "c" else volatility
+
+
 class RoutineCall(Struct, frozen=True, cache_hash=True):
     """The `call` of a stored routine's Function or TableFunction."""
 
@@ -148,7 +154,7 @@ def load(form: dict[str, Any], catalog: Catalog) -> Any:
     """The Function or TableFunction that was dumped, as it is now if the catalog has it."""
     name, volatility = form["name"], Volatility(form["volatility"])
     if isinstance(routine := catalog.objects.get(form["routine"]), Routine):
-        name, volatility = routine.name, VOLATILITIES[routine.volatility]
+        name, volatility = routine.name, routine_volatility(routine)
     arguments, result = tuple(map(load_type, form["arguments"])), load_type(form["result"])
     call = RoutineCall(form["routine"], arguments, result, volatility, form["rows"])
     return function_for(name, call, form["column"])

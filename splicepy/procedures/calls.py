@@ -26,6 +26,7 @@ from splicepy.procedures.programs import Program, compile_anonymous, compile_rou
 from splicepy.procedures.sql_functions import SqlBody, parse_statements
 from splicepy.sql.plpgsql import parse_body
 from splicepy.sql.syntax.routines import Do
+from splicepy.values.extensions import implementation
 from splicepy.values.overloads import POLYMORPHIC_TYPES
 from splicepy.values.types import TRIGGER, Row, Value
 
@@ -48,6 +49,8 @@ class Routines:
         result: Value
         if routine.strict and any(value is None for value in arguments):
             result = () if routine.returns_set else None
+        elif routine.language == "c":
+            result = implementation(routine.body)(*arguments)
         else:
             make = partial(_compile, routine, call)
             result = self._invoke(routine, call, make, arguments, may_commit, None)

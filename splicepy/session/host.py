@@ -117,6 +117,7 @@ class SessionHost:
     def adopt(self, settings: Settings) -> None:
         self.settings, control = settings, self.control
         self.plan_key = settings.plan_key + self._own_key  # What plans depend on, but the catalog.
+        self.is_replica = settings.is_replica
         control.conflict_mode = settings.conflict_mode
         control.lock_timeout_seconds = settings.lock_timeout_seconds
         control.synchronous_commit = settings.synchronous_commit

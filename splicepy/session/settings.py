@@ -171,6 +171,7 @@ DEFINITIONS: dict[str, tuple[str, Reader]] = {
     "intervalstyle": ("postgres", _interval_style),
     "lock_timeout": _DURATION,
     "search_path": ('"$user", public', _search_path),
+    "session_replication_role": ("origin", _one_of("origin", "replica", "local")),
     "statement_timeout": _DURATION,
     "synchronous_commit": ("on", _synchronous_commit),
     "timezone": ("UTC", _time_zone),
@@ -196,7 +197,6 @@ DEFINITIONS: dict[str, tuple[str, Reader]] = {
     "password_encryption": _only("scram-sha-256"),
     "plan_cache_mode": ("auto", _one_of("auto", "force_generic_plan", "force_custom_plan")),
     "row_security": ("on", _boolean),
-    "session_replication_role": _only("origin"),
     "standard_conforming_strings": _only("on", _boolean),
     "synchronize_seqscans": ("on", _boolean),
     "temp_buffers": ("8MB", _quantity(KILOBYTES, least=800)),
@@ -257,6 +257,7 @@ class Settings:
         self.methods = Methods(*(values[f"enable_{m}"] == "on" for m in Methods.__struct_fields__))
         self.isolation = isolation_named(values["default_transaction_isolation"])
         self.read_only = values["default_transaction_read_only"] == "on"
+        self.is_replica = values["session_replication_role"] == "replica"
         self.conflict_mode = ConflictMode(values["conflict_mode"])
         self.synchronous_commit = values["synchronous_commit"] != "off"
         self.work_mem_bytes = amount(values["work_mem"], KILOBYTES) << 10

@@ -27,7 +27,9 @@ def system_rows(view: str, manager: TransactionManager, catalog: Catalog) -> lis
             )
             for each in manager.activity()
         ]
-    storages = {index.storage_id: index.name for t in catalog.tables() for index in t.indexes}
+    storages = {
+        index.storage_id: index.name for t in catalog.tables() for index in t.stored_indexes
+    }
     storages.update((table.storage_id, table.name) for table in catalog.tables())
     if view == "regions":
         return [

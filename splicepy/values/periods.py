@@ -29,9 +29,9 @@ from splicepy.values.types import (
     INTERVAL,
     TEXT,
     TIME,
-    TIMETZ,
     TIMESTAMP,
     TIMESTAMPTZ,
+    TIMETZ,
     VOID,
     Value,
 )

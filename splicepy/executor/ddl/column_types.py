@@ -31,7 +31,7 @@ from splicepy.executor.ddl.forms import (
     store_expression,
     stored_form,
 )
-from splicepy.executor.ddl.indexes import check_order, rebuild_index, store_immutable
+from splicepy.executor.ddl.indexes import check_order, fitted_key, rebuild_index, store_immutable
 from splicepy.executor.ddl.rewriting import rewrite_table
 from splicepy.executor.ddl.sequences import alter_identity_sequence
 from splicepy.executor.ddl.triggers import with_current_conditions
@@ -94,7 +94,7 @@ def change_types(change: SchemaChange, old: Table, nodes: Items[SetColumnType]) 
         new = rewrite_table(change, old, new, row, values)
     else:
         change.editor.save(new)
-        for before, index in zip(old.indexes, new.indexes, strict=True):
+        for before, index in zip(old.stored_indexes, new.stored_indexes, strict=True):
             if before.forms != index.forms:
                 new = rebuild_index(change, new, index)
     for was, check in zip(old.checks, new.checks, strict=True):
@@ -248,7 +248,8 @@ class _Follower:
 
     def _index(self, index: Index) -> Index:
         predicate = index.predicate and self._condition(index.predicate, "predicate")
-        return replace(index, keys=tuple(map(self._key, index.keys)), predicate=predicate)
+        keys = tuple(fitted_key(index.method, self._key(key)) for key in index.keys)
+        return replace(index, keys=keys, predicate=predicate)
 
     def _key(self, key: IndexKey) -> IndexKey:
         if isinstance(key.source, int):
@@ -257,7 +258,6 @@ class _Follower:
             value, binding = settle(rebound[1], rebound[0]), rebound[1]
             source = store_immutable(value, key.source.text, binding, "expression")
             key = replace(key, source=source, type=value.type)
-        check_order(key.type)
         return key
 
     def _condition(self, stored: StoredForm, index_part: str | None = None) -> StoredForm:

@@ -88,6 +88,10 @@ def _add_foreign_key(
     if assigns and any(table.column(each).generated for each in columns):
         message = "invalid action for foreign key constraint containing generated column"
         raise SqlState.SYNTAX_ERROR.error(message)
+    for name in node.cleared_columns:
+        if existing_column(table, name, place).id not in columns:
+            message = f'column "{name}" referenced in ON DELETE SET action must be part of the key'
+            raise SqlState.INVALID_COLUMN_REFERENCE.error(message)
     key = ForeignKey(
         node.name or invent_name(table.name, node.columns, "fkey", change.constraint_names(table)),
         columns,
@@ -100,6 +104,7 @@ def _add_foreign_key(
         node.deferrable,
         node.initially_deferred,
         node.not_valid,
+        cleared_columns=tuple(existing_column(table, name).id for name in node.cleared_columns),
     )
     check_key_types(table, key, parent)
     if not key.not_valid:

@@ -7,7 +7,7 @@ from itertools import count
 
 from splicepy.catalog.catalog import SYSTEM_SCHEMA, TEMPORARY_SCHEMA, Catalog, OwnSchema
 from splicepy.catalog.editor import CatalogEditor
-from splicepy.catalog.objects import Column, Relation, Schema, Table, Trigger, View, kind_of
+from splicepy.catalog.objects import Column, Index, Relation, Schema, Table, Trigger, View, kind_of
 from splicepy.errors import SqlState
 from splicepy.executor.run import Run
 from splicepy.executor.runtime.reading import whole_rows
@@ -35,6 +35,10 @@ class SchemaChange:
 
     def new_storage(self) -> int:
         return self.run.transaction.create_storage()
+
+    def storage_like(self, index: Index) -> int:
+        """New storage, if an index of this kind has any."""
+        return self.new_storage() if index.storage_id else 0
 
     def binding(self) -> Binding:
         self.publish()

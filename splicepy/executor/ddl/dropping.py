@@ -16,6 +16,7 @@ from splicepy.catalog.objects import (
     WHOLE_OBJECT,
     Column,
     Index,
+    Routine,
     SchemaObject,
     Sequence,
     Table,
@@ -99,7 +100,7 @@ class _Removal:
             if item.query:
                 needs.update(item.query.uses, type_uses(column.type for column in item.columns))
         if self._lacks(needs):
-            if not (isinstance(item, Sequence) and item.owner and self._lacks([item.owner])):
+            if not self._goes_with_owner(item):
                 self._take_along(f"{kind_of(item)} {item.name}")
             self._lose((item.id, WHOLE_OBJECT))
         elif isinstance(item, Table):
@@ -113,6 +114,11 @@ class _Removal:
                     self._lose((item.id, column.id))
             if self._has_lost(item, (*item.key, *item.primary_key_include)):
                 self._lose((item.id, PRIMARY_KEY))
+
+    def _goes_with_owner(self, item: SchemaObject) -> bool:
+        if isinstance(item, Routine):
+            return self._is_doomed(item.extension or 0)
+        return bool(isinstance(item, Sequence) and item.owner and self._lacks([item.owner]))
 
     def _has_lost(self, relation: Table | View, column_ids: Iterable[int]) -> bool:
         return any((relation.id, each) in self._gone for each in column_ids)
@@ -187,6 +193,13 @@ class _Removal:
 def drop_objects(change: SchemaChange, items: Iterable[SchemaObject], cascade: bool) -> None:
     found = list(items)
     subject = ", ".join(f"{kind_of(item)} {item.name}" for item in found)
+    for item in found:
+        extension = change.catalog.objects.get(getattr(item, "extension", None) or 0)
+        if extension is not None and extension not in found:
+            raise SqlState.DEPENDENT_OBJECTS_STILL_EXIST.error(
+                f"cannot drop function {item.name} because extension {extension.name} requires it",
+                hint="You can drop the extension instead.",
+            )
     _Removal(change, subject, cascade).remove((item.id, WHOLE_OBJECT) for item in found)
 
 

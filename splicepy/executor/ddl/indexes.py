@@ -29,16 +29,23 @@ from splicepy.sql.syntax.definitions import CreateIndex, Reindex
 from splicepy.sql.syntax.queries import Expression, OrderItem
 from splicepy.txn import Isolation
 from splicepy.values.routines import Volatility
-from splicepy.values.types import RECORD, Row, SqlType, format_type, is_comparable
+from splicepy.values.types import JSONB, RECORD, Row, SqlType, format_type, is_comparable
 
 MAX_INDEX_COLUMNS = 32
 
 
 def create_index(change: SchemaChange, node: CreateIndex) -> tuple[Table, Index] | None:
-    """With CONCURRENTLY the index is only declared; the caller goes on to fill it."""
+    """With CONCURRENTLY the index is only declared; the caller goes on to fill it.
+
+    None if there is nothing to fill.
+    """
     table = change.lock_table(node.table, "materialized view")
     check_key_width(len(node.keys) + len(node.include))
-    keys = tuple(_key(change, table, item) for item in node.keys)
+    classes = node.operator_classes or (None,) * len(node.keys)
+    keys = tuple(
+        fitted_key(node.method, replace(_key(change, table, item), operator_class=named))
+        for item, named in zip(node.keys, classes, strict=True)
+    )
     predicate = None
     if node.where:
         binding = change.binding()
@@ -50,6 +57,11 @@ def create_index(change: SchemaChange, node: CreateIndex) -> tuple[Table, Index]
     taken = change.catalog.relations(table.schema_id)
     name = node.name or invent_name(table.name, labels, "idx", taken)
     if not change.claim(table.schema_id, name, node.if_not_exists):
+        return None
+    if node.method != "btree":
+        index = Index(change.new_id(), name, 0, keys, predicate=predicate, method="gin")
+        change.editor.save(replace(table, indexes=(*table.indexes, index)))
+        change.host.notice(f'GIN index "{name}" is only recorded: it will speed up no query')
         return None
     index = Index(
         change.new_id(),
@@ -83,6 +95,28 @@ def check_order(kind: SqlType) -> None:
         raise SqlState.UNDEFINED_OBJECT.error(
             f'data type {format_type(kind)} has no default operator class for access method "btree"'
         )
+
+
+def fitted_key(method: str, key: IndexKey) -> IndexKey:
+    """Check that the method can index the key's type. No type here has a class for GiST."""
+    kind, named = key.type, key.operator_class
+    if method == "btree":
+        check_order(kind)
+        return key
+    classes: tuple[str, ...] = ()  # The default comes first.
+    if method == "gin" and kind == JSONB:
+        classes = "jsonb_ops", "jsonb_path_ops"
+    elif method == "gin" and kind.element and is_comparable(kind):
+        classes = ("array_ops",)
+    if named and named not in classes:
+        message = f'operator class "{named}" does not accept data type {format_type(kind.base)}'
+        raise SqlState.DATATYPE_MISMATCH.error(message)
+    if not classes:
+        raise SqlState.UNDEFINED_OBJECT.error(
+            f"data type {format_type(kind.base)} has no default operator class"
+            f' for access method "{method}"'
+        )
+    return replace(key, operator_class=None) if named == classes[0] else key
 
 
 def check_key_width(columns: int) -> None:
@@ -158,7 +192,7 @@ def reindex(change: SchemaChange, node: Reindex) -> None:
         tables = [table for table in tables if not catalog.is_temporary(table)]
     for table in tables:
         change.editor.lock(table.id)
-        for index in table.indexes:
+        for index in table.stored_indexes:
             if only is None or index is only.index:
                 rebuild_index(change, change.catalog.table(table.id), index)
 
@@ -178,7 +212,6 @@ def building(name: str) -> Iterator[None]:
 def _key(change: SchemaChange, table: Table, item: OrderItem) -> IndexKey:
     binding = change.binding()
     value = settle(binding, bind_in_table(item.expression, table, "index expressions", binding))
-    check_order(value.type)
     if isinstance(value, Var):
         source: int | StoredForm = binding.origins[value][1]
     else:

@@ -95,7 +95,7 @@ class Likeness:
             name=invent_name(
                 table.name, distinct_labels(labels), suffix, *taken, table.constraint_names
             ),
-            storage_id=change.new_storage(),
+            storage_id=change.storage_like(model),
             keys=tuple(keys),
             include=include,
             predicate=model.predicate and self._form(table, model.predicate),

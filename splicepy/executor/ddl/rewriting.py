@@ -18,7 +18,9 @@ from splicepy.planner.expressions import Expr, Var
 
 
 def with_new_storage(change: SchemaChange, table: Table) -> Table:
-    indexes = tuple(replace(index, storage_id=change.new_storage()) for index in table.indexes)
+    indexes = tuple(
+        replace(index, storage_id=change.storage_like(index)) for index in table.indexes
+    )
     columns = tuple(replace(column, missing=None) for column in table.columns)
     return replace(table, storage_id=change.new_storage(), indexes=indexes, columns=columns)
 
@@ -40,7 +42,7 @@ def rewrite_table(
     plain = tuple(replace(column, generated=None, not_null=False) for column in new.columns)
     bare = replace(new, columns=plain, indexes=(), checks=(), foreign_keys=())
     writer = TableWriter(Catalog(()), bare)
-    fillers = [index_filler(change, new, index) for index in new.indexes]
+    fillers = [index_filler(change, new, index) for index in new.stored_indexes]
     required = [(place, column) for place, column in enumerate(new.columns) if column.not_null]
     for batch in change.newest_rows(old):
         rows = [convert(change.host, each) for each in batch]

@@ -66,6 +66,7 @@ def create_routine(change: SchemaChange, node: CreateRoutine) -> None:
         if old.schema_id == schema.id and _inputs(old) == _inputs(routine):
             _check_replacement(old, routine, node.replace)
             routine = replace(routine, id=old.id, comment=old.comment, rights=old.rights)
+            routine = replace(routine, extension=old.extension)
     change.editor.save(routine)  # Before its body is checked, since that may call it.
     if node.standard_body or change.host.setting("check_function_bodies", True) != "off":
         change.publish()

@@ -1,11 +1,10 @@
-"""Creating schemas and extensions."""
+"""Creating schemas."""
 
 from __future__ import annotations
 
 from splicepy.catalog.objects import Schema
-from splicepy.errors import SqlState, unsupported
+from splicepy.errors import SqlState
 from splicepy.executor.ddl.context import SYSTEM_SCHEMAS, SchemaChange
-from splicepy.executor.ddl.subjects import BUILT_IN_EXTENSION
 from splicepy.sql.syntax import definitions as syntax
 
 
@@ -21,12 +20,3 @@ def create_schema(change: SchemaChange, node: syntax.CreateSchema) -> None:
         change.host.notice(f'schema "{node.name}" already exists, skipping')
     else:
         change.editor.save(Schema(change.new_id(), node.name))
-
-
-def create_extension(change: SchemaChange, node: syntax.CreateExtension) -> None:
-    if node.name != BUILT_IN_EXTENSION:
-        raise unsupported(f'the extension "{node.name}"')
-    message = f'extension "{node.name}" already exists'
-    if not node.if_not_exists:
-        raise SqlState.DUPLICATE_OBJECT.error(message)
-    change.host.notice(f"{message}, skipping")

@@ -10,6 +10,7 @@ from splicepy.executor.ddl import (
     comments,
     dropping,
     enums,
+    extensions,
     indexes,
     locking,
     renaming,
@@ -28,7 +29,7 @@ from splicepy.sql.syntax.commands import LockTables
 # With each, its command tag, in which {} stands for the kind of object that it names.
 _STATEMENTS: dict[type, tuple[Callable[[SchemaChange, Any], object], str]] = {
     syntax.CreateSchema: (schemas.create_schema, "CREATE SCHEMA"),
-    syntax.CreateExtension: (schemas.create_extension, "CREATE EXTENSION"),
+    syntax.CreateExtension: (extensions.create_extension, "CREATE EXTENSION"),
     syntax.CreateTable: (tables.create_table, "CREATE TABLE"),
     syntax.AlterTable: (altering.alter_table, "ALTER {}"),
     syntax.CreateIndex: (indexes.create_index, "CREATE INDEX"),

@@ -31,6 +31,8 @@ def find_subject(
         case "extension":
             if name.name == BUILT_IN_EXTENSION:
                 raise unsupported(f"changing the extension {BUILT_IN_EXTENSION}")
+            if extension := change.catalog.extension(name.name):
+                return extension
             raise SqlState.UNDEFINED_OBJECT.error(f'extension "{name.name}" does not exist')
     if change.skips(name, if_exists):
         return None

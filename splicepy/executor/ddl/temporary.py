@@ -25,7 +25,7 @@ def before_commit(change: SchemaChange) -> None:
     run, tables = change.run, _tables_with_actions(change.host, change.catalog)
     for table in (each for each in tables if each.on_commit == "delete rows"):
         # Row by row, since new storage would be a catalog change at every commit.
-        for storage_id in (table.storage_id, *(index.storage_id for index in table.indexes)):
+        for storage_id in (table.storage_id, *(index.storage_id for index in table.stored_indexes)):
             for keys, _ in run.view.scan(storage_id, b"", b""):
                 for key in keys:
                     run.transaction.delete(storage_id, key)

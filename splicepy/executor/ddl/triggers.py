@@ -182,16 +182,25 @@ def drop_trigger(change: SchemaChange, node: DropTrigger) -> None:
     _save(change, relation, (each for each in relation.triggers if each is not trigger))
 
 
+def _switch_foreign_keys(change: SchemaChange, table: Table, disabled: bool) -> None:
+    """Only the table's own end of each. Enabling checks no row, as in PostgreSQL."""
+    keys = tuple(replace(key, child_disabled=disabled) for key in table.foreign_keys)
+    change.editor.save(replace(table, foreign_keys=keys))
+    for child_id in sorted({child.id for child, _ in change.catalog.referencing(table.id)}):
+        child = change.catalog.table(child_id)
+        keys = tuple(
+            replace(key, parent_disabled=disabled) if key.parent_id == table.id else key
+            for key in child.foreign_keys
+        )
+        change.editor.save(replace(child, foreign_keys=keys))
+
+
 def enable_triggers(change: SchemaChange, table: Table, node: EnableTrigger) -> None:
-    if node.internal and node.state == "disabled":
-        is_linked = table.foreign_keys or change.catalog.referencing(table.id)
-        if is_linked or any(index.deferrable for index in table.indexes):
-            raise SqlState.FEATURE_NOT_SUPPORTED.error(
-                "disabling the checks of foreign keys and deferrable constraints is not supported",
-                hint="Use DISABLE TRIGGER USER.",
-            )
+    if node.internal:
+        _switch_foreign_keys(change, table, node.state == "disabled")
+        table = change.catalog.table(table.id)
     chosen = table.triggers if node.name is None else (existing_trigger(table, node.name),)
-    enabled = node.state in ("origin", "always")
+    enabled = node.state != "disabled"
     replication = node.state if node.state in ("always", "replica") else None
     triggers = (
         replace(each, enabled=enabled, replication=replication) if each in chosen else each

@@ -50,6 +50,8 @@ class ReferenceChecks:
         self, run: Run, link: Link, key: bytes, describe: Callable[[], Need]
     ) -> bool:
         """False if the statement will fail unless it goes on to write the parent."""
+        if link.key.child_disabled or run.host.is_replica:
+            return True
         settled = self._settled.get(link)
         if settled is None or len(settled) >= _HELD_KEYS:
             hold(run, link.parent)
@@ -69,6 +71,8 @@ class ReferenceChecks:
         return True
 
     def parent_removed(self, run: Run, link: Link, removal: Removal) -> None:
+        if link.key.parent_disabled or run.host.is_replica:
+            return
         if link not in self._removals:
             self._removals[link] = SpillFile(run.host), []
         spilled, held = self._removals[link]
@@ -127,19 +131,24 @@ class ReferenceChecks:
             if action == "cascade" and replacement is None:
                 changer.cascade(run, row, None)
                 continue
-            compute = compute or _new_child_values(link, action)
-            values = compute(run.host, replacement or parents[key])
+            compute = compute or _new_child_values(link, action, replacement is None)
+            values = compute(run.host, (*(replacement or parents[key]), *link.child_values(row)))
             changer.cascade(run, row, link.child_row_with(row, values))
         changer.triggers.end(run)
         run.host.note_changes(link.child, count)
 
 
-def _new_child_values(link: Link, action: str) -> Callable[[Environment, Row], Row]:
-    """A function from the parent's new values to the child's."""
+def _new_child_values(link: Link, action: str, deleted: bool) -> Callable[[Environment, Row], Row]:
+    """A function from the parent's new values, then the child's old ones, to the child's new."""
     given = [Var("", type=link.parent.column(column).type) for column in link.key.parent_columns]
+    columns = [link.child.column(column) for column in link.key.columns]
+    own = [Var("", type=column.type) for column in columns]
+    cleared = (deleted and link.key.cleared_columns) or link.key.columns
     values: list[Expr] = []
-    for column, var in zip(map(link.child.column, link.key.columns), given, strict=True):
-        if action == "cascade":
+    for column, var, old in zip(columns, given, own, strict=True):
+        if column.id not in cleared:
+            values.append(old)
+        elif action == "cascade":
             converted = convert(var, column.type, Coercion.ASSIGNMENT)
             assert converted is not None
             values.append(converted)
@@ -147,4 +156,4 @@ def _new_child_values(link: Link, action: str) -> Callable[[Environment, Row], R
             values.append(
                 constant(None, column.type) if action == "set null" else default_value(column)
             )
-    return compile_row_function(given, values)
+    return compile_row_function([*given, *own], values)

@@ -58,7 +58,7 @@ class Link:
     def _child_lookup(self) -> tuple[TableReader, list[int]] | None:
         """A key of the child that starts with the constraint's columns, and their order in it."""
         child, columns = self.child, self.key.columns
-        usable = [index for index in child.indexes if not (index.predicate or index.building)]
+        usable = [each for each in child.stored_indexes if not (each.predicate or each.building)]
         for index in (None, *usable):
             leading = (index.key_columns if index else child.key)[: len(columns)]
             if len(leading) == len(columns) and set(leading) == set(columns):

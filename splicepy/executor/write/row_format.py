@@ -81,7 +81,7 @@ class RowFormat:
     def __init__(self, catalog: Catalog, table: Table) -> None:
         self.table = table
         self.codec = RowCodec(table_layout(table))
-        self.indexes = [IndexFormat(table, index) for index in table.indexes]
+        self.indexes = [IndexFormat(table, index) for index in table.stored_indexes]
         self.links = [Link(table, key, catalog.table(key.parent_id)) for key in table.foreign_keys]
         self._required = [place for place, column in enumerate(table.columns) if column.not_null]
         self.read = self.codec.reader(list(table.positions)).read

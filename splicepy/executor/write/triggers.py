@@ -32,6 +32,8 @@ class _Firing(Struct, frozen=True, eq=False):
 
     def applies(self, run: Run, old: Row | None, new: Row | None) -> bool:
         trigger = self.constraint
+        if trigger.replication == (None if run.host.is_replica else "replica"):
+            return False
         return not trigger.when or run.host.routines.trigger_applies(
             trigger, self.relation, old, new
         )

@@ -9,6 +9,7 @@ from splicepy.access.authority import owner_of
 from splicepy.catalog.objects import (
     Authority,
     EnumType,
+    Extension,
     ForeignKey,
     Index,
     Routine,
@@ -34,10 +35,15 @@ _Address: TypeAlias = tuple[int, int, int]  # The oid of a catalog, an oid in it
 _Dependency: TypeAlias = tuple[_Address, _Address, str]
 _CLASS, _TYPE, _CONSTRAINT = map(class_oid, ("pg_class", "pg_type", "pg_constraint"))
 _DEFAULT, _TRIGGER, _RULE = map(class_oid, ("pg_attrdef", "pg_trigger", "pg_rewrite"))
-_CATALOGS = {Schema: class_oid("pg_namespace"), EnumType: _TYPE, Routine: class_oid("pg_proc")}
+_CATALOGS = {
+    Schema: class_oid("pg_namespace"),
+    EnumType: _TYPE,
+    Routine: class_oid("pg_proc"),
+    Extension: class_oid("pg_extension"),
+}
 _USUAL_COMMENTS = {PUBLIC_SCHEMA.id: "standard public schema"}  # pg_dump expects it.
 # How an object goes when what it depends on is dropped.
-_NORMAL, _AUTOMATIC, _INTERNAL = "nai"
+_NORMAL, _AUTOMATIC, _INTERNAL, _MEMBER = "naie"
 
 
 def _address(item: SchemaObject, column: int = 0) -> _Address:
@@ -91,8 +97,9 @@ def _of_object(model: Model, item: SchemaObject) -> Iterator[_Dependency]:
     if isinstance(item, Schema):
         return
     own = _address(item)
-    if isinstance(item, Routine):
-        yield from _on(model, own, uses_of(item), _NORMAL)
+    if isinstance(item, Routine | Extension):
+        for user, used, kind in _on(model, own, uses_of(item), _NORMAL):
+            yield user, used, _MEMBER if used[0] == _CATALOGS[Extension] else kind
         return
     yield own, _address(model.catalog.objects[item.schema_id]), _NORMAL
     if isinstance(item, Sequence):

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
+from splicepy.access.authority import owner_of
+from splicepy.catalog.objects import Extension, Index, IndexKey
 from splicepy.catalog.roles import FIRST_USER
 from splicepy.introspection import built_in_routines, oids
 from splicepy.introspection.rows.filling import Rows, fills
@@ -10,6 +14,7 @@ from splicepy.introspection.viewer import Viewer
 from splicepy.values import types as t
 from splicepy.values import zones
 from splicepy.values.casts import find_cast
+from splicepy.values.extensions import PACKAGES
 from splicepy.values.gregorian import SECOND
 from splicepy.values.routines import ANYARRAY, ANYENUM, Coercion, identity
 
@@ -20,9 +25,13 @@ _SORTED_TYPES = (
 )
 # By the oid of the type. Each class is the only one of a family that has the same oid.
 _OPERATOR_CLASSES = {type.oid: oid for oid, type in enumerate(_SORTED_TYPES, 11000)}
+_GIN_CLASSES = {"array_ops": 11100, "jsonb_ops": 11101, "jsonb_path_ops": 11102}
 
 
-def operator_class(type: TypeEntry) -> int:
+def operator_class(index: Index, key: IndexKey, type: TypeEntry) -> int:
+    if index.method == "gin":
+        usual = "array_ops" if key.type.element else "jsonb_ops"
+        return _GIN_CLASSES[key.operator_class or usual]
     kin = {"A": ANYARRAY, "E": ANYENUM, "C": t.RECORD, "N": t.OID}.get(type.category, t.TEXT)
     return _OPERATOR_CLASSES.get(type.oid) or _OPERATOR_CLASSES[kin.oid]
 
@@ -31,26 +40,34 @@ def _class_name(type_oid: int) -> str:
     return f"{BUILT_IN[type_oid].name.removeprefix('any')}_ops"
 
 
+def _classes() -> Iterator[tuple[int, int, str, int]]:
+    """Each one's oid, method, name and type."""
+    for type_oid, oid in _OPERATOR_CLASSES.items():
+        yield oid, oids.BTREE, _class_name(type_oid), type_oid
+    for name, oid in _GIN_CLASSES.items():
+        yield oid, oids.GIN, name, (ANYARRAY if name == "array_ops" else t.JSONB).oid
+
+
 @fills("pg_opclass")
 def _operator_classes(viewer: Viewer) -> Rows:
-    for type_oid, oid in _OPERATOR_CLASSES.items():
+    for oid, method, name, type_oid in _classes():
         yield {
             "oid": oid,
-            "opcmethod": oids.BTREE,
-            "opcname": _class_name(type_oid),
+            "opcmethod": method,
+            "opcname": name,
             "opcnamespace": oids.PG_CATALOG,
             "opcowner": FIRST_USER,
             "opcfamily": oid,
             "opcintype": type_oid,
-            "opcdefault": True,
+            "opcdefault": name != "jsonb_path_ops",
         }
 
 
 @fills("pg_opfamily")
 def _operator_families(viewer: Viewer) -> Rows:
-    place = {"opfmethod": oids.BTREE, "opfnamespace": oids.PG_CATALOG, "opfowner": FIRST_USER}
-    for type_oid, oid in _OPERATOR_CLASSES.items():
-        yield {**place, "oid": oid, "opfname": _class_name(type_oid)}
+    place = {"opfnamespace": oids.PG_CATALOG, "opfowner": FIRST_USER}
+    for oid, method, name, _ in _classes():
+        yield {**place, "oid": oid, "opfmethod": method, "opfname": name}
 
 
 @fills("pg_operator")
@@ -93,6 +110,7 @@ def _casts(viewer: Viewer) -> Rows:
 def _access_methods(viewer: Viewer) -> Rows:
     yield {"oid": oids.HEAP, "amname": "heap", "amtype": "t"}
     yield {"oid": oids.BTREE, "amname": "btree", "amtype": "i"}
+    yield {"oid": oids.GIN, "amname": "gin", "amtype": "i"}
 
 
 @fills("pg_collation")
@@ -114,7 +132,7 @@ def _collations(viewer: Viewer) -> Rows:
 @fills("pg_language")
 def _languages(viewer: Viewer) -> Rows:
     for name, oid in oids.LANGUAGES.items():
-        kinds = {"lanispl": name == "plpgsql", "lanpltrusted": name != "internal"}
+        kinds = {"lanispl": name == "plpgsql", "lanpltrusted": name in ("sql", "plpgsql")}
         yield {"oid": oid, "lanname": name, "lanowner": FIRST_USER, **kinds}
 
 
@@ -122,17 +140,27 @@ def _languages(viewer: Viewer) -> Rows:
 def _extensions(viewer: Viewer) -> Rows:
     place = {"extowner": FIRST_USER, "extnamespace": oids.PG_CATALOG}
     yield {**place, "oid": oids.PLPGSQL_EXTENSION, "extname": "plpgsql", "extversion": "1.0"}
+    for each in viewer.model.all(Extension):
+        place = {"extowner": owner_of(each), "extnamespace": each.schema_id, "extrelocatable": True}
+        yield {**place, "oid": each.id, "extname": each.name, "extversion": each.version}
 
 
 @fills("pg_available_extensions")
 def _available_extensions(viewer: Viewer) -> Rows:
     yield {"name": "plpgsql", "default_version": "1.0", "installed_version": "1.0"}
+    for name, package in PACKAGES.items():
+        made = viewer.catalog.extension(name)
+        versions = {"default_version": package.version, "installed_version": made and made.version}
+        yield {"name": name, "comment": package.comment, **versions}
 
 
 @fills("pg_available_extension_versions")
 def _extension_versions(viewer: Viewer) -> Rows:
     flags = {"installed": True, "superuser": True, "trusted": True, "relocatable": False}
     yield {"name": "plpgsql", "version": "1.0", "schema": "pg_catalog", **flags}
+    for name, package in PACKAGES.items():
+        flags |= {"installed": bool(viewer.catalog.extension(name)), "relocatable": True}
+        yield {"name": name, "version": package.version, "comment": package.comment, **flags}
 
 
 @fills("pg_tablespace")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 
 from splicepy.access.authority import owner_of
 from splicepy.catalog.objects import (
@@ -114,7 +114,7 @@ def _classes(viewer: Viewer) -> Rows:
             "oid": index.id,
             "relname": index.name,
             "relkind": "i",
-            "relam": oids.BTREE,
+            "relam": oids.GIN if index.method == "gin" else oids.BTREE,
             "relfilenode": index.storage_id,
             "relnatts": len(index.keys) + len(index.include),
         }
@@ -208,7 +208,7 @@ def _indexes(viewer: Viewer) -> Rows:
             "indislive": True,
             "indkey": vector([*(column or 0 for column in index.key_columns), *index.include]),
             "indcollation": vector(type.collation for type in types),
-            "indclass": vector(map(operator_class, types)),
+            "indclass": vector(map(partial(operator_class, index), index.keys, types)),
             "indoption": vector(key.descending + 2 * key.nulls_first for key in index.keys),
             "indexprs": tree("KEYS", index.id) if None in index.key_columns else None,
             "indpred": index.predicate and tree("PREDICATE", index.id),
@@ -241,6 +241,7 @@ def _constraints(viewer: Viewer) -> Rows:
                 "confkey": part.parent_columns,
                 "confupdtype": _ACTIONS[part.on_update],
                 "confdeltype": _ACTIONS[part.on_delete],
+                "confdelsetcols": part.cleared_columns or None,
                 "confmatchtype": "f" if part.match_full else "s",
             }
         yield fields

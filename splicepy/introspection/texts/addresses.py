@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from splicepy.catalog.objects import Routine, Table, View, kind_of
+from splicepy.catalog.objects import Extension, Routine, Table, View, kind_of
 from splicepy.errors import unsupported
 from splicepy.introspection import oids
 from splicepy.introspection.declared import SYSTEM
@@ -33,6 +33,8 @@ def described(viewer: Viewer, catalog_oid: int, oid: int, column: int) -> str | 
         case "pg_namespace":
             names = (name for name, each in model.catalog.schemas.items() if each.id == oid)
             return next((f"schema {name}" for name in names), None)
+        case "pg_extension":
+            return f"extension {made.name}" if (made := model.get(Extension, oid)) else None
         case "pg_authid":
             return f"role {model.role_name(oid)}" if oid in model.roles else None
         case "pg_rewrite":

@@ -59,7 +59,8 @@ def key_text(viewer: Viewer, table: Table, source: int | StoredForm, pretty: boo
 
 def _order(key: IndexKey) -> str:
     nulls = " NULLS FIRST" if key.nulls_first else " NULLS LAST"
-    return " DESC" * key.descending + nulls * (key.nulls_first != key.descending)
+    named = f" {key.operator_class}" if key.operator_class else ""
+    return named + " DESC" * key.descending + nulls * (key.nulls_first != key.descending)
 
 
 def _include(table: Table, index: Index) -> str:
@@ -74,8 +75,8 @@ def index_text(viewer: Viewer, table: Table, index: Index, pretty: bool = False)
     keys = ", ".join(key_text(viewer, table, k.source, pretty) + _order(k) for k in index.keys)
     text = (
         f"CREATE {'UNIQUE ' * is_unique(index)}INDEX {quote_identifier(index.name)}"
-        f" ON {_target(viewer, table, pretty)} USING btree ({keys}){_include(table, index)}"
-        f"{' NULLS NOT DISTINCT' * (not index.nulls_distinct)}"
+        f" ON {_target(viewer, table, pretty)} USING {index.method} ({keys})"
+        f"{_include(table, index)}{' NULLS NOT DISTINCT' * (not index.nulls_distinct)}"
     )
     if index.predicate:
         text += f" WHERE {over(viewer, table, index.predicate, pretty)}"
@@ -99,6 +100,8 @@ def constraint_text(viewer: Viewer, constraint: Constraint, pretty: bool = False
             )
             for event, action in (("UPDATE", part.on_update), ("DELETE", part.on_delete)):
                 text += f" ON {event} {action.upper()}" * (action != "no action")
+            if part.cleared_columns:
+                text += f" ({_column_list(table, part.cleared_columns)})"
     deferrable, deferred = constraint.deferral
     text += " DEFERRABLE" * deferrable + " INITIALLY DEFERRED" * deferred
     return text + " NOT VALID" * (not constraint.is_valid)

@@ -12,7 +12,7 @@ from splicepy.planner.binder.context import Binding
 from splicepy.planner.binder.type_names import row_type
 from splicepy.planner.expressions import Expr
 from splicepy.planner.stored import load_expression
-from splicepy.planner.user_routines import VOLATILITIES, RoutineCall, function_for, visible
+from splicepy.planner.user_routines import RoutineCall, function_for, routine_volatility, visible
 from splicepy.sql.syntax.queries import FunctionCall
 from splicepy.values import routines as r
 from splicepy.values.lookup import Choice, choose, resolve_function
@@ -158,7 +158,7 @@ def _arrange(
         routine.id,
         tuple(types),
         concrete(routine, result, tuple(types)),
-        VOLATILITIES[routine.volatility],
+        routine_volatility(routine),
         routine.returns_set or in_from,
     )
     return call, values

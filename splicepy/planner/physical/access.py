@@ -91,7 +91,7 @@ class AccessPlanner:
         else:
             ranges = _Ranges()
         yield self._path(scan, None, primary, ranges, conditions, order)
-        for index in table.indexes if self._methods.indexscan else ():
+        for index in table.stored_indexes if self._methods.indexscan else ():
             if index.building or index.id in self._unreadable:
                 continue
             predicate = conjuncts(_load(index.predicate, columns)) if index.predicate else ()

@@ -59,6 +59,7 @@ class ForeignKeyConstraint(Struct, frozen=True):
     deferrable: bool = False  # Also set by INITIALLY DEFERRED alone.
     initially_deferred: bool = False
     not_valid: bool = False
+    cleared_columns: tuple[str, ...] = ()  # ON DELETE SET NULL (columns), or SET DEFAULT.
 
 
 Constraint: TypeAlias = KeyConstraint | CheckConstraint | ForeignKeyConstraint
@@ -148,6 +149,8 @@ class CreateIndex(Struct, frozen=True):
     concurrently: bool = False
     if_not_exists: bool = False
     nulls_distinct: bool = True
+    method: Literal["btree", "gin", "gist"] = "btree"
+    operator_classes: tuple[str | None, ...] = ()  # Empty, or for each key its class of GIN.
 
 
 class CreateView(Struct, frozen=True):

@@ -34,6 +34,7 @@ from splicepy.sql.utility.tables import TABLE_PHRASES, TableParts, check_option,
 _PLAIN_OPERATOR_CLASSES = frozenset(
     {"text_pattern_ops", "varchar_pattern_ops", "bpchar_pattern_ops"}
 )
+_GIN_OPERATOR_CLASSES = frozenset({"array_ops", "jsonb_ops", "jsonb_path_ops"})
 _COPIED = frozenset(
     {"comments", "compression", "constraints", "defaults", "generated", "identity", "indexes"}
     | {"statistics", "storage"}
@@ -104,12 +105,21 @@ class _Definitions(TableParts):
         self, unique: bool, concurrently: bool, naming: tuple[str | None, bool], *rest: Any
     ) -> tree.CreateIndex:
         name, if_not_exists = naming
-        table, method, keys, include, nulls_distinct, _storage, where = rest
+        table, method, pairs, include, nulls_distinct, _storage, where = rest
+        keys, classes = zip(*pairs, strict=True)
         if unique and method != "btree":
             raise unsupported(f'a unique index with the method "{method}"')
-        return tree.CreateIndex(
+        if method == "gin" and (include or any(k.descending or k.nulls_first for k in keys)):
+            raise unsupported('INCLUDE, DESC or NULLS FIRST with the index method "gin"')
+        for named in filter(None, classes):
+            if (named in _GIN_OPERATOR_CLASSES) != (method == "gin") or method == "gist":
+                message = f'operator class "{named}" does not exist for access method "{method}"'
+                raise SqlState.UNDEFINED_OBJECT.error(message)
+        index = tree.CreateIndex(
             name, table, keys, unique, include, where, concurrently, if_not_exists, nulls_distinct
         )
+        is_ordered = method not in ("gin", "gist")
+        return index if is_ordered else replace(index, method=method, operator_classes=classes)
 
     def table_method(self, name: str = "heap") -> None:
         if name != "heap":
@@ -117,21 +127,21 @@ class _Definitions(TableParts):
 
     def index_method(self, name: str = "btree") -> str:
         """An ordered index answers all that a hash or a block range index would."""
-        if name not in ("btree", "hash", "brin"):
+        if name not in ("btree", "hash", "brin", "gin", "gist"):
             raise unsupported(f'the index method "{name}"')
         return name
 
-    def operator_class(self, name: Name | None = None) -> None:
-        if name and (
-            name.name not in _PLAIN_OPERATOR_CLASSES or name.schema not in (None, "pg_catalog")
-        ):
+    def operator_class(self, name: Name | None = None) -> str | None:
+        known = _PLAIN_OPERATOR_CLASSES | _GIN_OPERATOR_CLASSES
+        if name and (name.name not in known or name.schema not in (None, "pg_catalog")):
             raise unsupported(f'the operator class "{name.name}"', name.position)
+        return name.name if name else None
 
     def key(
-        self, expression: Expression, _collation: object, _class: None, direction: str, nulls: str
-    ) -> OrderItem:
+        self, value: Expression, _collation: object, named: str | None, direction: str, nulls: str
+    ) -> tuple[OrderItem, str | None]:
         descending = direction == "desc"
-        return OrderItem(expression, descending, nulls == "nulls first" if nulls else descending)
+        return OrderItem(value, descending, nulls == "nulls first" if nulls else descending), named
 
     def index_name(self, name: str | None = None) -> tuple[str | None, bool]:
         return name, False

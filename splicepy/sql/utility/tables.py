@@ -215,20 +215,26 @@ class TableParts(Builder):
         return replace(key, columns=columns)
 
     def references(
-        self, parent: Name, columns: tuple[str, ...], match: str, *actions: tuple[str, Any]
+        self, parent: Name, columns: tuple[str, ...], match: str, *actions: dict[str, Any]
     ) -> ForeignKeyConstraint:
+        fields = {name: value for action in actions for name, value in action.items()}
         return ForeignKeyConstraint(
-            None, (), parent, columns, match_full=match == "match full", **dict(actions)
+            None, (), parent, columns, match_full=match == "match full", **fields
         )
 
-    def on_delete(self, action: str) -> tuple[str, str]:
-        return "on_delete", action
+    def on_delete(self, action: str | tuple[str, tuple[str, ...]]) -> dict[str, Any]:
+        words, columns = (action, ()) if isinstance(action, str) else action
+        return {"on_delete": words, "cleared_columns": columns}
 
-    def on_update(self, action: str) -> tuple[str, str]:
-        return "on_update", action
+    def on_update(self, action: str | tuple[str, tuple[str, ...]]) -> dict[str, Any]:
+        if not isinstance(action, str):
+            raise unsupported(f"ON UPDATE {action[0].upper()} with a column list")
+        return {"on_update": action}
 
-    def action_on_columns(self, first: Keyword, second: Keyword, *_: object) -> None:
-        raise unsupported(f"SET {second.upper()} with a column list", first.position)
+    def action_on_columns(
+        self, first: str, second: str, _: str, columns: tuple[str, ...], _end: str
+    ) -> tuple[str, tuple[str, ...]]:
+        return f"{first} {second}", columns
 
     def tablespace_name(self, name: str) -> None:
         if name != "pg_default":
