@@ -17,6 +17,8 @@ import pytest
 
 import splicepy
 from splicepy.cluster.secret import read_secret, tls_context
+from splicepy.executor import analyze
+from splicepy.executor.runtime.sampling import Sample
 from splicepy.session.loading import import_files
 from tests.support.fragment_queries import QUERIES, SCHEMA, answer, explained, key_of, spread_out
 
@@ -142,6 +144,30 @@ def test_a_time_out_frees_the_workers(cut, expected):
         cut.execute(ENDLESS)
     cut.execute("SET statement_timeout = '30s'")
     assert "in the caller" not in explained(cut, QUERIES["aggregate"][0])
+
+
+def test_a_role_with_priority_overtakes_waiting_tasks(own_cluster, cut):
+    def started_at(site):
+        started = time.time()
+        time.sleep(0.2)
+        return started
+
+    cut.execute("CREATE ROLE urgent LOGIN; ALTER ROLE urgent SET fragment_priority = 10")
+    with closing(splicepy.connect(own_cluster.url(), user="urgent")) as urgent:
+        usual, preferred = (each._session.host.workers() for each in (cut, urgent))
+        waiting = [usual.submit(started_at) for _ in range(10 * usual.threads)]
+        waiting[0].result()
+        overtook = preferred.submit(started_at).result()
+        assert sum(task.result() > overtook for task in waiting) > 2 * usual.threads
+
+
+def test_analyze_counts_and_samples_on_the_workers(cut, monkeypatch):
+    monkeypatch.setattr(analyze, "_ROWS_BEFORE_WORKERS", 100)
+    absorbed, absorb = [], Sample.absorb
+    monkeypatch.setattr(Sample, "absorb", lambda *both: (absorbed.append(1), absorb(*both)))
+    cut.execute("ANALYZE sale")
+    assert len(absorbed) >= 4
+    assert "rows=3000" in answer(cut, "EXPLAIN SELECT * FROM sale")[0][0]
 
 
 def test_import(cut, tmp_path):
