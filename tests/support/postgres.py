@@ -27,30 +27,34 @@ def find_programs():
 
 
 @contextmanager
-def running_server(*, durable=False):
-    """Start a server with the C collation, and yield its URL."""
+def running_server(*, durable=False, kept_in=None):
+    """Start a server with the C collation, and yield its URL. `kept_in` keeps its data."""
     programs = find_programs()
     if programs is None:
         raise RuntimeError(HOW_TO_INSTALL)
     user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
     with tempfile.TemporaryDirectory(prefix="splicepy-oracle-") as home:
+        data = Path(kept_in or f"{home}/data").resolve()
+        data.mkdir(mode=0o700, exist_ok=True)
         if user:
             shutil.chown(home, user)
+            shutil.chown(data, user)
 
         def run(program, *arguments):
-            command = [programs / program, "-D", f"{home}/data", *arguments]
+            command = [programs / program, "-D", data, *arguments]
             subprocess.run(command, user=user, cwd=home, check=True, stdout=subprocess.DEVNULL)
 
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         options = f"-h 127.0.0.1 -p {port} -k {home} -c timezone=UTC -c jit=off"
         options += "" if durable else " -c fsync=off"
-        run("initdb", "-U", "oracle", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
+        if not any(data.iterdir()):
+            run("initdb", "-U", "oracle", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
         run("pg_ctl", "-w", "-l", f"{home}/log", "-o", options, "start")
         try:
             yield f"postgresql://oracle@127.0.0.1:{port}/postgres"
         finally:
-            run("pg_ctl", "-m", "immediate", "stop")
+            run("pg_ctl", "-m", "fast" if kept_in else "immediate", "stop")
 
 
 @contextmanager
