@@ -184,8 +184,11 @@ class Gate:
         if self.identity.user != FIRST_USER and not self.authority().is_superuser:
             raise refusal(f"permission denied to {action}")
 
-    def check_setting(self, name: str, value: str) -> None:
-        """A user may lower the priority that its role was given, but not raise it."""
+    def check_setting(self, name: str, value: str, user: int) -> None:
+        """Only a superuser switches checks off, or raises the priority that its role was given."""
+        is_guarded = name == "session_replication_role"
+        if is_guarded and not authority_of(self.host.catalog, user).is_superuser:
+            raise refusal(f'permission denied to set parameter "{name}"')
         if name == "fragment_priority" and self.identity.user != FIRST_USER:
             catalog = self.host.catalog
             role = all_roles(catalog).get(self.identity.session)

@@ -108,6 +108,8 @@ def _setting(command: Command, name: str, values: tuple[str, ...]) -> str:
     text = ", ".join(map(quote_identifier, values) if name == "search_path" else values)
     if name == "role":  # Membership is checked when the role connects.
         return text
+    if name == "session_replication_role":
+        command.gate.require_superuser(f'set parameter "{name}"')
     spelled: str = command.gate.host.settings.changed(name, text).values[name]
     return spelled
 

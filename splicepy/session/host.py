@@ -105,6 +105,8 @@ class SessionHost:
             return
         try:
             self.adopt(self.settings.acting(identity))
+            if role := defaults.pop("session_replication_role", None):  # A superuser stored it.
+                self.adopt(self.settings.changed("session_replication_role", role))
             for name, value in {**defaults, **given}.items():
                 self.adopt(self.with_setting(self.settings, name.lower(), value))
         except BaseException:
@@ -284,7 +286,7 @@ class SessionHost:
             return settings.acting(self.gate.switched(name, value))
         changed = settings.changed(name, value)
         if value is not None:
-            self.gate.check_setting(name, changed.values[name])
+            self.gate.check_setting(name, changed.values[name], settings.identity.user)
         return changed
 
     def checked_setting(self, name: str, value: str | None) -> str:

@@ -26,7 +26,7 @@ Steering: TypeAlias = (
     | syntax.Reset
     | syntax.Show
 )
-_CHECKED_BY_ROLE = (*IDENTITY_SETTINGS, RETENTION, "fragment_priority")
+_CHECKED_BY_ROLE = (*IDENTITY_SETTINGS, RETENTION, "fragment_priority", "session_replication_role")
 _ALL_HEADING = Columns(("name", "setting"), (TEXT, TEXT))
 
 

@@ -315,6 +315,13 @@ def test_a_user_may_lower_its_priority_but_not_raise_it(admin, connect):
         assert is_refused(ann, sql)
 
 
+def test_a_superuser_may_make_a_loader_start_as_a_replica(admin, connect):
+    admin.execute("ALTER ROLE ann SET session_replication_role = replica")
+    ann = connect("ann")
+    assert rows(ann, "SHOW session_replication_role") == [("replica",)]
+    assert is_refused(ann, "SET session_replication_role = replica")
+
+
 def test_files_and_backups_take_privileges_of_their_own(admin, ann, tmp_path):
     out, back = (f"COPY pay {way} '{tmp_path / 'pay.txt'}'" for way in ("TO", "FROM"))
     admin.execute("GRANT ALL ON pay TO ann")

@@ -45,6 +45,7 @@ TABLE_PHRASES = {
 _STORAGE_HINTS = (
     *("fillfactor", "autovacuum_", "vacuum_", "log_autovacuum_", "toast"),
     *("parallel_workers", "deduplicate_items", "pages_per_range", "autosummarize", "n_distinct"),
+    *("fastupdate", "gin_pending_list_limit"),
 )
 _SEQUENCE_FIELDS = {
     "as": "type",

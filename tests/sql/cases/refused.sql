@@ -3,7 +3,7 @@ SELECT a COLLATE "de_DE" -- collation "de_DE"
 SELECT X'1f' -- bit string
 SELECT a ORDER BY a USING ~<~ -- USING ~<~
 CREATE TABLE t (a int) PARTITION BY RANGE (a) -- PARTITION BY
-CREATE INDEX ON t USING gin (a) -- "gin"
+CREATE INDEX ON t USING spgist (a) -- "spgist"
 EXPLAIN (FORMAT json) SELECT 1 -- FORMAT JSON
 WITH m AS (MERGE INTO t USING s ON true WHEN MATCHED THEN DELETE) SELECT 1 -- MERGE inside WITH
 INSERT INTO t (a[1]) VALUES (1) -- subscript
