@@ -244,6 +244,13 @@ def routines() -> Iterator[Function]:
         time, offset = zoned_times.split(value)
         return Decimal(time / SECOND - offset // SECOND)  # It rounds twice in PostgreSQL.
 
+    def interval_part(spelling: str, span: Interval) -> Decimal:
+        if _field(spelling, INTERVAL) != "epoch":
+            return _of_interval(spelling, span)
+        years, months = split(span[0], 12)
+        # PostgreSQL adds these as floats, in this order.
+        return Decimal(span[2] / 1e6 + years * 31_557_600 + months * 2_592_000 + span[1] * 86_400)
+
     def truncate_here(environment: Environment, unit: str, moment: int) -> int:
         return _truncate(unit, moment, environment.time_zone, TIMESTAMPTZ)
 
@@ -257,7 +264,7 @@ def routines() -> Iterator[Function]:
         (TIME, _of_time, _of_time),
         (TIMETZ, _of_timetz, timetz_part),
         (TIMESTAMP, _of_timestamp, _of_timestamp),
-        (INTERVAL, _of_interval, _of_interval),
+        (INTERVAL, _of_interval, interval_part),
     ):
         nullable = type in (DATE, TIMESTAMP)  # An infinity has no month.
         yield Function("extract", (TEXT, type), NUMERIC, extract, returns_null=nullable)
