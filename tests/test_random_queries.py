@@ -51,6 +51,20 @@ def is_beyond_postgres(statement, state, message):
     return state == "0A000" and message.startswith("FULL JOIN")
 
 
+def merges_grouping_keys(oracle, statement):
+    """PostgreSQL 15 confuses keys of grouping sets that are two names for a subquery's column."""
+    plan = oracle.execute(f"EXPLAIN (VERBOSE, FORMAT JSON) {statement}").fetchone()[0]
+    pending = list(plan)
+    while pending:
+        node = pending.pop()
+        for keys in node.get("Group Keys", []) + node.get("Hash Keys", []):
+            if len(set(keys)) < len(keys):
+                return True
+        pending += [node["Plan"]] if "Plan" in node else []
+        pending += node.get("Plans", []) + node.get("Grouping Sets", [])
+    return False
+
+
 def agree(expected, actual):
     return expected[0] == actual[0] if isinstance(expected[0], str) else expected == actual
 
@@ -101,13 +115,17 @@ class Comparison:
         for name in list(connections)[-1:] if is_change else connections:
             self.counts["executions"] += 1
             if not agree(expected, actual := outcome(connections[name], statement)):
+                if not isinstance(expected[0], str) and merges_grouping_keys(oracle, statement):
+                    self.counts["misgrouped by PostgreSQL"] += 1
+                    return
                 self.counts["differences"] += 1
                 yield f"{name}: {statement}\n  wanted {expected}\n  actual {actual}"
                 return
 
     def summary(self):
         counts = self.counts
-        totals = ("queries", "changes", "executions", "beyond PostgreSQL", "differences")
+        totals = ("queries", "changes", "executions", "beyond PostgreSQL")
+        totals += ("misgrouped by PostgreSQL", "differences")
         shares = ("raise an error", "return no rows")
         parts = [f"{counts[name]} {name}" for name in totals]
         parts += [f"{counts[name] / counts['queries']:.1%} {name}" for name in shares]

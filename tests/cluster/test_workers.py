@@ -167,7 +167,7 @@ def test_analyze_counts_and_samples_on_the_workers(cut, monkeypatch):
     monkeypatch.setattr(Sample, "absorb", lambda *both: (absorbed.append(1), absorb(*both)))
     cut.execute("ANALYZE sale")
     assert len(absorbed) >= 4
-    assert "rows=3000" in answer(cut, "EXPLAIN SELECT * FROM sale")[0][0]
+    assert "rows=3000" in cut.execute("EXPLAIN SELECT * FROM sale").fetchone()[0]
 
 
 def test_import(cut, tmp_path):

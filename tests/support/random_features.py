@@ -191,7 +191,8 @@ class FeatureGenerator(Generator):
         source, own = self.source(outer, depth - 1)
         keys = self.some(own, 1, 3)
         if self.chance(0.25):
-            keys.append((f"({self.pick(own)[0]} IS NULL)", "bool"))
+            # Not a boolean: PostgreSQL 15 rewrites `key = false` until it no longer reads the key.
+            keys.append((f"({self.pick(own)[0]} IS NULL)::int", "int"))
         names = [name for name, _ in keys]
         listed, few = ", ".join(names), ", ".join(self.some(names, 0, 2))
         forms = [listed, f"ROLLUP ({listed})", f"CUBE ({listed})", f"{names[0]}, ROLLUP ({listed})"]

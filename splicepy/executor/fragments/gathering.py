@@ -51,6 +51,7 @@ def gather(out: Pipelines, plan: Gather, needed: Needed, consume: Consume) -> No
     inputs: list[str] = []
     stage = _Stage(out, plan, needed, inputs)
     rows = out.call(_gathered, out.source.bind(stage), "run", "arguments", pack(inputs))
+    out.scalars.never_null -= plan.output_set  # An outer join there may pad a broadcast column.
     out.loop(pack_columns(stage.fragment.columns), rows, consume)
 
 

@@ -93,6 +93,7 @@ class Binding:
         self.origins: dict[Var, tuple[Scan, int]] = {}  # The table column behind each Var.
         self.read: set[Var] = set()  # The columns that the text names.
         self.held: dict[Expr, Var] = {}  # One Var for each value, so equal texts bind equal.
+        self.negative_tests: list[Expr] = []  # Bound as a NOT that the text does not have.
         self.positions: dict[int, int] = {}  # By id() of an expression, for error messages.
         # By id() of a ROW(...): itself, and its items before the untyped ones became text.
         self.row_items: dict[int, tuple[Expr, Sequence[Expr]]] = {}

@@ -14,7 +14,7 @@ from splicepy.catalog.objects import PRIMARY_KEY
 from splicepy.errors import SqlState
 from splicepy.planner.binder.matching import counterpart
 from splicepy.planner.binder.scope import Scope
-from splicepy.planner.expressions import Case, Const, Expr, Subquery, Var, constant, in_order
+from splicepy.planner.expressions import Case, Const, Expr, Not, Subquery, Var, constant, in_order
 from splicepy.planner.plans import (
     Aggregate,
     AggregateCall,
@@ -41,6 +41,7 @@ class Grouper:
         self._calls = dict(scope.aggregates)
         self._labels: tuple[Var, ...] = ()
         self._seeds: list[tuple[Expr, ...]] = []
+        self._negative_tests = set(scope.binding.negative_tests if len(sets) > 1 else ())
         for var, written in scope.pending.groupings.items():
             arguments = tuple(counterpart(each, keys, scope.binding) for each in written)
             scope.pending.groupings[var] = arguments
@@ -96,6 +97,9 @@ class Grouper:
             value = counterpart(value, self._keys, self._scope.binding)
         if value in self._keys and not isinstance(value, Const):
             return self._keys[value]
+        if isinstance(value, Not) and value in self._negative_tests:
+            # `x IS NOT NULL` reads x, even where `x IS NULL` is a key that its set makes NULL.
+            return value.map(lambda test: test.map(self.restate))
         if isinstance(value, Var):
             self._admit(value)
         elif isinstance(value, Subquery):

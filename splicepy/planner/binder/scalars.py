@@ -145,7 +145,7 @@ def _compound(node: syntax.Expression, scope: Scope, lift: bool) -> Expr:
         case syntax.Between():
             return _between(node, scope)
         case syntax.InList():
-            return _unless(node.negated, _in_list(node, scope))
+            return _test(node.negated, _in_list(node, scope), scope)
         case syntax.Case():
             return _case(node, scope)
         case syntax.ScalarSubquery():
@@ -234,6 +234,14 @@ def _unless(negated: bool, condition: Expr) -> Expr:
     return negate(condition) if negated else condition
 
 
+def _test(negated: bool, condition: Expr, scope: Scope) -> Expr:
+    """For NOT IN and IS NOT, whose text does not hold the test that they negate."""
+    if negated:
+        condition = negate(condition)
+        scope.binding.negative_tests.append(condition)
+    return condition
+
+
 def _row(node: syntax.Expression, scope: Scope, lift: bool = False) -> list[Expr]:
     """The items of a row constructor, or else the one value."""
     if not isinstance(node, syntax.RowConstructor):
@@ -270,7 +278,8 @@ def _is_distinct(node: syntax.IsDistinct, scope: Scope) -> Expr:
     binding, sides = scope.binding, (node.left, node.right)
     for one, other in (sides, sides[::-1]):
         if isinstance(other, syntax.Constant) and other.kind == "null":
-            return negate(is_null(settle(binding, bind(one, scope))))  # Needs no equality.
+            # It needs no equality.
+            return _test(True, is_null(settle(binding, bind(one, scope))), scope)
     if all(isinstance(side, syntax.RowConstructor) for side in sides):
         pairs = paired(_row(node.left, scope), _row(node.right, scope))
         return any_of([is_distinct(binding, *pair) for pair in pairs])
@@ -288,12 +297,13 @@ def _is(node: syntax.Is, scope: Scope) -> Expr:
         if values and values[0].type.fields is not None and not is_constructor:
             name = "is not null" if node.negated else "is null"
             return call(special_function(name, (values[0].type,)), *values)
-        return all_of([_unless(node.negated, is_null(value)) for value in values])
+        return all_of([_test(node.negated, is_null(value), scope) for value in values])
     construct = f"IS {'NOT ' if node.negated else ''}{node.test.upper()}"
     value = bind_condition(node.operand, scope, construct)
     if node.test == "unknown":
-        return _unless(node.negated, is_null(value))
-    return _unless(node.negated, Coalesce(operands=(_unless(node.test == "false", value), FALSE)))
+        return _test(node.negated, is_null(value), scope)
+    holds = Coalesce(operands=(_unless(node.test == "false", value), FALSE))
+    return _test(node.negated, holds, scope)
 
 
 def _between(node: syntax.Between, scope: Scope) -> Expr:
