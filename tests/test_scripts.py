@@ -3,14 +3,14 @@
 import pytest
 
 from tests.support import scripts
-from tests.support.targets import TARGETS, PostgresTarget, open_target
+from tests.support.targets import PostgresTarget, open_target, targets_for
 
 
 def cases():
     for path in sorted(scripts.SCRIPTS.rglob("*.script")):
         topic = path.relative_to(scripts.SCRIPTS).with_suffix("").as_posix()
         products = {step.only for step in scripts.parse(path.read_text("utf-8"))}
-        for name in TARGETS:
+        for name in targets_for(path.parent.name):
             is_oracle = name == "postgres"
             if products & {None, "postgres" if is_oracle else "splicepy"}:
                 marks = [pytest.mark.postgres] if is_oracle else []

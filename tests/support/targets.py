@@ -3,6 +3,7 @@
 import itertools
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatch
 
 import psycopg
 
@@ -36,12 +37,22 @@ CONFIGURATIONS = {
 }
 # Making a table takes HBase a good part of a second, and most plans differ only above the store.
 ON_HBASE = ("defaults", "fragments")
+FRAGMENT_TOPICS_ON_HBASE = ("changes", "isolation", "queries", "transactions")
 
 TARGETS = ["postgres"] + [
     f"{store}-{engine}-{configuration}"
     for store, engine, configuration in itertools.product(STORES, ENGINES, CONFIGURATIONS)
     if store != "hbase" or configuration in ON_HBASE
 ]
+
+
+def targets_for(topic):
+    """The members of TARGETS that run the scripts in the directory `topic`."""
+    return [
+        name
+        for name in TARGETS
+        if topic in FRAGMENT_TOPICS_ON_HBASE or not fnmatch(name, "hbase-*-fragments")
+    ]
 
 
 def configured(connection, settings):
