@@ -7,7 +7,6 @@ It exits with 1 unless they are under 1% of the bytes scanned.
 from __future__ import annotations
 
 import argparse
-import os
 import re
 import socket
 import struct
@@ -16,6 +15,8 @@ import tempfile
 from contextlib import ExitStack, closing, suppress
 from time import perf_counter
 from typing import Any
+
+import psutil
 
 import splicepy
 from tests.support.cluster import OwnCluster, SharedCluster
@@ -27,16 +28,16 @@ QUERY = f"SELECT shop, count(*), sum(amount), avg(amount) FROM {TABLE} GROUP BY 
 BYTES_RECEIVED_OFFSET = 128  # In struct tcp_info.
 
 
-def received_by_socket() -> dict[int, int]:
-    counts = {}
-    for descriptor in map(int, os.listdir("/proc/self/fd")):
+def received_by_socket() -> dict[object, int]:
+    counts: dict[object, int] = {}
+    for connection in psutil.Process().net_connections("tcp"):
         with (
             suppress(OSError),
-            socket.fromfd(descriptor, socket.AF_INET, socket.SOCK_STREAM) as each,
+            socket.fromfd(connection.fd, connection.family, connection.type) as each,
         ):
             info = each.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 256)
             (count,) = struct.unpack_from("Q", info, BYTES_RECEIVED_OFFSET)
-            counts[os.fstat(descriptor).st_ino] = count
+            counts[connection.laddr, connection.raddr] = count
     return counts
 
 
