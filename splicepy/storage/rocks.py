@@ -31,6 +31,7 @@ _DELETIONS_PER_FLUSH = 131_072
 _DELETIONS_PER_IDLE_FLUSH = 4096
 _RANGE_DELETION = 64  # What one counts as, where no reader has to step over its cells.
 _GARBAGE_SHARE = 0.25  # Of all cells. Compacting only then keeps it in proportion to the deleting.
+_ALWAYS_UNCACHE = "10000"  # From this value on, RocksDB looks for every block of a deleted file.
 
 
 class RocksStore:
@@ -223,6 +224,8 @@ class RocksStore:
             self._verify_recovery()
         directory.clear_staging()
         self._database = self._connect(AccessType.read_write())
+        # Left in the cache, the blocks of files that compaction has replaced would fill it.
+        self._database.set_options({"uncache_aggressiveness": _ALWAYS_UNCACHE})
         self._reader.attach(self._database)
         self._written_slot = self.last_slot()
         if directory.is_new:
