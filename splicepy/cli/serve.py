@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import ctypes
 import gc
 import logging
+import os
+import platform
 import resource
 import signal
 import sys
@@ -16,6 +19,7 @@ from splicepy.server.wire.tls import Certificate
 
 _DEFAULTS = Limits()
 _OTHER_FILES = 1024  # For the store, and for statements that spill.
+_M_ARENA_MAX = -8  # From glibc's malloc.h.
 _invalid = SqlState.INVALID_PARAMETER_VALUE.error
 
 
@@ -55,6 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.max_connections, authentication_seconds=arguments.authentication_timeout
     )
     _allow_files(limits.connections + limits.newcomers + _OTHER_FILES)
+    _share_one_heap()
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(message)s")
     hosts = arguments.host or ["127.0.0.1"]
     server = Server(
@@ -75,3 +80,12 @@ def _allow_files(wanted: int) -> None:
     if soft != resource.RLIM_INFINITY and soft < wanted:
         allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
         resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+
+
+def _share_one_heap() -> None:
+    """glibc gives threads heaps of their own, and each would keep the write buffers freed in it.
+
+    Threads that share the interpreter's lock seldom allocate at once, so they lose little.
+    """
+    if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
