@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from functools import cache
 from importlib.util import find_spec
 
 from splicepy.errors import SqlState
 
 _MODULES = {
+    "columnar": ("duckdb", "pyarrow"),
     "hbase": ("cryptography", "happybase", "kazoo"),
+    "pandas": ("pandas", "pyarrow"),
     "postgres": ("psycopg",),
     "workers": ("distributed",),
 }
 
 
+@cache
 def has_extra(extra: str) -> bool:
     return all(map(find_spec, _MODULES[extra]))
 

@@ -156,6 +156,8 @@ class StatementCheck:
         match node:
             case ddl.Truncate():
                 self._truncate(node)
+            case commands.CacheTable():
+                self._require_owner("table", node.table)
             case commands.LockTables():
                 privileges = _TO_LOCK.get(node.mode, ("update", "delete", "truncate"))
                 for name in node.tables:

@@ -48,6 +48,8 @@ def visible_rows(gate: Gate, view: str, others: Callable[[], list[Row]]) -> list
         return _with(view, others(), statement=shown)
     if view in _OPEN or "." in view or user.is_superuser:
         return others()
+    if view == "cache" and user.inherits(READ_ALL_STATS.id):
+        return others()
     if view not in ("locks", "regions"):
         raise refusal(f"permission denied for view {view}")
     if user.inherits(READ_ALL_DATA.id):

@@ -36,6 +36,9 @@ class TableStatistics(Struct, frozen=True):
     changes: int = 0  # Rows written since these were gathered.
 
 
+UNKNOWN_TABLE = TableStatistics(1000, {})
+
+
 def summarize(column_type: SqlType, sample: Sequence[Value], rows: int) -> ColumnStatistics:
     """Describe a column of `rows` values from a uniform sample of them."""
     key = comparison_key(column_type) or (lambda value: value)

@@ -7,6 +7,9 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from hashlib import blake2b
+from math import inf
+from time import monotonic
 from typing import Any, TypeVar, cast
 from uuid import uuid4
 
@@ -16,6 +19,7 @@ from splicepy.cluster.roster import Member
 
 T = TypeVar("T")
 _CLOSING_SECONDS = 2
+_POLL_SECONDS = 0.5
 
 
 def perform(database: str, function: Callable[..., T], *arguments: object) -> T:
@@ -71,8 +75,40 @@ class DaskPool:
     def keep(
         self, function: Callable[..., object], *arguments: object, near: str | None = None
     ) -> Any:
+        return self._start(function, arguments, self._beside(near))
+
+    def submit(
+        self,
+        function: Callable[..., T],
+        *arguments: object,
+        near: str | None = None,
+        home: bytes | None = None,
+    ) -> Future[T]:
+        workers = self._beside(near)
+        if home is None:
+            return self._run(function, arguments, workers)
+        # The highest hash wins, so a worker that comes or goes moves only its own share.
+        ranked = sorted(
+            workers or self._connection.members(),
+            key=lambda member: blake2b(member.address.encode() + home).digest(),
+        )
+        return self._run(function, arguments, ranked[-1:], is_bound=True)
+
+    def submit_to_each(self, function: Callable[..., T], *arguments: object) -> list[Future[T]]:
+        members = self._connection.members()
+        return [self._run(function, arguments, [member], is_bound=True) for member in members]
+
+    def _beside(self, server: str | None) -> list[Member]:
+        return [each for each in self._connection.members() if server and each.is_beside(server)]
+
+    def _start(
+        self,
+        function: Callable[..., object],
+        arguments: Sequence[object],
+        workers: list[Member],
+        is_bound: bool = False,
+    ) -> Any:
         connection = self._connection
-        beside = [each.address for each in connection.members() if near and each.is_beside(near)]
         try:
             return connection.client.submit(
                 perform,
@@ -81,8 +117,8 @@ class DaskPool:
                 *arguments,
                 key=f"{function.__name__}-{uuid4().hex}",
                 priority=self._priority,
-                workers=beside or None,
-                allow_other_workers=bool(beside),
+                workers=[each.address for each in workers] or None,
+                allow_other_workers=bool(workers) and not is_bound,
             )
         except Exception:  # Dask has several ways to say that its scheduler has gone.
             if connection.client.status == "running":
@@ -90,28 +126,36 @@ class DaskPool:
             self._is_lost = True
             return None
 
-    def submit(
-        self, function: Callable[..., T], *arguments: object, near: str | None = None
+    def _run(
+        self,
+        function: Callable[..., T],
+        arguments: Sequence[object],
+        workers: list[Member],
+        is_bound: bool = False,
     ) -> Future[T]:
-        task = None if self._is_lost else self.keep(function, *arguments, near=near)
+        task = None if self._is_lost else self._start(function, arguments, workers, is_bound)
         if task is not None:
+            fetching = self._fetch(task, arguments, workers[0] if is_bound and workers else None)
             with suppress(RuntimeError):  # Another statement has closed the lost client's loop.
-                return asyncio.run_coroutine_threadsafe(
-                    self._fetch(task, arguments), self._connection.loop
-                )
+                return asyncio.run_coroutine_threadsafe(fetching, self._connection.loop)
         never: Future[T] = Future()
         never.cancel()
         return never
 
-    async def _fetch(self, task: Any, held_arguments: Sequence[object]) -> Any:
-        """Dask would wait for ever for a result that a paused worker holds."""
-        fetching, was_computed = asyncio.ensure_future(task), False
+    async def _fetch(self, task: Any, held_arguments: Sequence[object], only: Member | None) -> Any:
+        """Dask would wait for ever for a paused worker's result, or for the `only` one to return."""
+        fetching, patience = (
+            asyncio.ensure_future(task),
+            self._connection.address.timeout_seconds / 2,
+        )
+        deadline = inf
         try:
-            while not fetching.done():
-                await asyncio.wait([fetching], timeout=self._connection.address.timeout_seconds / 2)
-                if was_computed and not fetching.done():
+            while not (await asyncio.wait([fetching], timeout=_POLL_SECONDS))[0]:
+                deadline = min(deadline, monotonic() + patience) if task.done() else inf
+                if monotonic() > deadline:
                     raise TimeoutError("a worker did not hand over its result")
-                was_computed = task.done()
+                if only and only not in await asyncio.to_thread(self._connection.members):
+                    raise TimeoutError("a worker has gone")
             return fetching.result()
         finally:
             fetching.cancel()

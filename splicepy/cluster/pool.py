@@ -22,10 +22,18 @@ class Pool(Protocol):
     threads: int
 
     def submit(
-        self, function: Callable[..., T], *arguments: object, near: str | None = None
+        self,
+        function: Callable[..., T],
+        *arguments: object,
+        near: str | None = None,
+        home: bytes | None = None,
     ) -> Future[T]:
-        """Run a task, by preference beside that region server. Cancelling the future stops it."""
+        """Run a task, by preference beside that region server. Cancelling the future stops it.
 
+        Tasks with the same `home` go to the same worker, for as long as it is there.
+        """
+
+    def submit_to_each(self, function: Callable[..., T], *arguments: object) -> list[Future[T]]: ...
     def keep(
         self, function: Callable[..., object], *arguments: object, near: str | None = None
     ) -> object:

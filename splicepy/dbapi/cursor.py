@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
+from operator import length_hint
 from typing import TYPE_CHECKING, Any, Self
 
 from splicepy.dbapi.parameters import Parameters, in_order, numbered
 from splicepy.dbapi.types import Column, describe
 from splicepy.errors import Error, InterfaceError, ProgrammingError, SqlState
+from splicepy.extras import require_extra
 from splicepy.session.results import Columns, Result
 from splicepy.sql.identifiers import parse_name, quote_identifier
 from splicepy.sql.placeholders import original_position
@@ -74,7 +77,7 @@ class Cursor:
                 raise
         self._results = results
         if results and results[0].columns is not None:
-            self._rows = _python_rows(self._session, results[0], results[0].columns)
+            self._open(results[0], results[0].columns)
         return self
 
     def executemany(self, operation: str, seq_of_parameters: Iterable[Parameters]) -> None:
@@ -116,13 +119,38 @@ class Cursor:
     def fetchall(self) -> list[Row]:
         return list(self._rows or self._no_rows())
 
+    def fetch_arrow(self) -> Any:
+        """The remaining rows, as a `pyarrow.Table`."""
+        rows = self._rows or self._no_rows()
+        require_extra("columnar", "fetch_arrow")
+        from splicepy.session.exporting import export_rows, export_whole
+
+        session, result = self._session, self._results[0]
+        rows = rows.rows if isinstance(rows, _Converted) else rows
+        is_unread = isinstance(rows, _Streamed) and rows.is_unread
+        table = session.go_on(result, partial(export_whole, session)) if is_unread else None
+        if table is None:
+            return export_rows(session, result, rows)
+        self._rows = iter(())
+        return table
+
+    def fetch_df(self) -> Any:
+        """The remaining rows, as a `pandas.DataFrame` whose columns have Arrow's types."""
+        require_extra("pandas", "fetch_df")
+        table = self.fetch_arrow()
+        from pandas import ArrowDtype
+
+        return table.to_pandas(types_mapper=ArrowDtype)
+
     def nextset(self) -> bool | None:
         """Move on to the result of the text's next statement, if there is one."""
         if len(self._results) < 2:
             return None
         _, result, *_ = self._results
         self._results = self._results[1:]
-        self._rows = _python_rows(self._session, result, result.columns) if result.columns else None
+        self._rows = None
+        if result.columns:
+            self._open(result, result.columns)
         return True
 
     def setinputsizes(self, sizes: Sequence[Any]) -> None:
@@ -133,6 +161,14 @@ class Cursor:
 
     def close(self) -> None:
         self.closed, self._results, self._rows = True, [], None
+
+    def _open(self, result: Result, columns: Columns) -> None:
+        converters: _Converters | None = columns.derived
+        if converters is None:
+            found = enumerate(map(to_python, columns.types))
+            converters = columns.derived = [(place, convert) for place, convert in found if convert]
+        rows = iter(result.rows) if result.rest is None else _Streamed(self._session, result)
+        self._rows = _Converted(rows, converters, self._session.host) if converters else rows
 
     def _checked(self, operation: object) -> str:
         if self.closed:
@@ -153,26 +189,16 @@ def _cursor_error(kind: type[Error], message: str) -> Error:
     return error
 
 
-def _python_rows(session: Session, result: Result, columns: Columns) -> Iterator[Row]:
-    converters: _Converters | None = columns.derived
-    if converters is None:
-        found = enumerate(map(to_python, columns.types))
-        converters = columns.derived = [(place, convert) for place, convert in found if convert]
-    rows: Iterator[Row] = iter(result.rows)
-    if result.rest is not None:
-        rows = _Streamed(session, result)
-    if not converters:
-        return rows
-    host, changes = session.host, converters
+class _Converted(Iterator[Row]):
+    def __init__(self, rows: Iterator[Row], converters: _Converters, host: Environment) -> None:
+        self.rows, self._converters, self._host = rows, converters, host
 
-    def converted(row: Row) -> Row:
-        values = list(row)
-        for place, convert in changes:
+    def __next__(self) -> Row:
+        values = list(next(self.rows))
+        for place, convert in self._converters:
             if values[place] is not None:
-                values[place] = convert(values[place], host)
+                values[place] = convert(values[place], self._host)
         return tuple(values)
-
-    return map(converted, rows)
 
 
 class _Streamed(Iterator[Row]):
@@ -180,6 +206,10 @@ class _Streamed(Iterator[Row]):
 
     def __init__(self, session: Session, result: Result) -> None:
         self._session, self._result, self._batch = session, result, iter(result.rows)
+
+    @property
+    def is_unread(self) -> bool:
+        return length_hint(self._batch) == self._result.fetched
 
     def __next__(self) -> Row:
         row = next(self._batch, None)

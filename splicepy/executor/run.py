@@ -17,6 +17,8 @@ from splicepy.values.types import Row
 
 if TYPE_CHECKING:
     from splicepy.cluster.pool import Pool
+    from splicepy.executor.columnar.answers import Answer
+    from splicepy.executor.columnar.service import Service
     from splicepy.executor.write.agenda import StatementAgenda
     from splicepy.executor.write.deferred import Deferred
     from splicepy.executor.write.foreign_keys import ReferenceChecks
@@ -82,10 +84,13 @@ class Host(Surroundings, Protocol):
     def workers(self) -> Pool | None:
         """The cluster's workers, if there are any to be had."""
 
+    def columnar(self) -> Service: ...
+
 
 class Run:
     __slots__ = (
         "agenda",
+        "answer",
         "host",
         "interleaved",
         "new_rows",
@@ -100,6 +105,7 @@ class Run:
     def __init__(self, host: Host, view: View, transaction: Transaction | None = None) -> None:
         self.host = host
         self.view = view
+        self.answer: Answer | None = None  # The columnar engine's last.
         self.row_count = 0  # Rows inserted, updated or deleted, not counting cascades.
         if transaction is not None:
             self.transaction = transaction

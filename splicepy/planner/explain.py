@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from msgspec import Struct
 
 from splicepy.planner import plans as p
+from splicepy.planner.columnar.nodes import Columnar
 from splicepy.planner.expression_text import ExpressionPrinter
 from splicepy.planner.expressions import Expr
 from splicepy.planner.fragments import nodes as f
@@ -30,6 +31,13 @@ class Actuals(Struct):
     rows: int = 0
     seconds: float = 0.0  # Including its inputs.
     fragments: dict[tuple[str, str], Traffic] = {}  # By fragment, and where it ran.
+    notes: dict[str, str] = {}  # From the columnar engine, by label.
+
+
+def describe_tiers(rows: Mapping[str, int]) -> str:
+    """Where a scan of the cache finds its rows."""
+    tiers = ("memory", "disk", "store", "patched")
+    return ", ".join(f"{tier}={rows[tier]}" for tier in tiers if rows.get(tier)) or "store"
 
 
 class Explainer:
@@ -41,16 +49,23 @@ class Explainer:
         costs: bool = True,
         timing: bool = True,
         count_regions: Callable[[int], int] = lambda storage_id: 1,
+        find_tiers: Callable[[TableAccess], str] = lambda access: "",
     ) -> None:
         self._optimized, self._actuals = optimized, actuals
         self._costs, self._timing, self._count_regions = costs, timing, count_regions
+        self._find_tiers = find_tiers
+        queries = (node.query for node in optimized.plan.walk() if isinstance(node, Columnar))
+        self._columnar = {node for query in queries for node in query.walk()}
         definitions = {
             column: value
-            for node in optimized.plan.walk()
+            for node in (*optimized.plan.walk(), *self._columnar)
             if isinstance(node, p.Project)
             for column, value in node.definitions.items()
             if not column.name
         }
+        for node in optimized.plan.walk():
+            if isinstance(node, Columnar):
+                definitions.update(zip(node.given, node.values, strict=True))
         self._printer = ExpressionPrinter(environment, definitions)
 
     def lines(self) -> list[str]:
@@ -64,7 +79,8 @@ class Explainer:
         yield f"{margin}{arrow}{title}{self._figures(plan)}"
         margin += " " * (len(arrow) + 2)
         yield from (f"{margin}{label}: {text}" for label, text in details.items() if text)
-        for child in plan.inputs:
+        is_columnar = isinstance(plan, Columnar) and "Engine" not in self._notes(plan)
+        for child in [plan.query] if isinstance(plan, Columnar) and is_columnar else plan.inputs:
             yield from self._node(child, margin, "->  ")
         for subquery in plan.subqueries():
             runs = "for each row" if subquery.plan.free else "once"
@@ -74,7 +90,7 @@ class Explainer:
     def _figures(self, plan: Plan) -> str:
         rows, cost = self._optimized.estimates[plan]
         text = f"  (cost={cost:.0f} rows={rows:.0f})" if self._costs else ""
-        if self._actuals is None:
+        if self._actuals is None or plan in self._columnar:
             return text
         actual = self._actuals.get(plan, Actuals())
         if not actual.loops:
@@ -84,6 +100,15 @@ class Explainer:
 
     def _describe(self, plan: Plan) -> tuple[str, dict[str, str]]:
         match plan:
+            case Columnar():
+                return "Columnar", {"Engine": "columnar", **self._notes(plan)}
+            case TableAccess() if plan in self._columnar:
+                details = {
+                    "One-Time Filter": self._all(plan.guards),
+                    "Key Cond": self._all(plan.conditions),
+                }
+                tiers = self._notes(plan) or {"Tier": self._find_tiers(plan)}
+                return f"Cached Scan on {_target(plan)}", details | tiers
             case TableAccess():
                 conditions, guards = self._all(plan.conditions), self._all(plan.guards)
                 details = {"One-Time Filter": guards, "Key Cond": conditions}
@@ -147,6 +172,9 @@ class Explainer:
                 )
         return plan.describe(), {}
 
+    def _notes(self, plan: Plan) -> dict[str, str]:
+        return (self._actuals or {}).get(plan, Actuals()).notes
+
     def _called(self, calls: Iterable[p.TableCall]) -> str:
         return ", ".join(
             call.function.name if call.function else self._printer.listed(call.arguments)
@@ -191,9 +219,13 @@ class Explainer:
         return " AND ".join(map(self._printer.text, conditions))
 
 
+def _target(access: TableAccess) -> str:
+    name = access.table.name
+    return name if access.alias == name else f"{name} {access.alias}"
+
+
 def _access_title(access: TableAccess) -> str:
-    table = access.table
-    target = table.name if access.alias == table.name else f"{table.name} {access.alias}"
+    target = _target(access)
     backward = " Backward" if access.reverse else ""
     if access.index:
         only = " Only" if access.covering else ""

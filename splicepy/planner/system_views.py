@@ -32,6 +32,14 @@ SYSTEM_VIEWS: dict[str, dict[str, SqlType]] = {
         "statement": TEXT,
         "waiting_for": BIGINT,
     },
+    "cache": {
+        "place": TEXT,
+        "relation": TEXT,
+        "column_name": TEXT,
+        **dict.fromkeys(("segments", "rows", "changed_rows", "memory_bytes", "disk_bytes"), BIGINT),
+        **dict.fromkeys(("memory_hits", "disk_hits", "misses", "demotions", "evictions"), BIGINT),
+        "kept": BOOLEAN,
+    },
     "log_followers": {"name": TEXT, "held_since": TIMESTAMPTZ, "held_until": TIMESTAMPTZ},
     "regions": {
         "relation": TEXT,

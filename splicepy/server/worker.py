@@ -71,7 +71,13 @@ class _Sites:
                     Database.acquire(url)
                 self._kept[database] = monotonic()
                 self._running[control] = worker, worker.get_current_task()
-            site = Site(worker.address, database.manager, control, database.directory)
+            site = Site(
+                worker.address,
+                database.manager,
+                control,
+                database.directory,
+                database.cache.service,
+            )
             return function(site, *arguments)
         finally:
             with self._lock:
@@ -88,7 +94,11 @@ class _Sites:
 
     def release_idle(self) -> None:
         with self._lock:
-            idle = [d for d, used in self._kept.items() if monotonic() - used > _KEEP_OPEN_SECONDS]
+            idle = [
+                database
+                for database, used in self._kept.items()
+                if monotonic() - used > _KEEP_OPEN_SECONDS and not database.cache.is_in_memory
+            ]
             for database in idle:
                 del self._kept[database]
         for database in idle:

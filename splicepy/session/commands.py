@@ -11,6 +11,7 @@ from splicepy.errors import SqlState
 from splicepy.executor.ddl.context import SchemaChange
 from splicepy.executor.recursion import deep_recursion
 from splicepy.executor.run import Run
+from splicepy.session.caching import cache_table, uncache_table
 from splicepy.session.concurrent_index import create_index_concurrently
 from splicepy.session.explaining import PLAN_HEADING, explain
 from splicepy.session.results import Columns, Result
@@ -66,6 +67,9 @@ def run_command(session: Session, node: syntax.Statement, parameters: Sequence[o
         case syntax.Analyze():
             session.in_statement(lambda *now: _analyze(session, node, *now))
             return Result("ANALYZE")
+        case syntax.CacheTable():
+            session.in_statement(lambda *now: _cache(session, node, *now))
+            return Result("CACHE TABLE" if node.keep else "UNCACHE TABLE")
         case syntax.Vacuum():
             _require_own_transactions(session, "VACUUM")
             _vacuum(session, node)
@@ -184,10 +188,28 @@ def _analyze(session: Session, node: syntax.Analyze, run: Run, catalog: Catalog)
             session.host.statistics.gather(table, run.view)
 
 
+def _cache(session: Session, node: syntax.CacheTable, run: Run, catalog: Catalog) -> None:
+    session.host.gate.check(node, catalog)
+    if not (tables := _tables(session, [node.table], catalog)):
+        message = f'"{node.table.name}" is not a table or materialized view'
+        raise SqlState.WRONG_OBJECT_TYPE.error(message, position=node.table.position)
+    (table,) = tables
+    if not node.keep:
+        uncache_table(session.host, table)
+        return
+    columns = {column.name: column.id for column in table.columns}
+    for name in node.columns:
+        if name not in columns:
+            message = f'column "{name}" of relation "{table.name}" does not exist'
+            raise SqlState.UNDEFINED_COLUMN.error(message)
+    cache_table(run, table, sorted({columns[name] for name in node.columns or columns}))
+
+
 def _vacuum(session: Session, node: syntax.Vacuum) -> None:
     host = session.host
     if allowed := host.gate.check(node, host.refresh_catalog()):
         _tables(session, allowed.tables, host.catalog)
+        session.database.cache.catch_up()
         host.manager.vacuum(host.control)
         if node.analyze:
             analyze = syntax.Analyze(allowed.tables)

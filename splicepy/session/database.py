@@ -19,6 +19,7 @@ from splicepy.catalog.temporary import sweep_abandoned
 from splicepy.cluster.address import Address, is_cluster_url, parse_address
 from splicepy.errors import Error, SqlState, unsupported
 from splicepy.extras import require_extra
+from splicepy.session.caching import CacheKeeper
 from splicepy.session.statement_cache import StatementCache
 from splicepy.session.statistics import StatisticsKeeper
 from splicepy.storage.directory import holds_database
@@ -74,6 +75,8 @@ class Database:
             self.statements = StatementCache()
             self.session_ids = iter(self.manager.new_session_id, None)
             closing.callback(self._save_statistics)
+            self.cache = CacheKeeper(self.manager, self.directory, temporary)
+            closing.callback(self.cache.close)
             self._closing = closing.pop_all()
         atexit.register(self._close)
 

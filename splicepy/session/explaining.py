@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from splicepy.executor.recursion import deep_recursion
 from splicepy.executor.run import Run
 from splicepy.planner.explain import Actuals, Explainer
 from splicepy.planner.plans import Plan
+from splicepy.session.caching import find_tiers
 from splicepy.session.preparing import Planning, types_of
 from splicepy.session.results import Columns, Result
 from splicepy.sql.syntax import commands as syntax
@@ -67,6 +69,7 @@ def _explain(
             node.costs,
             node.timing,
             lambda storage_id: len(host.manager.regions(storage_id)),
+            partial(find_tiers, run),
         ).lines()
     rows = [(line,) for line in lines + (summary if node.timing else [])]
     return Result("EXPLAIN", -1, PLAN_HEADING, list(rows))

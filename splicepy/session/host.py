@@ -22,6 +22,7 @@ from splicepy.planner.binder.time_travel import UNIX_TO_SQL_EPOCH_MICROSECONDS
 from splicepy.planner.cached import cached
 from splicepy.planner.system_views import CATALOG_SCHEMAS
 from splicepy.session import sequences
+from splicepy.session.caching import LIMITS, cache_rows
 from splicepy.session.database import Database
 from splicepy.session.named import Named
 from splicepy.session.settings import (
@@ -53,7 +54,7 @@ if TYPE_CHECKING:
     from splicepy.session.session import Session
 
 T = TypeVar("T")
-RETENTION = "version_retention"  # The one setting that belongs to the database, not the session.
+RETENTION = "version_retention"  # Like the cache's limits, it is the database's, not the session's.
 _MOST_NOTICES = 1000
 _DEFAULTS = Settings({})
 _OWN_KEYS = count()
@@ -67,7 +68,7 @@ class SessionHost:
         self.control = Control(next(database.session_ids))
         self.statistics = SessionStatistics(database.statistics, self)
         self.note_changes = self.statistics.note_changes
-        self.spill_directory = database.directory
+        self.spill_directory, self.columnar = database.directory, database.cache.service
         self.gate, self.named = Gate(self), Named()
         self.notices: deque[tuple[str, str]] = deque(maxlen=_MOST_NOTICES)  # Level and message.
         self.on_notice: Callable[[str, Error], None] | None = None  # Takes them instead, at once.
@@ -249,6 +250,7 @@ class SessionHost:
         return {
             **self.settings.values,
             **self.gate.settings(),
+            **self._database.cache.settings(),
             "transaction_isolation": self.transaction_isolation or default_isolation,
             "transaction_read_only": "on" if self.read_only else "off",
             RETENTION: spell(round(self.manager.retention_seconds * 1000), MILLISECONDS),
@@ -268,6 +270,9 @@ class SessionHost:
                 name, value or "1h", lambda text: str(amount(text, MILLISECONDS))
             )
             self.manager.retention_seconds = int(milliseconds) / 1000
+        elif name in LIMITS:
+            self.gate.require_superuser(f'set parameter "{name}"')
+            self._database.cache.change(name, value)
         elif name in TRANSACTION_MODES:
             self.session.open_block().set_modes(read_transaction_mode(self.settings, name, value))
         else:
@@ -312,6 +317,8 @@ class SessionHost:
         return self.gate.system_rows(view, partial(self._system_rows, view))
 
     def _system_rows(self, view: str) -> list[Row]:
+        if view == "cache":
+            return list(cache_rows(self))
         if view != "workers":
             return system_rows(view, self.manager, self.catalog)
         roster = roster_of(self._database)

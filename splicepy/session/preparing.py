@@ -6,19 +6,24 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from operator import call
 
+from msgspec.structs import replace
+
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.objects import Table
-from splicepy.catalog.statistics import TableStatistics
+from splicepy.catalog.statistics import UNKNOWN_TABLE, TableStatistics
 from splicepy.executor.codegen.program import compile_plan
 from splicepy.executor.recursion import deep_recursion
+from splicepy.extras import has_extra
 from splicepy.planner.binder.context import Binding, Bound
 from splicepy.planner.binder.statements import bind_statement
 from splicepy.planner.cached import cached
 from splicepy.planner.change_plans import Modify
+from splicepy.planner.columnar.nodes import Columnar
 from splicepy.planner.explain import Actuals
 from splicepy.planner.expressions import Var
-from splicepy.planner.physical.optimizer import Optimized, optimize
-from splicepy.planner.plans import LockRows, Plan, Scan
+from splicepy.planner.physical.optimizer import Optimized, row_optimizer
+from splicepy.planner.plans import LockRows, Output, Plan, Scan
+from splicepy.planner.rules.rewrite import rewrite
 from splicepy.planner.user_routines import calls_in, uses_routines
 from splicepy.session.host import SessionHost
 from splicepy.session.results import Columns
@@ -43,7 +48,6 @@ from splicepy.values.types import UNKNOWN, SqlType, Value
 
 # Above this cost, planning again for each set of values is cheap beside running a poor plan.
 _COSTLIEST_GENERIC_PLAN = 5000.0
-_PAST_TABLE = TableStatistics(1000, {})
 
 
 class Typed(list[Value]):
@@ -116,6 +120,10 @@ def _prepare(
         planning, reusable = specific, False
     prepared = planning.compile()
     request.template.needs_transaction = prepared.needs_transaction
+    if not reusable and planning.binding.reusable and not parameters:
+        # It suits only these values, but a report is often run again as it is.
+        prepared.pinned = [(i, each.text) for i, each in enumerate(request.literals)]
+        reusable = True
     if reusable:
         request.template.add(prepared)
     return prepared
@@ -194,6 +202,7 @@ class Planning:
         self._types, self._host, self._literals = types, host, literals
         self.binding = binding_for(host, catalog, types, parameters, literals, inline)
         self._view = view
+        self._logical: Plan | None = None
         self._consulted: dict[int, TableStatistics] = {}
         with deep_recursion():
             self._bound = bound = bind_statement(node, self.binding)
@@ -218,9 +227,7 @@ class Planning:
         try:
             with deep_recursion():
                 on_cluster = self._host.manager.address is not None
-                optimized = optimize(
-                    self._bound, self.binding, settings.methods, self._statistics, on_cluster
-                )
+                optimized = self._choose_operators(on_cluster)
                 if settings.fragment_cost and not on_cluster:
                     return optimized
                 from splicepy.planner.fragments.cutting import cut_into_fragments
@@ -232,10 +239,31 @@ class Planning:
             # The optimizer's cycles keep us until a collection, and a view holds up reclaiming.
             del self._view
 
+    def _choose_operators(self, on_cluster: bool) -> Optimized:
+        binding, host, settings = self.binding, self._host, self._host.settings
+        root = Output(self._bound.plan, self._bound.values)
+        logical = self._logical = rewrite(root, settings.methods.rewrites)
+        given = binding.arguments, binding.session, settings.methods, binding.catalog, on_cluster
+        rows = row_optimizer(logical, self._statistics, *given)
+        optimized = rows.optimized(logical)
+        is_forced, least = settings.engine == "columnar", settings.columnar_cost
+        if not is_forced and (settings.engine == "row" or not _costs(optimized, least)):
+            return optimized
+        if not has_extra("columnar"):
+            return optimized
+        from splicepy.planner.columnar.choosing import choose_columnar
+        from splicepy.planner.columnar.scalars import Bindings
+
+        mixed = choose_columnar(
+            rows, logical, Bindings(binding.arguments, host, {}), least, is_forced
+        )
+        # The row engine may yet have to do it all, so its cost stays the statement's.
+        return optimized if mixed is None else replace(mixed, cost=optimized.cost)
+
     def _statistics(self, table: Table) -> TableStatistics:
         storage_id, current = table.storage_id, self.binding.catalog.objects.get(table.id)
         if not isinstance(current, Table) or current.storage_id != storage_id:
-            return _PAST_TABLE
+            return UNKNOWN_TABLE
         if storage_id not in self._consulted:
             self._consulted[storage_id] = self._host.statistics.of(current, self._view)
         return self._consulted[storage_id]
@@ -263,6 +291,8 @@ class Planning:
             only_writes=bool(changes)
             and not (tables or calls_routines)
             and all(_reads_nothing(change, binding.catalog) for change in changes),
+            query=None if plan.is_volatile or calls_routines or not tables else self._logical,
+            is_all_columnar=isinstance(plan, Output) and _is_all_columnar(plan),
             catalog=binding.catalog,
             plan_key=host.plan_key,
             statistics=self._consulted,
@@ -274,6 +304,15 @@ class Planning:
                 for each in binding.lifted
             ],
         )
+
+
+def _costs(optimized: Optimized, least: float) -> bool:
+    """Whether it or a subquery costs so much: a plan's cost leaves out those that run once."""
+    return any(cost >= least for _, cost in optimized.estimates.values())
+
+
+def _is_all_columnar(root: Output) -> bool:
+    return isinstance(root.source, Columnar) and root.source.output_set.issuperset(root.values)
 
 
 def _reads_nothing(change: Modify, catalog: Catalog) -> bool:

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
-from splicepy.values.types import Row, SqlType
+from splicepy.values.types import Row, SqlType, Value
+
+if TYPE_CHECKING:
+    from splicepy.executor.run import Run
+    from splicepy.session.statement_cache import Prepared
 
 
 class Columns:
@@ -23,7 +27,16 @@ class Columns:
 class Result:
     """`rows` holds the first rows. While `rest` is set, `Session.fetch` gives further ones."""
 
-    __slots__ = ("__weakref__", "columns", "command", "fetched", "rest", "row_count", "rows")
+    __slots__ = (
+        "__weakref__",
+        "columns",
+        "command",
+        "fetched",
+        "origin",
+        "rest",
+        "row_count",
+        "rows",
+    )
 
     def __init__(
         self,
@@ -37,6 +50,7 @@ class Result:
         self.columns = columns  # None if the statement gives no rows.
         self.rows = rows or []
         self.rest: Iterator[Row] | None = None
+        self.origin: tuple[Prepared, Sequence[Value], Run] | None = None  # While it streams.
         self.fetched = 0  # While `rest` is set, the rows given so far.
 
     @property

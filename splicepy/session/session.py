@@ -149,14 +149,18 @@ class Session:
 
     def fetch(self, result: Result) -> list[Row]:
         """The next rows of a result whose `rest` is set."""
+        return self.go_on(result, self.streams.fetch)
+
+    def go_on(self, result: Result, action: Callable[[Result], T]) -> T:
+        """Do more of the work of the statement that gave a result."""
         with self.lock:
             block = self.block
             in_block = block is not None and self.streams.results.get(result) is block.transaction
             try:
                 self._arrive(self.host.control.statement)
-                rows = self.streams.fetch(result)
+                outcome = action(result)
                 self._leave()
-                return rows
+                return outcome
             except BaseException as error:
                 raise (self._fail(error) if in_block else _as_error(error)) from error.__cause__
 
@@ -319,6 +323,7 @@ class Session:
             result.rest, result.fetched = rest, first_rows
             result.row_count = run.row_count if writer else -1
             if not prepared.holds_output:
+                result.origin = prepared, arguments, run
                 self.streams.results[result] = block.transaction if block else None
         return result
 

@@ -13,7 +13,8 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from splicepy.access.identity import FIRST_IDENTITY, Identity
-from splicepy.errors import Error, SqlState, unsupported
+from splicepy.errors import Error, NotSupportedError, SqlState, unsupported
+from splicepy.extras import require_extra
 from splicepy.planner.physical.costs import Methods
 from splicepy.sql.identifiers import MAX_NAME_BYTES, split_identifiers
 from splicepy.sql.syntax.commands import TransactionModes
@@ -155,15 +156,23 @@ def _synchronous_commit(text: str) -> str:
     )
 
 
+def _engine(text: str) -> str:
+    if (name := _one_of("auto", "row", "columnar")(text)) == "columnar":
+        require_extra("columnar", "the columnar engine")
+    return name
+
+
 _DURATION = "0", _quantity(MILLISECONDS)
 DEFINITIONS: dict[str, tuple[str, Reader]] = {
     "application_name": ("", _printable),
     "broadcast_rows": ("50000", _integer(0)),
     "client_min_messages": ("notice", _message_level),
+    "columnar_cost": ("20000", _integer(0)),
     "conflict_mode": ("wait", _one_of(*ConflictMode)),
     "datestyle": ("ISO, MDY", _date_style),
     "default_transaction_isolation": ("repeatable read", _one_of("read uncommitted", *Isolation)),
     "default_transaction_read_only": ("off", _boolean),
+    "engine": ("auto", _engine),
     "fragment_cost": ("20000", _integer(0)),
     "fragment_priority": ("0", _integer(-1000, 1000)),
     "idle_in_transaction_session_timeout": _DURATION,
@@ -235,6 +244,8 @@ def read_value(name: str, text: str, read: Reader) -> str:
     except _Unsupported:
         raise unsupported(f'the value "{text}" for parameter "{name}"') from None
     except (ValueError, Error) as error:
+        if isinstance(error, NotSupportedError) and error.hint:
+            raise
         message = f'invalid value for parameter "{name}": "{text}"'
         hint = str(error) if str(error).endswith(".") else None
         raise SqlState.INVALID_PARAMETER_VALUE.error(message, hint=hint) from None
@@ -268,8 +279,15 @@ class Settings:
         self.idle_session_seconds = self._seconds("idle_session_timeout")
         self.fragment_cost = int(values["fragment_cost"])
         self.broadcast_rows = int(values["broadcast_rows"])
+        self.engine, self.columnar_cost = values["engine"], int(values["columnar_cost"])
         # Everything here that a plan depends on.
-        choices = self.methods, self.fragment_cost, self.broadcast_rows
+        choices = (
+            self.methods,
+            self.fragment_cost,
+            self.broadcast_rows,
+            self.engine,
+            self.columnar_cost,
+        )
         styles = values["timezone"], self.date_order, values["intervalstyle"]
         self._choices = repr((self.search_path, styles, choices))
         self.plan_key = f"{identity.user}{self._choices}"  # Privileges are checked in planning.

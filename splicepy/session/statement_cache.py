@@ -17,6 +17,7 @@ from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.statistics import TableStatistics
 from splicepy.executor.codegen.program import Program
 from splicepy.executor.recursion import deep_recursion
+from splicepy.planner.plans import Plan
 from splicepy.session.results import Columns
 from splicepy.sql.literals import Literal, lift_literals
 from splicepy.sql.parser import parse
@@ -42,6 +43,8 @@ class Prepared(Struct):
     tables: tuple[int, ...]  # The ids of those that it reads.
     relations: tuple[int, ...]  # Those, and the ones that it writes.
     only_writes: bool  # It stores given values, and so needs no view of the data.
+    query: Plan | None  # The logical plan, if running it a second time would do no harm.
+    is_all_columnar: bool  # The result is made of one Columnar node's columns.
     # What it was made for:
     catalog: Catalog
     plan_key: str

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from splicepy.access.identity import IDENTITY_SETTINGS
 from splicepy.errors import Error, SqlState
+from splicepy.session.caching import LIMITS
 from splicepy.session.host import RETENTION
 from splicepy.session.results import Columns, Result
 from splicepy.session.settings import SPELLINGS, TRANSACTION_MODES
@@ -26,7 +27,13 @@ Steering: TypeAlias = (
     | syntax.Reset
     | syntax.Show
 )
-_CHECKED_BY_ROLE = (*IDENTITY_SETTINGS, RETENTION, "fragment_priority", "session_replication_role")
+_CHECKED_BY_ROLE = (
+    *IDENTITY_SETTINGS,
+    *LIMITS,
+    RETENTION,
+    "fragment_priority",
+    "session_replication_role",
+)
 _ALL_HEADING = Columns(("name", "setting"), (TEXT, TEXT))
 
 

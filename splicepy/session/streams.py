@@ -28,19 +28,23 @@ class OpenStreams:
         try:
             rows = list(islice(result.rest or (), BATCH_ROWS))
         except BaseException:
+            result.origin = None
             result.rest = _Failing(_interrupted())  # It must not look complete to a second try.
             raise
         result.fetched += len(rows)
         if len(rows) < BATCH_ROWS:
-            result.rest, result.row_count = None, result.fetched
-            self.results.pop(result, None)
+            self.finish(result, result.fetched)
         return rows
+
+    def finish(self, result: Result, row_count: int) -> None:
+        result.rest, result.origin, result.row_count = None, None, row_count
+        self.results.pop(result, None)
 
     def settle(self, transaction: Transaction | None = None) -> None:
         """Compute the remaining rows now, because what they depend on is about to change."""
         for result, owner in list(self.results.items()):
             if result.rest is not None and (transaction is None or owner is transaction):
-                rest, result.rest = result.rest, _Failing(_interrupted())
+                rest, result.rest, result.origin = result.rest, _Failing(_interrupted()), None
                 del self.results[result]
                 try:
                     result.rest = iter(materialize(self._host, rest))
@@ -49,7 +53,7 @@ class OpenStreams:
 
     def abandon(self) -> None:
         for result in list(self.results):
-            result.rest = _Failing(_interrupted()) if result.rest else None
+            result.rest, result.origin = _Failing(_interrupted()) if result.rest else None, None
         self.results.clear()
 
 

@@ -19,7 +19,7 @@ _OPENINGS = {
     "roles": """grant, revoke, reassign, drop owned, alter default,
         create|alter|drop role|user|group""",
     "session": """prepare, execute, deallocate, declare, fetch, move, close, discard, unlisten,
-        checkpoint, lock""",
+        checkpoint, lock, cache, uncache""",
     _REFUSED: """cluster, import foreign schema, listen, load, notify, prepare transaction,
         commit|rollback prepared, security label, alter system|extension,
         alter|comment_on large object, alter table|index|materialized_view all in tablespace,

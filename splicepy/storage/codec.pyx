@@ -6,6 +6,7 @@ later one that adds or drops columns outside the key. docs/encodings.md specifie
 """
 
 cimport cython
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
 from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_Check
@@ -17,7 +18,7 @@ from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
 from libc.math cimport isnan
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport strtoll
-from libc.string cimport memchr, memcpy, memset
+from libc.string cimport memchr, memcmp, memcpy, memset
 
 cdef extern from "Python.h":
     void PyObject_GC_UnTrack(void*)
@@ -26,6 +27,7 @@ import decimal
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, ROUND_HALF_EVEN, Context
 
 from splicepy.errors import SqlState, unsupported
+from splicepy.storage import forms
 from splicepy.values import nan, types
 
 cdef object Decimal = decimal.Decimal
@@ -300,37 +302,19 @@ cdef class RowReader:
 
     cdef int fill_from_value(self, tuple row, Input source) except -1:
         """Fill every wanted column, except key fields that the value does not repeat."""
-        cdef uint8_t tag = take(&source, 1)[0]
-        if tag != ROW_VERSION:
-            damaged(f"format version {tag} is unknown")
-        cdef int64_t id_span = take_varint(&source), next_id = 0
-        cdef Py_ssize_t size = 0, i
-        cdef const uint8_t* payload = NULL
+        cdef Walk walk = start_walk(source)
         cdef const Column* column
+        cdef Py_ssize_t i
         for i in range(self.packed.count):
             column = &self.packed.items[i]
-            if column.id >= id_span:
-                tag = ABSENT_RUN
-            else:
-                while next_id <= column.id:  # Stop at the entry that covers the column.
-                    tag = take(&source, 1)[0]
-                    if tag < NULL_RUN or tag == LONG_PAYLOAD:
-                        size = tag if tag < NULL_RUN else take_varint(&source)
-                        payload = take(&source, size)
-                        next_id += 1
-                    elif tag == LONG_ABSENT_RUN:
-                        next_id += take_varint(&source)
-                    else:
-                        next_id += 1 + tag - (NULL_RUN if tag < ABSENT_RUN else ABSENT_RUN)
-            if tag < NULL_RUN or tag == LONG_PAYLOAD:
-                fill(row, column.position, unpack_column(column, payload, size))
-            elif tag < ABSENT_RUN:
+            reach(&walk, column.id)
+            if walk.tag < NULL_RUN or walk.tag == LONG_PAYLOAD:
+                fill(row, column.position, unpack_column(column, walk.payload, walk.size))
+            elif walk.tag < ABSENT_RUN:
                 fill(row, column.position, None)
             elif column.key_index < 0:
                 fill(row, column.position, self.missing[i])
-        if next_id > id_span or (next_id == id_span and source.at != source.end):
-            damaged("it has more entries than it declares")
-        return 0
+        return end_walk(&walk)
 
     cdef int fill_from_key(self, tuple row, Input source) except -1:
         """Fill what the value left empty. A key cut short has left nothing beyond its end."""
@@ -349,3 +333,6 @@ cdef class RowReader:
 
 cdef inline bint is_empty(tuple row, Py_ssize_t position) noexcept:
     return position >= 0 and PyTuple_GET_ITEM(row, position) == NULL
+
+
+include "codec_columns.pxi"

@@ -20,6 +20,50 @@ cdef enum:
     PACKED_NAN = 0xFF
 
 
+cdef struct Walk:
+    # Through a packed value, in order of column id.
+    Input source
+    int64_t id_span, next_id
+    uint8_t tag  # Of the entry at hand, as are the next two.
+    const uint8_t* payload
+    Py_ssize_t size
+
+
+cdef inline Walk start_walk(Input source) except *:
+    cdef uint8_t version = take(&source, 1)[0]
+    if version != ROW_VERSION:
+        damaged(f"format version {version} is unknown")
+    cdef int64_t id_span = take_varint(&source)
+    return Walk(source, id_span, 0, 0, NULL, 0)
+
+
+cdef inline int reach(Walk* walk, Py_ssize_t column_id) except -1:
+    """Move on to the entry that covers the column."""
+    cdef uint8_t tag
+    if column_id >= walk.id_span:
+        walk.tag = ABSENT_RUN
+        return 0
+    while walk.next_id <= column_id:
+        tag = walk.tag = take(&walk.source, 1)[0]
+        if tag < NULL_RUN or tag == LONG_PAYLOAD:
+            walk.size = tag if tag < NULL_RUN else take_varint(&walk.source)
+            walk.payload = take(&walk.source, walk.size)
+            walk.next_id += 1
+        elif tag == LONG_ABSENT_RUN:
+            walk.next_id += take_varint(&walk.source)
+        else:
+            walk.next_id += 1 + tag - (NULL_RUN if tag < ABSENT_RUN else ABSENT_RUN)
+    return 0
+
+
+cdef inline int end_walk(const Walk* walk) except -1:
+    if walk.next_id > walk.id_span or (
+        walk.next_id == walk.id_span and walk.source.at != walk.source.end
+    ):
+        damaged("it has more entries than it declares")
+    return 0
+
+
 cdef int put_nulls(Output out, Py_ssize_t count) except -1:
     cdef Py_ssize_t run
     while count:
@@ -77,7 +121,7 @@ cdef inline object unpack(Kind kind, const uint8_t* data, Py_ssize_t size):
             return short_decimal(unpack_integer(data + 1, size - 1), data[0])
         return unpack_rare_numeric(Input(data, data + size))
     if kind == FLOAT:
-        return unpack_float(data, size)
+        return make_float(unpack_double(data, size))
     if kind == BOOLEAN:
         return make_boolean(unpack_integer(data, size))
     if kind == INTERVAL:
@@ -147,7 +191,7 @@ cdef int put_packed_float(Output out, double number) except -1:
     return out.little_endian(single_bits, 4)
 
 
-cdef inline object unpack_float(const uint8_t* data, Py_ssize_t size):
+cdef inline double unpack_double(const uint8_t* data, Py_ssize_t size) except? -1:
     cdef uint64_t bits
     cdef uint32_t single_bits
     cdef double number
@@ -155,12 +199,12 @@ cdef inline object unpack_float(const uint8_t* data, Py_ssize_t size):
     if size == 8:
         bits = little_endian(data, 8)
         memcpy(&number, &bits, 8)
-        return make_float(number)
+        return number
     if size != 4:
         damaged("a float has the wrong length")
     single_bits = <uint32_t>little_endian(data, 4)
     memcpy(&single, &single_bits, 4)
-    return make_float(single)
+    return single
 
 
 cdef int put_packed_interval(Output out, Interval span) except -1:

@@ -54,6 +54,14 @@ class Feed:
         for _ in log.read_records(self._store, oldest.slot, self._oracle.newest().slot):
             control.check()
 
+    def changes(self, after_slot: int, last_slot: int) -> Iterator[tuple[int, Change]]:
+        """Yield what each later commit may have written, with its slot. The caller keeps a
+        snapshot no later than `after_slot`. A table that is dropped is written all over."""
+        records = log.read_records(self._store, after_slot, last_slot)
+        for slot, record in enumerate(records, after_slot + 1):
+            for change in record.changes:
+                yield slot, change
+
     def writes(self, control: Control, after: Snapshot, last: Snapshot) -> Iterator[Writes]:
         """Yield, in order of commit and then of table, what was written between two snapshots."""
         for record in log.read_records(self._store, after.slot, last.slot):

@@ -57,6 +57,10 @@ class TransactionManager(ABC):
         atexit.unregister(self.close)
         self._shut_down()
 
+    def check(self) -> None:
+        """Raise if the database is closed, or belongs to a parent process."""
+        self._store.check()
+
     def begin(self, control: Control, isolation: Isolation) -> Transaction:
         transaction = self._transaction_type(self._oracle, control, isolation, next(self._numbers))
         self._transactions.add(weakref.ref(transaction, self._transactions.discard))

@@ -17,6 +17,7 @@ from splicepy.txn.control import Control
 from splicepy.txn.log import Snapshot
 from splicepy.txn.ranges import after
 from splicepy.txn.reads import ReadSet
+from splicepy.txn.records import Change
 from splicepy.txn.visibility import Sight
 
 _LARGEST_BATCH_ROWS = 2048
@@ -45,25 +46,41 @@ class View:
 
     def untracked(self) -> View:
         """Return the same picture, whose reads are not checked at commit."""
+        return View(self._oracle, self._control, self.pin, self._own)
+
+    @property
+    def pin(self) -> Snapshot:
         if self._pin is None:
             raise _closed()
-        return View(self._oracle, self._control, self._pin, self._own)
+        return self._pin
+
+    def own_changes(self, table: int) -> Change:
+        """Return at least the keys at which this differs from its snapshot."""
+        if self._own is None:
+            return Change(table, ())
+        buffer, mark = self._own
+        flushes = (own.flush for own in buffer.flushes_at(table, mark.epoch))
+        buffered = self._buffered(table)
+        keys = sorted(buffered[0].versions) if buffered else ()
+        return Change(table, keys, [(flush.start, flush.stop) for flush in flushes])
+
+    def note_read(self, table: int, start: bytes = b"", stop: bytes = b"") -> None:
+        """Count a range as read through this view, though it was read some other way."""
+        if self._reads is not None:
+            self._reads.add_range(table, start, stop)
 
     def portable(self, tables: Collection[int]) -> bytes | None:
         """Name the snapshot for others who will read these tables while this view stays open.
 
         Return None if they would miss writes of our own.
         """
-        if self._pin is None:
-            raise _closed()
         if self._own is not None:
             buffer, mark = self._own
             if any(self._buffered(each) or buffer.flushes_at(each, mark.epoch) for each in tables):
                 return None
-        if self._reads is not None:
-            for table in tables:
-                self._reads.add_range(table, b"", b"")
-        return self._pin.slot.to_bytes(8)
+        for table in tables:
+            self.note_read(table)
+        return self.pin.slot.to_bytes(8)
 
     def get(self, table: int, key: bytes) -> bytes | None:
         if self._pin is None:

@@ -12,8 +12,8 @@ def plans(db, monkeypatch):
     db.execute(
         "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a'), (-2, 'b')"
     )
-    made, optimize = [], preparing.optimize
-    monkeypatch.setattr(preparing, "optimize", lambda *a: made.append(a) or optimize(*a))
+    made, optimize = [], preparing.row_optimizer
+    monkeypatch.setattr(preparing, "row_optimizer", lambda *a: made.append(a) or optimize(*a))
     return made
 
 

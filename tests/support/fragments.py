@@ -27,10 +27,16 @@ class InlinePool:
     threads = 1
 
     def __init__(self, session_host, fault, tasks):
-        self._site = Site("inline", session_host.manager, Control(0), session_host.spill_directory)
+        self._site = Site(
+            "inline",
+            session_host.manager,
+            Control(0),
+            session_host.spill_directory,
+            session_host.columnar,
+        )
         self._fault, self._tasks = fault, tasks
 
-    def submit(self, function, *arguments, near=None):
+    def submit(self, function, *arguments, near=None, home=None):
         future = Future()
         self._tasks.append(function.__name__)
         try:
@@ -40,6 +46,9 @@ class InlinePool:
         except Exception as error:
             future.set_exception(error)
         return future
+
+    def submit_to_each(self, function, *arguments):
+        return [self.submit(function, *arguments)]
 
     def keep(self, function, *arguments, near=None):
         return Kept(self.submit(function, *arguments))

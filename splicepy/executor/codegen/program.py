@@ -12,6 +12,7 @@ from splicepy.executor.codegen.pipelines import Consume, Needed, Operator, Pipel
 from splicepy.executor.run import Run
 from splicepy.planner import plans as p
 from splicepy.planner.change_plans import Modify
+from splicepy.planner.columnar.nodes import Columnar
 from splicepy.planner.explain import Actuals
 from splicepy.planner.expressions import free_in
 from splicepy.planner.fragments.nodes import FinalAggregate, Gather
@@ -23,6 +24,12 @@ def _gather(out: Pipelines, plan: Gather, needed: Needed, consume: Consume) -> N
     from splicepy.executor.fragments.gathering import gather
 
     gather(out, plan, needed, consume)
+
+
+def _columnar(out: Pipelines, plan: Columnar, needed: Needed, consume: Consume) -> None:
+    from splicepy.executor.columnar.running import columnar
+
+    columnar(out, plan, needed, consume)
 
 
 OPERATORS: dict[type[p.Plan], Operator] = {
@@ -48,6 +55,7 @@ OPERATORS: dict[type[p.Plan], Operator] = {
     MergeJoin: joins.merge_join,
     p.LockRows: changes.lock_rows,
     Gather: _gather,
+    Columnar: _columnar,
     FinalAggregate: aggregation.aggregate,
 }
 

@@ -7,11 +7,11 @@ size. No state is kept between pages, so any worker, or the caller, can go on fr
 from __future__ import annotations
 
 import pickle
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import tzinfo
 from itertools import chain, islice
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -25,6 +25,9 @@ from splicepy.planner.plans import Plan
 from splicepy.txn import Control, TransactionManager
 from splicepy.values.types import Row, Value
 
+if TYPE_CHECKING:
+    from splicepy.executor.columnar.service import Service
+
 _CHUNK_ROWS = 256
 # As parts of work_mem: what a page may scan, what it aims to hold, and what it never exceeds.
 _SCANNED_PART, _USUAL_PART, _LARGEST_PART = 16, 64, 4
@@ -37,6 +40,7 @@ class Site(Struct, frozen=True):
     manager: TransactionManager
     control: Control
     spill_directory: Path
+    columnar: Callable[[], Service]
 
 
 class Statement(Struct, frozen=True):

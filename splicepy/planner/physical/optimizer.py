@@ -1,17 +1,26 @@
-"""Turning a bound statement into the operator tree that the engine runs."""
+"""Turning a logical plan into the operator tree that the engine runs."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.objects import Table
 from splicepy.catalog.statistics import TableStatistics
 from splicepy.planner import plans as p
-from splicepy.planner.binder.context import Binding, Bound
-from splicepy.planner.expressions import Expr, Var, can_fail, comparisons, constant, is_null, negate
+from splicepy.planner.expressions import (
+    Expr,
+    Subquery,
+    Var,
+    can_fail,
+    comparisons,
+    constant,
+    is_null,
+    negate,
+)
 from splicepy.planner.physical import costs
 from splicepy.planner.physical.access import AccessPlanner, with_filter
 from splicepy.planner.physical.costs import Choice, Methods
@@ -19,8 +28,8 @@ from splicepy.planner.physical.estimates import Estimator
 from splicepy.planner.physical.join_methods import JoinMethods, sorted_choice
 from splicepy.planner.physical.join_order import plan_joins
 from splicepy.planner.plans import Plan, SortKey
-from splicepy.planner.rules.rewrite import rewrite
-from splicepy.values.types import BIGINT, comparison_key
+from splicepy.values.routines import Environment
+from splicepy.values.types import BIGINT, Value, comparison_key
 
 _UNKNOWN_ROWS = 1000.0
 _ROWS_OF_A_CALL = 10.0
@@ -35,53 +44,61 @@ class Optimized(Struct, frozen=True):
     used_arguments: bool
 
 
-def optimize(
-    bound: Bound,
-    binding: Binding,
-    methods: Methods,
+def row_optimizer(
+    logical: Plan,
     statistics: Callable[[Table], TableStatistics],
+    arguments: Sequence[Value],
+    environment: Environment,
+    methods: Methods,
+    catalog: Catalog,
     on_cluster: bool = False,
-) -> Optimized:
-    logical = rewrite(p.Output(bound.plan, bound.values), methods.rewrites)
-    estimator = Estimator(logical, statistics, binding.arguments, binding.session)
-    access = AccessPlanner(estimator, methods, binding.catalog.unreadable_indexes, on_cluster)
-    optimizer = _Optimizer(estimator, methods, access)
-    plan = optimizer.finish(logical)
-    return Optimized(
-        plan, optimizer.estimates[plan][1], optimizer.estimates, estimator.used_arguments
-    )
+) -> Optimizer:
+    estimator = Estimator(logical, statistics, arguments, environment)
+    access = AccessPlanner(estimator, methods, catalog.unreadable_indexes, on_cluster)
+    return Optimizer(estimator, methods, access)
 
 
-class _Optimizer:
+class Optimizer:
     def __init__(self, estimator: Estimator, methods: Methods, access: AccessPlanner) -> None:
-        self.estimator, self.methods = estimator, methods
+        self.estimator, self.methods, self.access = estimator, methods, access
         self.estimates: dict[Plan, tuple[float, float]] = {}
-        self._access = access
+        self.common_rows: dict[Var, float] = {}
         self._joins = JoinMethods(self)
         self._chosen: dict[tuple[Plan, tuple[SortKey, ...]], Choice] = {}
-        self._common_rows: dict[Var, float] = {}
+
+    def optimized(self, logical: Plan) -> Optimized:
+        plan = self.finish(logical)
+        return Optimized(
+            plan, self.estimates[plan][1], self.estimates, self.estimator.used_arguments
+        )
 
     def finish(self, logical: Plan) -> Plan:
         """Choose a plan, and only then plans for the subqueries that are left in it."""
         return self._settle(self.best(logical))
 
+    def for_subquery(self, subquery: Subquery) -> Optimizer:
+        return self
+
     def _settle(self, choice: Choice) -> Plan:
         settled = {child.plan: self._settle(child) for child in choice.inputs}
-        plan = choice.plan.map_inputs(settled.__getitem__).map_subplans(self.finish)
+        plan = choice.plan.map_inputs(settled.__getitem__).map_subqueries(self._planned)
         self.estimates[plan] = choice.rows, choice.cost
         return plan
 
+    def _planned(self, subquery: Subquery) -> Subquery:
+        return replace(subquery, plan=self.for_subquery(subquery).finish(subquery.plan))
+
     def best(self, plan: Plan, order: tuple[SortKey, ...] = ()) -> Choice:
         if (plan, order) not in self._chosen:
-            self._chosen[plan, order] = self._choose(plan, order)
+            self._chosen[plan, order] = self.choose(plan, order)
         return self._chosen[plan, order]
 
-    def _choose(self, plan: Plan, order: tuple[SortKey, ...]) -> Choice:
+    def choose(self, plan: Plan, order: tuple[SortKey, ...]) -> Choice:
         match plan:
             case p.Scan():
-                return self._access.choose(plan, (), order)
+                return self.access.choose(plan, (), order)
             case p.Filter(source=p.Scan() as scan):
-                return self._access.choose(scan, plan.conditions, order)
+                return self.access.choose(scan, plan.conditions, order)
             case p.Filter(source=p.SystemScan() as system) if self.methods.indexscan:
                 return self._system_lookup(system, plan.conditions)
             case p.Join() | p.Filter(source=p.Join(kind="inner" | "left" | "semi" | "anti")):
@@ -105,7 +122,7 @@ class _Optimizer:
                 return self._grouping(plan, plan.keys)
             case p.With():
                 definition = self.best(plan.definition.plan)
-                self._common_rows[plan.identity] = definition.rows
+                self.common_rows[plan.identity] = definition.rows
                 source = self.best(plan.source, order)
                 branch = replace(plan.definition, plan=definition.plan)
                 node = replace(plan, source=source.plan, definition=branch)
@@ -120,7 +137,7 @@ class _Optimizer:
                 rows = source.rows * _ROWS_OF_A_CALL
                 return source.under(replace(plan, source=source.plan), rows, rows * costs.ROW)
             case p.RecursiveUnion():
-                self._common_rows[plan.identity] = self.best(plan.initial.plan).rows * _FAN_OUT
+                self.common_rows[plan.identity] = self.best(plan.initial.plan).rows * _FAN_OUT
             case p.Unary():
                 return _each_row(plan, self.best(plan.source))
         inputs = tuple(map(self.best, plan.inputs))
@@ -159,7 +176,7 @@ class _Optimizer:
         if isinstance(plan, p.Values):
             return len(plan.rows)
         if isinstance(plan, p.CommonScan):
-            return self._common_rows.get(plan.identity, _UNKNOWN_ROWS)
+            return self.common_rows.get(plan.identity, _UNKNOWN_ROWS)
         return _UNKNOWN_ROWS
 
     def _count(self, parts: tuple[Expr, ...]) -> float:

@@ -194,7 +194,8 @@ class DevCluster:
         servers = {name: server("oracle") for name in self._oracles}
         for number, name in enumerate(self._workers):
             beside = self.region_server(REGION_SERVERS[number % len(REGION_SERVERS)])
-            servers[name] = server("worker", "--region-server", beside)
+            cache = self.directory / "cache" / name
+            servers[name] = server("worker", "--region-server", beside, "--cache-dir", str(cache))
         return servers
 
     def _zookeeper(self) -> str:

@@ -143,6 +143,12 @@ class Checkpoint(Struct, frozen=True):
     pass
 
 
+class CacheTable(Struct, frozen=True):
+    table: Name
+    columns: tuple[str, ...] = ()  # Empty for all.
+    keep: bool = True  # False for UNCACHE TABLE.
+
+
 class Explain(Struct, frozen=True):
     statement: Plannable | Execute
     analyze: bool = False
@@ -180,4 +186,5 @@ Statement: TypeAlias = (
     | Discard
     | Unlisten
     | Checkpoint
+    | CacheTable
 )

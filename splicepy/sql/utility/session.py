@@ -77,6 +77,12 @@ class _Session(Builder):
     def checkpoint(self) -> tree.Checkpoint:
         return tree.Checkpoint()
 
+    def cache_table(self, table: Name, columns: tuple[str, ...] | None) -> tree.CacheTable:
+        return tree.CacheTable(table, columns or ())
+
+    def uncache_table(self, table: Name) -> tree.CacheTable:
+        return tree.CacheTable(table, keep=False)
+
     def lock(
         self, tables: tuple[Name, ...], mode: tree.LockMode | None, nowait: bool
     ) -> tree.LockTables:

@@ -1,0 +1,84 @@
+"""Stored rows as Arrow arrays, in the forms of `storage.forms`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+
+from splicepy.catalog.layouts import table_layout
+from splicepy.catalog.objects import Column, Table
+from splicepy.storage.codec import ColumnWriter, RowCodec, find_keys
+from splicepy.storage.forms import WIDE_DIGITS, Form, form_of
+
+Array: TypeAlias = Any
+Batch: TypeAlias = Any
+
+ARROW_TYPES = {
+    Form.BOOLEAN: pa.bool_(),
+    Form.INT16: pa.int16(),
+    Form.INT32: pa.int32(),
+    Form.INT64: pa.int64(),
+    Form.FLOAT: pa.float64(),
+    Form.SCALED: pa.int64(),
+    Form.WIDE: pa.decimal128(WIDE_DIGITS, 0),
+    Form.TAGGED: pa.int64(),
+    Form.TEXT: pa.string(),
+    Form.UNPADDED: pa.string(),
+    Form.BYTES: pa.binary(),
+    Form.PACKED: pa.binary(),
+}
+KEYS = "keys"  # Stands for the rows' keys, where the others stand for columns.
+
+
+def label_of(column: Column) -> str:
+    """Names all that decides a column's array. Its id is not enough: a rollback frees that."""
+    meaning = repr((column.type.oid, column.type.modifiers, column.missing))
+    return f"{column.id}-{blake2b(meaning.encode(), digest_size=8).hexdigest()}"
+
+
+class Transposer:
+    """Gathers rows, and gives their keys and some of their columns."""
+
+    def __init__(self, table: Table, columns: Sequence[Column]) -> None:
+        self._columns = columns
+        self.rows = ColumnWriter(RowCodec(table_layout(table)), [each.id for each in columns])
+
+    def finish(self) -> tuple[Array, list[Array | None]]:
+        """A column is None if its form cannot hold one of its values."""
+        types = [pa.binary(), *(ARROW_TYPES[form_of(each.type)] for each in self._columns)]
+        keys, *arrays = (
+            buffers and pa.Array.from_buffers(type, len(self.rows), list(map(_buffer, buffers)))
+            for type, buffers in zip(types, self.rows.finish(), strict=True)
+        )
+        return keys, arrays
+
+
+def _buffer(content: bytes | None) -> Any:
+    """A copy that Arrow owns, so that DuckDB's threads can let go of it without the GIL."""
+    if content is None:
+        return None
+    buffer = pa.allocate_buffer(len(content))
+    memoryview(buffer).cast("B")[:] = content
+    return buffer
+
+
+def places_of(keys: Array, wanted: Iterable[bytes]) -> list[int]:
+    """As `find_keys` gives them."""
+    assert keys.offset == 0
+    return find_keys(*keys.buffers()[1:], len(keys), wanted)
+
+
+def first_from(keys: Array, key: bytes) -> int:
+    (place,) = places_of(keys, [key])
+    return place if place >= 0 else ~place
+
+
+def all_but(count: int, places: Iterable[int] = ()) -> Array:
+    """Booleans that are false at these places."""
+    bits = bytearray(b"\xff" * (count // 8 + 1))
+    for place in places:
+        bits[place >> 3] &= ~(1 << (place & 7))
+    return pa.Array.from_buffers(pa.bool_(), count, [None, _buffer(bytes(bits))])

@@ -1,0 +1,230 @@
+# Stored rows to the buffers of Arrow arrays, in the forms of forms.py, with no Python object for
+# a value. Invariant: every sink gets exactly one value for each row.
+
+cdef enum ColumnForm:
+    AS_BOOLEAN, AS_INT16, AS_INT32, AS_INT64, AS_FLOAT, AS_SCALED, AS_WIDE, AS_TAGGED
+    AS_TEXT, AS_UNPADDED, AS_BYTES, AS_PACKED  # These have offsets.
+
+cdef int TAG_BITS = forms.TAG_BITS
+
+
+cdef inline int put_bit(Output bits, Py_ssize_t index, bint value) except -1:
+    if not index & 7:
+        bits.byte(0)
+    bits.data[index >> 3] |= value << (index & 7)
+    return 0
+
+
+@cython.final
+@cython.internal
+cdef class Sink:
+    """One array in the making."""
+
+    cdef ColumnForm form
+    cdef int scale, width
+    cdef Output valid, data, offsets, scratch
+    cdef Py_ssize_t count, nulls
+    cdef bint unfit
+
+    def __cinit__(self, ColumnForm form, int scale):
+        self.form, self.scale = form, scale
+        self.width = {AS_INT16: 2, AS_INT32: 4, AS_WIDE: 16}.get(form, 8)
+        self.valid, self.data, self.offsets, self.scratch = Output(), Output(), Output(), Output()
+        self.offsets.little_endian(0, 4)
+
+    cdef inline int add_null(self) except -1:
+        if self.form >= AS_TEXT:
+            return self.add_bytes(self.data.data, 0, False)
+        return self.add_number(0, False)
+
+    cdef inline int add_number(self, int64_t number, bint valid) except -1:
+        cdef uint8_t* target
+        if self.form == AS_BOOLEAN:
+            put_bit(self.data, self.count, number != 0)
+        else:
+            target = self.data.extend(16)
+            self.data.size -= 16 - self.width
+            memcpy(target, &number, 8)  # Little-endian, so a narrower one is its first bytes.
+            memset(target + 8, 0xFF if number < 0 else 0, 8)
+        return self.close(valid)
+
+    cdef inline int add_bytes(self, const uint8_t* data, Py_ssize_t size, bint valid) except -1:
+        if size > INT32_MAX - self.data.size:
+            self.unfit = True
+        elif size:
+            memcpy(self.data.extend(size), data, size)
+        self.offsets.little_endian(self.data.size, 4)
+        return self.close(valid)
+
+    cdef inline int close(self, bint valid) except -1:
+        put_bit(self.valid, self.count, valid)
+        self.count += 1
+        self.nulls += not valid
+        return 0
+
+    cdef inline int add_packed(self, const uint8_t* data, Py_ssize_t size) except -1:
+        cdef double number
+        cdef int64_t bits
+        if self.form <= AS_INT64:
+            return self.add_number(unpack_integer(data, size), True)
+        if self.form >= AS_TEXT:
+            while self.form == AS_UNPADDED and size and is_padding(data[0]):
+                data += 1
+                size -= 1
+            return self.add_bytes(data, size, True)
+        if self.form == AS_FLOAT:
+            number = unpack_double(data, size)
+            memcpy(&bits, &number, 8)
+            return self.add_number(bits, True)
+        if not size or data[0] > MAX_SHORT_SCALE:
+            return self.add_long_numeric(unpack(NUMERIC, data, size))
+        bits = unpack_integer(data + 1, size - 1)
+        if self.form == AS_TAGGED:
+            self.unfit |= data[0] >> TAG_BITS or abs(bits) >> (63 - TAG_BITS)
+            return self.add_number(<int64_t>(<uint64_t>bits << TAG_BITS | data[0]), True)
+        self.unfit |= data[0] != self.scale
+        return self.add_number(bits, True)
+
+    cdef int add_long_numeric(self, value) except -1:
+        cdef bytes digits
+        if self.form != AS_WIDE or value.as_tuple().exponent != -self.scale:
+            self.unfit = True
+            return self.add_null()
+        digits = int(EXACT.scaleb(value, self.scale)).to_bytes(16, "little", signed=True)
+        memcpy(self.data.extend(16), PyBytes_AS_STRING(digits), 16)
+        return self.close(True)
+
+    cdef int add_value(self, const Column* column, value) except -1:
+        cdef Walk walk
+        if value is None:
+            return self.add_null()
+        self.scratch.size = 0
+        put_column(self.scratch, column, value)
+        walk = Walk(Input(self.scratch.data, self.scratch.data + self.scratch.size), 1, 0, 0, NULL, 0)
+        reach(&walk, 0)
+        return self.add_packed(walk.payload, walk.size)
+
+    cdef object finish(self):
+        if self.unfit:
+            return None
+        valid = self.valid.finish() if self.nulls else None
+        if self.form >= AS_TEXT:
+            return valid, self.offsets.finish(), self.data.finish()
+        return valid, self.data.finish()
+
+
+@cython.final
+cdef class ColumnWriter:
+    """Gathers the keys of rows, and some of their columns, each of which is named once."""
+
+    cdef RowReader reader
+    cdef list sinks
+    cdef Sink keys
+    cdef readonly Py_ssize_t stored_bytes
+
+    def __cinit__(self, RowCodec codec not None, column_ids):
+        self.reader = RowReader(codec, column_ids)
+        self.keys = Sink(AS_BYTES, 0)
+        self.sinks = []
+        for column_id in column_ids:
+            sql_type = codec.fields[column_id].type
+            form = forms.form_of(sql_type)
+            self.sinks.append(Sink(form, sql_type.modifiers[1] if form in (AS_SCALED, AS_WIDE) else 0))
+
+    def __len__(self):
+        return self.keys.count
+
+    def add(self, list keys not None, list values not None):
+        cdef bytes key, value
+        for key, value in zip(keys, values, strict=True):
+            if key is None or value is None:
+                raise TypeError("keys and values must be bytes")
+            self.keys.add_bytes(input_of(key).at, PyBytes_GET_SIZE(key), True)
+            self.stored_bytes += PyBytes_GET_SIZE(key) + PyBytes_GET_SIZE(value)
+            if self.reader.packed.count:
+                self.add_from_value(input_of(value))
+            if self.reader.keyed.count:
+                self.add_from_key(input_of(key))
+
+    def finish(self):
+        """The buffers of the keys and then of each column; None for one that is unfit."""
+        return [(<Sink>sink).finish() for sink in (self.keys, *self.sinks)]
+
+    cdef int add_from_value(self, Input source) except -1:
+        cdef Walk walk = start_walk(source)
+        cdef const Column* column
+        cdef Sink sink
+        cdef Py_ssize_t i
+        for i in range(self.reader.packed.count):
+            column = &self.reader.packed.items[i]
+            sink = <Sink>self.sinks[column.position]
+            reach(&walk, column.id)
+            if walk.tag < NULL_RUN or walk.tag == LONG_PAYLOAD:
+                sink.add_packed(walk.payload, walk.size)
+            elif walk.tag < ABSENT_RUN:
+                sink.add_null()
+            elif column.key_index < 0:
+                sink.add_value(column, self.reader.missing[i])
+        return end_walk(&walk)
+
+    cdef int add_from_key(self, Input source) except -1:
+        """A table's key has no NULLs, and is never cut short."""
+        cdef const Column* column
+        cdef Sink sink
+        cdef Py_ssize_t i
+        for i in range(self.reader.keyed.count):
+            column = &self.reader.keyed.items[i]
+            sink = <Sink>self.sinks[column.position] if column.position >= 0 else self.keys
+            if sink.count == self.keys.count:
+                take_key_field(&source, column, False)
+            elif column.kind == INTEGER and sink.form != AS_PACKED:
+                sink.add_number(take_key_integer(&source, column.flip), True)
+            else:
+                sink.add_value(column, take_key_field(&source, column, True))
+        return 0
+
+
+def unpack_values(sql_type, payloads):
+    """The values of a column in the PACKED form."""
+    cdef Column column = part_column(sql_type)
+    return [
+        None if each is None else unpack_column(&column, input_of(each).at, len(each))
+        for each in payloads
+    ]
+
+
+def find_keys(offsets, data, Py_ssize_t count, keys):
+    """Search the buffers of an array of sorted keys.
+
+    Give each key's place; or, for one that is absent, ~place of the first key above it.
+    """
+    cdef Py_buffer ends, content
+    PyObject_GetBuffer(offsets, &ends, PyBUF_SIMPLE)
+    try:
+        PyObject_GetBuffer(data, &content, PyBUF_SIMPLE)
+        try:
+            if ends.len < 4 * (count + 1) or (<int32_t*>ends.buf)[count] > content.len:
+                raise ValueError("the buffers are too short")
+            return [find_key(<int32_t*>ends.buf, <uint8_t*>content.buf, count, key) for key in keys]
+        finally:
+            PyBuffer_Release(&content)
+    finally:
+        PyBuffer_Release(&ends)
+
+
+cdef Py_ssize_t find_key(
+    const int32_t* offsets, const uint8_t* data, Py_ssize_t count, bytes key
+) except? -1:
+    cdef Py_ssize_t low = 0, high = count, wanted = len(key), middle, size, order
+    while low < high:
+        middle = (low + high) >> 1
+        size = offsets[middle + 1] - offsets[middle]
+        order = memcmp(data + offsets[middle], PyBytes_AS_STRING(key), min(size, wanted))
+        order = order or size - wanted
+        if order == 0:
+            return middle
+        if order < 0:
+            low = middle + 1
+        else:
+            high = middle
+    return ~low
