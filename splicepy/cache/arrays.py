@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, TypeAlias
 
@@ -49,20 +50,12 @@ class Transposer:
     def finish(self) -> tuple[Array, list[Array | None]]:
         """A column is None if its form cannot hold one of its values."""
         types = [pa.binary(), *(ARROW_TYPES[form_of(each.type)] for each in self._columns)]
+        # Arrow owns the memory, so that DuckDB's threads can let go of it without the GIL.
         keys, *arrays = (
-            buffers and pa.Array.from_buffers(type, len(self.rows), list(map(_buffer, buffers)))
-            for type, buffers in zip(types, self.rows.finish(), strict=True)
+            buffers and pa.Array.from_buffers(type, len(self.rows), buffers)
+            for type, buffers in zip(types, self.rows.finish(pa.allocate_buffer), strict=True)
         )
         return keys, arrays
-
-
-def _buffer(content: bytes | None) -> Any:
-    """A copy that Arrow owns, so that DuckDB's threads can let go of it without the GIL."""
-    if content is None:
-        return None
-    buffer = pa.allocate_buffer(len(content))
-    memoryview(buffer).cast("B")[:] = content
-    return buffer
 
 
 def places_of(keys: Array, wanted: Iterable[bytes]) -> list[int]:
@@ -76,9 +69,16 @@ def first_from(keys: Array, key: bytes) -> int:
     return place if place >= 0 else ~place
 
 
-def all_but(count: int, places: Iterable[int] = ()) -> Array:
+def all_but(count: int, places: Iterable[int]) -> Array:
     """Booleans that are false at these places."""
-    bits = bytearray(b"\xff" * (count // 8 + 1))
+    buffer = pa.allocate_buffer(count // 8 + 1)
+    bits = memoryview(buffer).cast("B")
+    bits[:] = b"\xff" * len(bits)
     for place in places:
         bits[place >> 3] &= ~(1 << (place & 7))
-    return pa.Array.from_buffers(pa.bool_(), count, [None, _buffer(bytes(bits))])
+    return pa.Array.from_buffers(pa.bool_(), count, [None, buffer])
+
+
+@lru_cache(maxsize=64)
+def all_true(count: int) -> Array:
+    return all_but(count, ())

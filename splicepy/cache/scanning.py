@@ -24,6 +24,7 @@ from splicepy.cache.arrays import (
     Batch,
     Transposer,
     all_but,
+    all_true,
     first_from,
     label_of,
     places_of,
@@ -276,7 +277,7 @@ class Scan:
         """The part's rows from `position` on, and those that are still to be added to them."""
         segment, patch = part.segment, part.patch
         stop = earlier(segment.stop, self._reading.stop)
-        live = patch.live if patch else all_but(segment.rows)
+        live = patch.live if patch else all_true(segment.rows)
         batch = self._batch([part.arrays[label] for label in self._labels], live)
         first = first_from(part.arrays[KEYS], position) if segment.start < position else 0
         end = first_from(part.arrays[KEYS], stop) if stop != segment.stop else segment.rows
@@ -297,7 +298,7 @@ class Scan:
     def _batch_of(self, rows: Rows) -> Batch:
         transposer = Transposer(self._table, self._columns)
         transposer.rows.add([k for k in rows if rows[k]], list(filter(None, rows.values())))
-        return self._batch(transposer.finish()[1], all_but(len(transposer.rows)))
+        return self._batch(transposer.finish()[1], all_true(len(transposer.rows)))
 
     def _batch(self, arrays: list[Array | None], live: Array) -> Batch:
         for column, array in zip(self._columns, arrays, strict=True):

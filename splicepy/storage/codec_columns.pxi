@@ -15,75 +15,83 @@ cdef inline int put_bit(Output bits, Py_ssize_t index, bint value) except -1:
     return 0
 
 
+cdef object copied(Output content, allocate):
+    cdef Py_buffer view
+    buffer = allocate(content.size)
+    PyObject_GetBuffer(buffer, &view, PyBUF_WRITABLE)
+    memcpy(view.buf, content.data, min(content.size, view.len))
+    PyBuffer_Release(&view)
+    return buffer
+
+
 @cython.final
 @cython.internal
 cdef class Sink:
-    """One array in the making."""
+    """One array in the making. Values are little-endian, as the machine's are taken to be."""
 
     cdef ColumnForm form
     cdef int scale, width
-    cdef Output valid, data, offsets, scratch
-    cdef Py_ssize_t count, nulls
+    cdef Output nulls  # Where each is.
+    cdef Output data, offsets, scratch
+    cdef Py_ssize_t count
     cdef bint unfit
 
     def __cinit__(self, ColumnForm form, int scale):
         self.form, self.scale = form, scale
         self.width = {AS_INT16: 2, AS_INT32: 4, AS_WIDE: 16}.get(form, 8)
-        self.valid, self.data, self.offsets, self.scratch = Output(), Output(), Output(), Output()
+        self.nulls, self.data, self.offsets, self.scratch = Output(), Output(), Output(), Output()
         self.offsets.little_endian(0, 4)
 
     cdef inline int add_null(self) except -1:
-        if self.form >= AS_TEXT:
-            return self.add_bytes(self.data.data, 0, False)
-        return self.add_number(0, False)
+        memcpy(self.nulls.extend(sizeof(Py_ssize_t)), &self.count, sizeof(Py_ssize_t))
+        return self.add_bytes(self.data.data, 0) if self.form >= AS_TEXT else self.add_number(0)
 
-    cdef inline int add_number(self, int64_t number, bint valid) except -1:
+    cdef inline int add_number(self, int64_t number) except -1:
         cdef uint8_t* target
         if self.form == AS_BOOLEAN:
             put_bit(self.data, self.count, number != 0)
         else:
             target = self.data.extend(16)
             self.data.size -= 16 - self.width
-            memcpy(target, &number, 8)  # Little-endian, so a narrower one is its first bytes.
-            memset(target + 8, 0xFF if number < 0 else 0, 8)
-        return self.close(valid)
+            memcpy(target, &number, 8)
+            number >>= 63
+            memcpy(target + 8, &number, 8)
+        self.count += 1
+        return 0
 
-    cdef inline int add_bytes(self, const uint8_t* data, Py_ssize_t size, bint valid) except -1:
+    cdef inline int add_bytes(self, const uint8_t* data, Py_ssize_t size) except -1:
         if size > INT32_MAX - self.data.size:
             self.unfit = True
+        elif size == 1:
+            self.data.byte(data[0])
         elif size:
             memcpy(self.data.extend(size), data, size)
-        self.offsets.little_endian(self.data.size, 4)
-        return self.close(valid)
-
-    cdef inline int close(self, bint valid) except -1:
-        put_bit(self.valid, self.count, valid)
+        memcpy(self.offsets.extend(4), &self.data.size, 4)
         self.count += 1
-        self.nulls += not valid
         return 0
 
     cdef inline int add_packed(self, const uint8_t* data, Py_ssize_t size) except -1:
         cdef double number
         cdef int64_t bits
         if self.form <= AS_INT64:
-            return self.add_number(unpack_integer(data, size), True)
+            return self.add_number(unpack_integer(data, size))
         if self.form >= AS_TEXT:
             while self.form == AS_UNPADDED and size and is_padding(data[0]):
                 data += 1
                 size -= 1
-            return self.add_bytes(data, size, True)
+            return self.add_bytes(data, size)
         if self.form == AS_FLOAT:
             number = unpack_double(data, size)
             memcpy(&bits, &number, 8)
-            return self.add_number(bits, True)
+            return self.add_number(bits)
         if not size or data[0] > MAX_SHORT_SCALE:
             return self.add_long_numeric(unpack(NUMERIC, data, size))
         bits = unpack_integer(data + 1, size - 1)
         if self.form == AS_TAGGED:
             self.unfit |= data[0] >> TAG_BITS or abs(bits) >> (63 - TAG_BITS)
-            return self.add_number(<int64_t>(<uint64_t>bits << TAG_BITS | data[0]), True)
+            return self.add_number(<int64_t>(<uint64_t>bits << TAG_BITS | data[0]))
         self.unfit |= data[0] != self.scale
-        return self.add_number(bits, True)
+        return self.add_number(bits)
 
     cdef int add_long_numeric(self, value) except -1:
         cdef bytes digits
@@ -92,7 +100,8 @@ cdef class Sink:
             return self.add_null()
         digits = int(EXACT.scaleb(value, self.scale)).to_bytes(16, "little", signed=True)
         memcpy(self.data.extend(16), PyBytes_AS_STRING(digits), 16)
-        return self.close(True)
+        self.count += 1
+        return 0
 
     cdef int add_value(self, const Column* column, value) except -1:
         cdef Walk walk
@@ -104,13 +113,18 @@ cdef class Sink:
         reach(&walk, 0)
         return self.add_packed(walk.payload, walk.size)
 
-    cdef object finish(self):
+    cdef list finish(self, allocate):
         if self.unfit:
             return None
-        valid = self.valid.finish() if self.nulls else None
-        if self.form >= AS_TEXT:
-            return valid, self.offsets.finish(), self.data.finish()
-        return valid, self.data.finish()
+        cdef Output valid = Output()
+        cdef Py_ssize_t place, i
+        memset(valid.extend(self.count // 8 + 1), 0xFF, self.count // 8 + 1)
+        for i in range(0, self.nulls.size, sizeof(Py_ssize_t)):
+            memcpy(&place, self.nulls.data + i, sizeof(Py_ssize_t))
+            valid.data[place >> 3] &= ~(1 << (place & 7))
+        offsets = [copied(self.offsets, allocate)] if self.form >= AS_TEXT else []
+        bits = copied(valid, allocate) if self.nulls.size else None
+        return [bits, *offsets, copied(self.data, allocate)]
 
 
 @cython.final
@@ -136,19 +150,23 @@ cdef class ColumnWriter:
 
     def add(self, list keys not None, list values not None):
         cdef bytes key, value
-        for key, value in zip(keys, values, strict=True):
+        cdef Py_ssize_t i
+        if len(keys) != len(values):
+            raise SqlState.INTERNAL_ERROR.error("keys and values differ in number")
+        for i in range(len(keys)):
+            key, value = keys[i], values[i]
             if key is None or value is None:
                 raise TypeError("keys and values must be bytes")
-            self.keys.add_bytes(input_of(key).at, PyBytes_GET_SIZE(key), True)
+            self.keys.add_bytes(input_of(key).at, PyBytes_GET_SIZE(key))
             self.stored_bytes += PyBytes_GET_SIZE(key) + PyBytes_GET_SIZE(value)
             if self.reader.packed.count:
                 self.add_from_value(input_of(value))
             if self.reader.keyed.count:
                 self.add_from_key(input_of(key))
 
-    def finish(self):
+    def finish(self, allocate):
         """The buffers of the keys and then of each column; None for one that is unfit."""
-        return [(<Sink>sink).finish() for sink in (self.keys, *self.sinks)]
+        return [(<Sink>sink).finish(allocate) for sink in (self.keys, *self.sinks)]
 
     cdef int add_from_value(self, Input source) except -1:
         cdef Walk walk = start_walk(source)
@@ -178,7 +196,7 @@ cdef class ColumnWriter:
             if sink.count == self.keys.count:
                 take_key_field(&source, column, False)
             elif column.kind == INTEGER and sink.form != AS_PACKED:
-                sink.add_number(take_key_integer(&source, column.flip), True)
+                sink.add_number(take_key_integer(&source, column.flip))
             else:
                 sink.add_value(column, take_key_field(&source, column, True))
         return 0

@@ -24,7 +24,7 @@ def new_hbase_database(request):
 STORES = {"rocksdb": empty_directory, "hbase": new_hbase_database}
 
 # The settings that choose an engine, and those that force a kind of plan.
-ENGINES = {"row": {}}
+ENGINES = {"row": {"engine": "row"}, "columnar": {"engine": "columnar"}}
 CONFIGURATIONS = {
     "defaults": {},
     "no_rewrites": {"enable_rewrites": "off"},
