@@ -43,7 +43,7 @@ def received_by_socket() -> dict[object, int]:
 
 def measure(connection: Any, fragment_cost: int) -> tuple[list[Any], float, int]:
     """The rows, and the seconds and bytes received of the fastest of three runs."""
-    connection.execute(f"SET fragment_cost = {fragment_cost}")
+    connection.execute(f"SET engine = row; SET fragment_cost = {fragment_cost}")
     rows, runs = connection.execute(QUERY).fetchall(), []
     for _ in range(3):
         before, started = received_by_socket(), perf_counter()

@@ -17,16 +17,21 @@ import pytest
 
 import splicepy
 from tests.support import postgres
+from tests.support.engines import watch_engine
 from tests.support.random_calls import CallGenerator
 from tests.support.random_features import FeatureGenerator
 from tests.support.random_values import ZONES
-from tests.support.targets import CONFIGURATIONS, configured
+from tests.support.targets import CONFIGURATIONS, ENGINES, configured
 
 STATEMENTS = 150  # For each seed.
 SHARE_OF_CALLS = 0.3
 ENDS_IN_ORDER_BY = re.compile(r"ORDER BY [^()]*$")
 FIRST_USER_OID = 16384
 AS_WRITTEN = CONFIGURATIONS["no_rewrites"] | CONFIGURATIONS["no_indexscan"]
+COLUMNAR = {
+    "columnar": ENGINES["columnar"],
+    "columnar_as_written": ENGINES["columnar"] | AS_WRITTEN,
+}
 
 
 def shown(value):
@@ -70,10 +75,11 @@ def agree(expected, actual):
 
 
 class Comparison:
-    """Each query runs with indexes and rewrites, with neither, and under one more kind of plan."""
+    """Each query runs with indexes and rewrites, with neither, in DuckDB, and one more way."""
 
     def __init__(self):
         self.counts = Counter()
+        self.fallbacks = Counter()  # Why DuckDB's parts went back to the row engine.
         self.seen = set()
 
     def differences(self, seed, oracle, directory):
@@ -81,16 +87,17 @@ class Comparison:
         calls, zone = CallGenerator(generator.random), {"timezone": f"'{generator.pick(ZONES)}'"}
         with ExitStack() as stack:
             connections = {}
-            for name, settings in {**CONFIGURATIONS, "as_written": AS_WRITTEN}.items():
+            answers = stack.enter_context(watch_engine())
+            for name, settings in {**CONFIGURATIONS, "as_written": AS_WRITTEN, **COLUMNAR}.items():
                 connection = stack.enter_context(splicepy.connect(directory, autocommit=True))
                 connections[name] = configured(connection, settings | zone)
             configured(oracle, zone)
             for statement in (*generator.setup(), *calls.setup()):
                 oracle.execute(statement)
                 connections["defaults"].execute(statement)
-            others = cycle(name for name in CONFIGURATIONS if name != "defaults")
+            others = cycle([*list(CONFIGURATIONS)[1:], *COLUMNAR])
             for _ in range(STATEMENTS):
-                names = ["defaults", "as_written"]
+                names = ["defaults", "as_written", "columnar"]
                 if generator.chance(SHARE_OF_CALLS):
                     statement = calls.query()
                 else:
@@ -98,6 +105,10 @@ class Comparison:
                     names.append(next(others))
                 for report in self.compare(statement, oracle, {n: connections[n] for n in names}):
                     yield f"seed {seed}, {report}"
+            self.counts["answers from DuckDB"] += answers.count("columnar")
+            self.fallbacks.update(
+                re.sub(r"[-\d]+", "N", a)[:90] for a in answers if a != "columnar"
+            )
 
     def compare(self, statement, oracle, connections):
         if hash(statement) in self.seen:
@@ -124,7 +135,7 @@ class Comparison:
 
     def summary(self):
         counts = self.counts
-        totals = ("queries", "changes", "executions", "beyond PostgreSQL")
+        totals = ("queries", "changes", "executions", "answers from DuckDB", "beyond PostgreSQL")
         totals += ("misgrouped by PostgreSQL", "differences")
         shares = ("raise an error", "return no rows")
         parts = [f"{counts[name]} {name}" for name in totals]
@@ -138,6 +149,7 @@ def test_random_statements_match_postgres(seed, oracle, tmp_path):
     assert list(comparison.differences(seed, oracle, tmp_path)) == []
     counts = comparison.counts
     assert counts["raise an error"] + counts["return no rows"] < 0.7 * counts["queries"]
+    assert counts["answers from DuckDB"] > 5 * comparison.fallbacks.total()
 
 
 def main():
@@ -159,6 +171,8 @@ def main():
                 print(f"seeds {options.first_seed} to {seed}: {comparison.summary()}", flush=True)
             if is_done:
                 break
+    for reason, times in comparison.fallbacks.most_common():
+        print(f"back to the row engine {times} times: {reason}")
     return int(comparison.counts["differences"] > 0)
 
 

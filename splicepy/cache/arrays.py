@@ -25,7 +25,7 @@ ARROW_TYPES = {
     Form.FLOAT: pa.float64(),
     Form.SCALED: pa.int64(),
     Form.WIDE: pa.decimal128(WIDE_DIGITS, 0),
-    Form.TAGGED: pa.int64(),
+    Form.TAGGED: pa.decimal128(WIDE_DIGITS, 0),
     Form.TEXT: pa.string(),
     Form.UNPADDED: pa.string(),
     Form.BYTES: pa.binary(),

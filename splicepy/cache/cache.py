@@ -17,7 +17,7 @@ from time import time
 from splicepy.cache.arrays import Array
 from splicepy.cache.files import Files, Manifest, StoredSegment, StoredTable
 from splicepy.cache.limits import Limits
-from splicepy.cache.segments import SEGMENT_ROWS, Segment, TableCopy
+from splicepy.cache.segments import Segment, TableCopy
 from splicepy.cache.tiers import Chunk, Tiers
 from splicepy.errors import Error
 from splicepy.txn import Control, TransactionManager
@@ -221,7 +221,7 @@ def _chunks(copies: Iterable[TableCopy]) -> list[Chunk]:
 
 def _not_worth_keeping(segments: Sequence[Segment], cutoff: float) -> set[Segment]:
     """Those of which nothing is left, and slivers, which the next reader will join."""
-    small = [segment for segment in segments if segment.rows < SEGMENT_ROWS // 64]
+    small = [segment for segment in segments if segment.is_sliver]
     return {
         *(small if len(small) > _MOST_SMALL_SEGMENTS + len(segments) // 2 else ()),
         *(

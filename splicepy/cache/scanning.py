@@ -202,7 +202,8 @@ class Scan:
         part, tiers = _Part(segment, {}), set()
         for label, chunk in zip(labels, chunks, strict=True):
             array, tier = self._cache.tiers.fetch(chunk, self._since)
-            if array is None and not chunk.is_unfit:
+            # A change may have removed the value that made it unfit.
+            if array is None and (segment.changed or not chunk.is_unfit):
                 return None
             chunk.events[f"{tier}_hits"] += 1
             part.arrays[label] = array

@@ -48,6 +48,10 @@ class Segment(Struct, eq=False):
     def needs_refresh(self) -> bool:
         return len(self.changed) > self.rows // _REFRESHED_PART + _FEW_CHANGES
 
+    @property
+    def is_sliver(self) -> bool:
+        return self.rows < SEGMENT_ROWS // 64
+
     def has(self, labels: list[str]) -> bool:
         return all(label in self.chunks and self.chunks[label].is_held for label in labels)
 

@@ -5,7 +5,7 @@ cdef enum ColumnForm:
     AS_BOOLEAN, AS_INT16, AS_INT32, AS_INT64, AS_FLOAT, AS_SCALED, AS_WIDE, AS_TAGGED
     AS_TEXT, AS_UNPADDED, AS_BYTES, AS_PACKED  # These have offsets.
 
-cdef int TAG_BITS = forms.TAG_BITS
+cdef int TAG_BITS = forms.TAG_BITS, TAGGED_DIGITS = forms.TAGGED_DIGITS
 
 
 cdef inline int put_bit(Output bits, Py_ssize_t index, bint value) except -1:
@@ -38,7 +38,7 @@ cdef class Sink:
 
     def __cinit__(self, ColumnForm form, int scale):
         self.form, self.scale = form, scale
-        self.width = {AS_INT16: 2, AS_INT32: 4, AS_WIDE: 16}.get(form, 8)
+        self.width = {AS_INT16: 2, AS_INT32: 4, AS_WIDE: 16, AS_TAGGED: 16}.get(form, 8)
         self.nulls, self.data, self.offsets, self.scratch = Output(), Output(), Output(), Output()
         self.offsets.little_endian(0, 4)
 
@@ -87,19 +87,27 @@ cdef class Sink:
         if not size or data[0] > MAX_SHORT_SCALE:
             return self.add_long_numeric(unpack(NUMERIC, data, size))
         bits = unpack_integer(data + 1, size - 1)
-        if self.form == AS_TAGGED:
-            self.unfit |= data[0] >> TAG_BITS or abs(bits) >> (63 - TAG_BITS)
-            return self.add_number(<int64_t>(<uint64_t>bits << TAG_BITS | data[0]))
-        self.unfit |= data[0] != self.scale
-        return self.add_number(bits)
+        if self.form != AS_TAGGED:
+            self.unfit |= data[0] != self.scale
+            return self.add_number(bits)
+        if data[0] >> TAG_BITS or abs(bits) >> (63 - TAG_BITS):
+            return self.add_long_numeric(unpack(NUMERIC, data, size))
+        return self.add_number(<int64_t>(<uint64_t>bits << TAG_BITS | data[0]))
 
     cdef int add_long_numeric(self, value) except -1:
-        cdef bytes digits
-        if self.form != AS_WIDE or value.as_tuple().exponent != -self.scale:
+        scale = -value.as_tuple().exponent if value.is_finite() else -1
+        if self.form == AS_TAGGED:
+            fits = 0 <= scale < 1 << TAG_BITS and value.adjusted() + scale < TAGGED_DIGITS
+        else:
+            fits = self.form == AS_WIDE and scale == self.scale
+        if not fits:
             self.unfit = True
             return self.add_null()
-        digits = int(EXACT.scaleb(value, self.scale)).to_bytes(16, "little", signed=True)
-        memcpy(self.data.extend(16), PyBytes_AS_STRING(digits), 16)
+        digits = int(EXACT.scaleb(value, scale))
+        if self.form == AS_TAGGED:
+            digits = digits << TAG_BITS | scale
+        cdef bytes content = digits.to_bytes(16, "little", signed=True)
+        memcpy(self.data.extend(16), PyBytes_AS_STRING(content), 16)
         self.count += 1
         return 0
 

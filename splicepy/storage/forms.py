@@ -12,7 +12,7 @@ from splicepy.values import types as t
 from splicepy.values.types import SqlType
 
 NARROW_DIGITS, WIDE_DIGITS = 18, 38  # What integers of 64 and of 128 bits always hold.
-TAG_BITS = 5
+TAG_BITS, TAGGED_DIGITS = 5, 36
 
 
 class Form(IntEnum):
@@ -25,7 +25,7 @@ class Form(IntEnum):
     FLOAT = 4  # Of 64 bits, also for a real.
     SCALED = 5  # A numeric's digits at the column's scale, in 64 bits.
     WIDE = 6  # The same, in 128 bits.
-    TAGGED = 7  # A numeric's digits, above TAG_BITS bits that hold its own scale.
+    TAGGED = 7  # In 128 bits, a numeric's digits, above TAG_BITS bits that hold its own scale.
     TEXT = 8
     UNPADDED = 9  # A char(n) without its trailing spaces.
     BYTES = 10

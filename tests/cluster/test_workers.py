@@ -20,6 +20,7 @@ from splicepy.cluster.secret import read_secret, tls_context
 from splicepy.executor import analyze
 from splicepy.executor.runtime.sampling import Sample
 from splicepy.session.loading import import_files
+from tests.support.engines import by_rows
 from tests.support.fragment_queries import QUERIES, SCHEMA, answer, explained, key_of, spread_out
 
 pytestmark = [pytest.mark.hbase, pytest.mark.slow, pytest.mark.xdist_group("workers")]
@@ -44,7 +45,7 @@ def sale_table(own_cluster):
 @contextmanager
 def cutting(cluster):
     with closing(splicepy.connect(cluster.url(), autocommit=True)) as connection:
-        connection.execute("SET fragment_cost = 0; SET broadcast_rows = 100")
+        connection.execute("SET engine = row; SET fragment_cost = 0; SET broadcast_rows = 100")
         yield connection
 
 
@@ -116,6 +117,8 @@ def test_each_kind_of_fragment(name, cut, expected):
     assert answer(cut, query) == expected[name]
     plan = explained(cut, query)
     assert node in plan and " on tls://" in plan and "in the caller" not in plan
+    cut.execute("SET engine = columnar")
+    assert answer(cut, query) == expected[name]
 
 
 def test_a_fragment_runs_beside_its_region(cut):
@@ -243,3 +246,28 @@ def test_workers_stop_cleanly_and_the_caller_goes_on(own_cluster, cut, expected)
 def test_a_region_server_is_killed(own_cluster, cut, expected):
     with during_queries(own_cluster, cut, expected):
         own_cluster.kill("regionserver-1")
+
+
+def test_each_worker_caches_its_own_regions(cut, own_cluster):
+    query = "SELECT shop, count(*), sum(amount) FROM sale GROUP BY shop ORDER BY shop"
+    held = "SELECT place, rows FROM splicepy.cache WHERE column_name = 'shop' AND rows > 0"
+    expected = answer(cut, query)
+    cut.execute("SET engine = columnar; CACHE TABLE sale")
+    assert {place for place, _ in answer(cut, held)} == addresses(own_cluster)
+    assert sum(rows for _, rows in answer(cut, held)) == 3000
+    plan = explained(cut, query)
+    assert plan.count("Tier on tls://") == 2 and "store=" not in plan and "caller" not in plan
+    assert answer(cut, query) == expected
+
+    move = "UPDATE sale SET shop = shop + %s WHERE id IN (5, 2999)"
+    cut.execute("BEGIN")
+    cut.execute(move, [100])
+    assert answer(cut, query) == by_rows(cut, query) != expected  # The caller's own cache.
+    cut.execute("COMMIT")
+    assert "patched=1" in explained(cut, query) and answer(cut, query) == by_rows(cut, query)
+    cut.execute(move, [-100])
+
+    own_cluster.kill(worker_named(own_cluster, cut, runs_scheduler=False))
+    assert answer(cut, query) == expected
+    cut.execute("UNCACHE TABLE sale")
+    assert answer(cut, held) == []

@@ -27,19 +27,22 @@ _FIRST_ROWS = 1024  # Made into Python's before any more are: the reader may wan
 class Batches:
     """They can be read many times, and by several threads."""
 
-    def __init__(self, host: Host, schema: Any = None) -> None:
-        self.schema = schema
+    def __init__(self, host: Host) -> None:
+        self.schema: Any = None
         self._held: list[Batch] = []
         self._room_bytes = host.work_mem_bytes
         self._file, self._reading = SpillFile(host), threading.Lock()
         self._offsets: list[int] = []
 
-    def add(self, batch: Batch) -> None:
-        self._room_bytes -= batch.nbytes
-        if self._room_bytes >= 0:
-            self._held.append(batch)
-        else:
-            self._offsets.append(self._file.write([batch]))
+    def extend(self, reader: Any) -> Batches:
+        self.schema = reader.schema
+        for batch in reader:
+            self._room_bytes -= batch.nbytes
+            if self._room_bytes >= 0:
+                self._held.append(batch)
+            else:
+                self._offsets.append(self._file.write([batch]))
+        return self
 
     def all(self) -> list[Batch] | Iterator[Batch]:
         return chain(self._held, map(self._read, self._offsets)) if self._offsets else self._held

@@ -11,20 +11,22 @@ import os
 import shutil
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from uuid import uuid4
 
 import duckdb
 import pyarrow as pa
 
 from splicepy.cache.arrays import Batch
-from splicepy.errors import Error
 from splicepy.planner.columnar.terms import BEYOND_ROOM
 from splicepy.storage.forking import disown_in_children
 from splicepy.txn import Control
 
+T = TypeVar("T")
+_FATAL = duckdb.FatalException, duckdb.InternalException
+_SIGNS_OF_OVERFLOW = "Out of Range Error", "Conversion Error", BEYOND_ROOM
 _RESULT_ROWS = 16_384  # In a batch.
 _MOST_IDLE = 2
 _POLL_SECONDS = 0.02
@@ -63,7 +65,7 @@ class Stream:
 
     def __init__(self, schema: Any, batches: Callable[[], Iterable[Batch]]) -> None:
         self._schema, self._batches = schema, batches
-        self.error: BaseException | None = None  # DuckDB passes on only its text.
+        self.error: Exception | None = None  # DuckDB passes on only its text.
 
     def __arrow_c_schema__(self) -> object:
         return self._schema.__arrow_c_schema__()
@@ -78,20 +80,22 @@ class Stream:
     def _watched(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         try:
             yield from batches
-        except (Exception, KeyboardInterrupt) as error:
+        except Exception as error:
             self.error = error
             raise
 
 
 class _Instance:
     def __init__(self, spill_root: Path) -> None:
-        self.spill_directory, self.memory_bytes = spill_root / f"spill-{uuid4().hex}", 0
+        self._spill_directory, self._memory_bytes = spill_root / f"spill-{uuid4().hex}", 0
+        # On the caller's thread, DuckDB would not see a cancel, and would swallow an interrupt.
+        self.thread = ThreadPoolExecutor(1, "splicepy-columnar")
         self.connection = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
                 "python_enable_replacements": False,
-                "temp_directory": str(self.spill_directory),
+                "temp_directory": str(self._spill_directory),
                 "threads": len(os.sched_getaffinity(0)),
             }
         )
@@ -102,101 +106,91 @@ class _Instance:
             " SET enable_external_access = false"
         )
 
+    def execute(
+        self, sql: str, streams: Mapping[str, Stream], memory_bytes: int, read: Callable[[Any], T]
+    ) -> T:
+        connection = self.connection
+        if self._memory_bytes != memory_bytes:
+            connection.execute(f"SET memory_limit = '{memory_bytes}B'")
+            self._memory_bytes = memory_bytes
+        try:
+            for name, stream in streams.items():
+                connection.register(name, stream)
+            with connection.sql(sql).to_arrow_reader(_RESULT_ROWS) as reader:
+                return read(reader)
+        finally:
+            for name in streams:
+                connection.unregister(name)
+
     def close(self) -> None:
+        self.thread.shutdown(wait=False)
         self.connection.close()
-        shutil.rmtree(self.spill_directory, ignore_errors=True)
+        shutil.rmtree(self._spill_directory, ignore_errors=True)
 
 
 class Engine:
     def __init__(self, spill_root: Path) -> None:
         self._spill_root = spill_root
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()
+        self._all: set[_Instance] = set()
         self._idle: list[_Instance] = []
-        self._running: dict[_Instance, Control] = {}
-        self._watcher: threading.Thread | None = None
         self._is_closed = False
         disown_in_children(self)
 
-    @contextmanager
     def run(
-        self, sql: str, streams: Mapping[str, Stream], control: Control, work_mem_bytes: int
-    ) -> Iterator[Any]:
-        """Give a reader of the result's batches."""
-        instance, is_sound = self._take(control), False
-        connection, memory = instance.connection, _OPERATORS_AT_ONCE * work_mem_bytes
+        self,
+        sql: str,
+        streams: Mapping[str, Stream],
+        control: Control,
+        work_mem_bytes: int,
+        read: Callable[[Any], T],
+    ) -> T:
+        """Give what `read` makes of a reader of the result's batches."""
+        instance, is_sound = self._take(), False
+        memory_bytes = max(_OPERATORS_AT_ONCE * work_mem_bytes, _LEAST_MEMORY_BYTES)
+        running = instance.thread.submit(instance.execute, sql, streams, memory_bytes, read)
         try:
-            if instance.memory_bytes != (memory := max(memory, _LEAST_MEMORY_BYTES)):
-                connection.execute(f"SET memory_limit = '{memory}B'")
-                instance.memory_bytes = memory
-            try:
-                for name, stream in streams.items():
-                    connection.register(name, stream)
-                with connection.sql(sql).to_arrow_reader(_RESULT_ROWS) as reader:
-                    yield reader
-            finally:
-                with self._changed:
-                    del self._running[instance]
-                for name in streams:
-                    connection.unregister(name)
-                is_sound = True
+            while not wait([running], _POLL_SECONDS).done:
+                control.check()
+            is_sound = not isinstance(running.exception(), _FATAL)
+            return running.result()
         except (duckdb.Error, OSError, pa.ArrowException) as error:
-            control.check()
+            if not running.done():  # It is a signal's handler that raised.
+                raise
             for stream in streams.values():
                 if stream.error is not None:
                     raise stream.error from None
             message = str(error).partition("\n")[0]
-            is_overflow = "Out of Range" in message or BEYOND_ROOM in message
+            is_overflow = any(sign in message for sign in _SIGNS_OF_OVERFLOW)
             raise (Overflow if is_overflow else EngineFailure)(message) from None
-        except (
-            RuntimeError
-        ) as error:  # This is how DuckDB passes on what a signal's handler raised.
-            is_sound = False
-            raise (error.__cause__ or error.__context__ or error) from None
         finally:
+            while not running.done():
+                instance.connection.interrupt()
+                wait([running], _POLL_SECONDS)
             self._give_back(instance, is_sound)
 
     def close(self) -> None:
-        with self._changed:
+        with self._lock:
             self._is_closed, idle, self._idle = True, self._idle, []
-            self._changed.notify()
         for instance in idle:
-            instance.close()
+            self._give_back(instance, False)
 
     def disown(self) -> None:
         """In a forked child, DuckDB would wait for ever for its threads to end."""
-        for instance in (*self._idle, *self._running):
+        for instance in self._all:
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(instance))
 
-    def _take(self, control: Control) -> _Instance:
-        with self._changed:
-            instance = self._idle.pop() if self._idle else None
-        instance = instance or _Instance(self._spill_root)
-        with self._changed:
-            self._running[instance] = control
-            if self._watcher is None:
-                self._watcher = threading.Thread(
-                    target=self._watch, name="splicepy-columnar", daemon=True
-                )
-                self._watcher.start()
-            self._changed.notify()
+    def _take(self) -> _Instance:
+        with self._lock:
+            if self._idle:
+                return self._idle.pop()
+        self._all.add(instance := _Instance(self._spill_root))
         return instance
 
     def _give_back(self, instance: _Instance, is_sound: bool) -> None:
-        with self._changed:
-            self._running.pop(instance, None)
+        with self._lock:
             if is_sound and not self._is_closed and len(self._idle) < _MOST_IDLE:
                 self._idle.append(instance)
                 return
+            self._all.discard(instance)
         instance.close()
-
-    def _watch(self) -> None:
-        """DuckDB cannot ask whether a statement has been cancelled, so it is told."""
-        with self._changed:
-            while not self._is_closed:
-                self._changed.wait(_POLL_SECONDS if self._running else None)
-                for instance, control in self._running.items():
-                    try:
-                        control.check()
-                    except Error:
-                        with suppress(duckdb.Error):
-                            instance.connection.interrupt()

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import closing
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pyarrow as pa
 from msgspec import Struct
@@ -55,15 +55,18 @@ def _page(service: Service, view: View, control: Control, fragment: Fragment, pl
     scan = service.scan(view, control, fragment.reading, fragment.since)
     # Read here, since the query may end before the scan has said where the next page starts.
     batches = list(scan.batches(fragment.work_mem_bytes // _SCANNED_PART))
-    streams, sink = {fragment.name: Stream(scan.schema, lambda: batches)}, pa.BufferOutputStream()
-    with (
-        service.engine.run(fragment.sql, streams, control, fragment.work_mem_bytes) as reader,
-        pa.ipc.new_stream(sink, reader.schema) as writer,
-    ):
+    streams = {fragment.name: Stream(scan.schema, lambda: batches)}
+    content = service.engine.run(fragment.sql, streams, control, fragment.work_mem_bytes, _packed)
+    service.after(scan)
+    return Page(place, content, scan.tally, scan.rest)
+
+
+def _packed(reader: Any) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, reader.schema) as writer:
         for batch in reader:
             writer.write_batch(batch)
-    service.after(scan)
-    return Page(place, bytes(sink.getvalue()), scan.tally, scan.rest)
+    return bytes(sink.getvalue())
 
 
 def run_fragment(site: Site, token: bytes, fragment: Fragment) -> Page:
@@ -123,10 +126,7 @@ class Workers:
                     if page.failure is not None:
                         raise page.failure
                     note(page)
-                    reader = pa.ipc.open_stream(page.content)
-                    gathered.schema = reader.schema
-                    for batch in reader:
-                        gathered.add(batch)
+                    gathered.extend(pa.ipc.open_stream(page.content))
         return gathered
 
     def _here(self, view: View, fragment: Fragment) -> Iterator[Page]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from time import time
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -147,19 +148,19 @@ class _Execution:
 
     def batches(self, query: Query) -> Batches:
         host, scans = self._host, dict[Input, Scan]()
+
+        def read(reader: Any) -> Batches:
+            return Batches(host).extend(reader)
+
         streams = {each.name: self._stream(each, scans) for each in query.inputs}
         try:
-            with self._service.engine.run(
-                query.sql, streams, host.control, host.work_mem_bytes
-            ) as reader:
-                batches = Batches(host, reader.schema)
-                for batch in reader:
-                    batches.add(batch)
+            return self._service.engine.run(
+                query.sql, streams, host.control, host.work_mem_bytes, read
+            )
         finally:
             for each, scan in scans.items():
                 self._service.after(scan)
                 self._job.note(each.access, "Tier", describe_tiers(scan.tally))
-        return batches
 
     def _stream(self, source: Input, scans: dict[Input, Scan]) -> Stream:
         host, access = self._host, source.access

@@ -56,12 +56,12 @@ def _signed(form: str, given: Operands) -> Term:
     return replace(given[0], text=form.format(given[0].text))
 
 
-def finite(text: str) -> str:
+def _finite(text: str) -> str:
     return once(text, lambda value: guarded(f"isinf({value})", value))
 
 
 def _float_sum(name: str, given: Operands) -> Term:
-    return Term(finite(f"{name}({given[0].text}, {given[1].text})"), Kind.FLOAT)
+    return Term(_finite(f"{name}({given[0].text}, {given[1].text})"), Kind.FLOAT)
 
 
 def _float_product(symbol: str, given: Operands) -> Term:
@@ -151,6 +151,10 @@ def _float_function(name: str, given: Operands) -> Term:
     return Term(f"{name}({given[0].text})", Kind.FLOAT)
 
 
+def _square_root(given: Operands) -> Term:
+    return Term(once(given[0].text, lambda v: guarded(f"{v} < 0", f"sqrt({v})")), Kind.FLOAT)
+
+
 def writers() -> Iterator[tuple[Signature, Writer]]:
     for name, form in _INTEGER_FORMS.items():
         for pair in product(INTEGER_TYPES, repeat=2):
@@ -172,8 +176,9 @@ def writers() -> Iterator[tuple[Signature, Writer]]:
         yield (name, (NUMERIC, INTEGER)), partial(_rounding, name, True)
     for name in ("round", "trunc", "floor", "ceil", "ceiling"):
         yield (name, (NUMERIC,)), partial(_rounding, name.removesuffix("ing"), False)
-    for name in ("trunc", "floor", "ceil", "ceiling", "sqrt"):
+    for name in ("trunc", "floor", "ceil", "ceiling"):
         yield (name, (DOUBLE,)), partial(_float_function, name)
+    yield ("sqrt", (DOUBLE,)), _square_root
     for type in INTEGER_TYPES:
         for source in (*INTEGER_TYPES, NUMERIC, REAL, DOUBLE, BOOLEAN):
             yield (type.name, (source,)), partial(_cast, Kind.INTEGER)

@@ -106,9 +106,10 @@ def of_column(name: str, type: SqlType, room: Room) -> Term:
     if form is Form.WIDE:
         return number(f"CAST({name} AS HUGEINT)", type.modifiers[1], is_wide=True)
     if form is Form.TAGGED:
-        own = f"({name} & {2**TAG_BITS - 1})"
+        tagged = f"CAST({name} AS {'HUGEINT' if room.is_wide else 'BIGINT'})"
+        own = f"CAST({tagged} & {2**TAG_BITS - 1} AS INTEGER)"
         powers = [integer(10**zeros, room.is_wide) for zeros in range(room.scale, -1, -1)]
-        digits = f"multiply({name} >> {TAG_BITS}, [{', '.join(powers)}][{own} + 1])"
+        digits = f"multiply({tagged} >> {TAG_BITS}, [{', '.join(powers)}][{own} + 1])"
         text = guarded(f"{own} > {room.scale}", digits, BEYOND_ROOM)
         return Term(text, kind, room.scale, room.is_wide, own)
     return Term(name, kind)
