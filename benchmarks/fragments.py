@@ -1,4 +1,4 @@
-"""An aggregate over 8 regions, with and without workers: its time, and the bytes received.
+"""An aggregate over 8 regions, in the caller, on the workers, and from their caches.
 
 Received bytes are the kernel's count for all of this process's TCP connections, so it needs Linux.
 It exits with 1 unless they are under 1% of the bytes scanned.
@@ -19,6 +19,7 @@ from typing import Any
 import psutil
 
 import splicepy
+from benchmarks.tpch_data import timed
 from tests.support.cluster import OwnCluster, SharedCluster
 from tests.support.fragment_queries import explained, spread_out
 
@@ -41,9 +42,9 @@ def received_by_socket() -> dict[object, int]:
     return counts
 
 
-def measure(connection: Any, fragment_cost: int) -> tuple[list[Any], float, int]:
+def measure(connection: Any, engine: str, fragment_cost: int) -> tuple[list[Any], float, int]:
     """The rows, and the seconds and bytes received of the fastest of three runs."""
-    connection.execute(f"SET engine = row; SET fragment_cost = {fragment_cost}")
+    connection.execute(f"SET engine = {engine}; SET fragment_cost = {fragment_cost}")
     rows, runs = connection.execute(QUERY).fetchall(), []
     for _ in range(3):
         before, started = received_by_socket(), perf_counter()
@@ -56,7 +57,7 @@ def measure(connection: Any, fragment_cost: int) -> tuple[list[Any], float, int]
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("url", nargs="?", help="a database on a development cluster with workers")
-    parser.add_argument("--rows", type=int, default=200_000)
+    parser.add_argument("--rows", type=int, default=500_000)
     arguments = parser.parse_args()
     with ExitStack() as stack:
         cluster: Any = SharedCluster(arguments.url) if arguments.url else None
@@ -74,16 +75,24 @@ def main() -> int:
             f"INSERT INTO {TABLE} SELECT n, n % 10, n % 1000 / 4.0, md5(n::text)"
             f" FROM generate_series(1, {count}) n"
         )
-        alone, alone_seconds, alone_bytes = measure(connection, 2**31 - 1)
-        shared, seconds, received = measure(connection, 0)
+        alone, alone_seconds, alone_bytes = measure(connection, "row", 2**31 - 1)
+        shared, seconds, received = measure(connection, "row", 0)
         plan = explained(connection, QUERY)
+        cached, cached_seconds, cached_bytes = measure(connection, "auto", 0)
+        cached_plan = explained(connection, QUERY)
+        connection.execute(f"UNCACHE TABLE {TABLE}")
+        _, cold_seconds = timed(lambda: connection.execute(QUERY).fetchall())
     scanned = int(re.findall(r"Total: scanned=(\d+)", plan)[0])
-    print(plan)
+    print(plan, cached_plan, sep="\n\n")
     print(f"\n{count} rows in {REGIONS} regions, {scanned} bytes scanned")
     print(f"in the caller: {alone_seconds:.2f} s, {alone_bytes} bytes received")
     print(f"on the workers: {seconds:.2f} s, {received} bytes received")
     print(f"received / scanned: {received / scanned:.2%} (target under 1%)")
-    return int(shared != alone or received >= scanned / 100)
+    print(f"filling their caches: {cold_seconds:.2f} s")
+    print(f"from their caches: {cached_seconds:.3f} s, {cached_bytes} bytes received")
+    speedup = min(seconds, cold_seconds) / cached_seconds
+    print(f"the fastest read of HBase / cached: {speedup:.0f} (target at least 30)")
+    return int(not alone == shared == cached or received >= scanned / 100)
 
 
 if __name__ == "__main__":

@@ -1,55 +1,42 @@
-"""TPC-H beside PostgreSQL on the same data: import time, size on disk, answers and query times.
+"""TPC-H beside PostgreSQL and DuckDB on the same data: import, size on disk, answers and times.
 
-It exits with 1 if an answer differs, a query takes too long, or the data outgrows its CSV files.
+The queries are timed warm, after 0.1% of lineitem has been updated. It exits with 1 if an answer
+differs from PostgreSQL's, a query takes too long, or the data outgrows its CSV files.
 """
 
 from __future__ import annotations
 
 import argparse
-import subprocess
+import re
 import sys
-import sysconfig
 import tempfile
-from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
-from statistics import geometric_mean
-from time import perf_counter
-from typing import Any, TypeVar
+from statistics import geometric_mean, median
+from typing import Any
 
+import duckdb
 import psycopg
 
 import splicepy
+from benchmarks.tpch_data import SCHEMA, generate, load_splicepy, read_queries, timed
 from tests.support import postgres
 
-T = TypeVar("T")
-SCHEMA = Path(__file__).with_name("tpch_schema.sql").read_text()
 LONGEST_QUERY_SECONDS = 60
-# PostgreSQL runs some correlated subqueries once for each row, and needs these to end in time.
-POSTGRES_INDEXES = (
-    "CREATE INDEX ON lineitem (l_partkey, l_suppkey); CREATE INDEX ON orders (o_custkey)"
-)
-
-
-def timed(work: Callable[[], T]) -> tuple[T, float]:
-    started = perf_counter()
-    return work(), perf_counter() - started
-
-
-def load_splicepy(directory: Path, files: list[Path]) -> None:
-    with splicepy.connect(directory) as connection:
-        connection.execute(SCHEMA)
-    for file in files:
-        command: list[str | Path] = [
-            sys.executable,
-            "-m",
-            "splicepy",
-            "import",
-            directory,
-            file.stem,
-            file,
-        ]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+UPDATE = """
+    UPDATE lineitem SET l_quantity = l_quantity % 50 + 1, l_discount = 0.1 - l_discount
+    WHERE (l_orderkey * 7 + l_linenumber) % 1000 = 0
+"""
+# Beside the primary keys: the foreign keys and the dates.
+POSTGRES_INDEXES = {
+    "lineitem": ["l_partkey, l_suppkey", "l_suppkey", "l_shipdate"],
+    "orders": ["o_custkey", "o_orderdate"],
+    "partsupp": ["ps_suppkey"],
+    "customer": ["c_nationkey"],
+    "supplier": ["s_nationkey"],
+}
+POSTGRES_SETTINGS = {"shared_buffers": "2GB", "work_mem": "256MB", "random_page_cost": "1.1"}
 
 
 def load_postgres(connection: psycopg.Connection[Any], files: list[Path]) -> None:
@@ -60,24 +47,59 @@ def load_postgres(connection: psycopg.Connection[Any], files: list[Path]) -> Non
     connection.execute("ANALYZE")
 
 
-def answer(connection: Any, query: str) -> tuple[list[Any], list[str]]:
-    """Names, types and values; by repr, so that a numeric's scale counts too."""
+def load_duckdb(connection: Any, files: list[Path]) -> None:
+    """Without the keys, which its queries do not use."""
+    connection.execute(re.sub(r",\s*PRIMARY KEY \(.*\)| PRIMARY KEY", "", SCHEMA))
+    for file in files:
+        connection.read_csv(str(file)).insert_into(file.stem)
+
+
+def load(directory: Path, files: list[Path], theirs: psycopg.Connection[Any], duck: Any) -> bool:
+    _, their_time = timed(lambda: load_postgres(theirs, files))
+    _, our_time = timed(lambda: load_splicepy(directory, files))
+    ratio = our_time / their_time
+    print(f"import: PostgreSQL {their_time:.1f} s, splicepy {our_time:.1f} s, {ratio:.1f}x")
+    csv_bytes = sum(file.stat().st_size for file in files)
+    our_bytes = sum(file.stat().st_size for file in directory.rglob("*") if file.is_file())
+    print(
+        f"size: CSV {csv_bytes / 1e6:.1f} MB, splicepy {our_bytes / 1e6:.1f} MB,"
+        f" {our_bytes / csv_bytes:.2f}x (target 1x)"
+    )
+    for table, keys in POSTGRES_INDEXES.items():
+        for key in keys:
+            theirs.execute(f"CREATE INDEX ON {table} ({key})")
+    load_duckdb(duck, files)
+    return our_bytes <= csv_bytes
+
+
+def answer(connection: Any, query: str) -> tuple[list[Any], list[Any]]:
     cursor = connection.execute(query)
-    return [(c.name, c.type_code) for c in cursor.description], list(map(repr, cursor.fetchall()))
+    return [column[:2] for column in cursor.description], cursor.fetchall()
 
 
-def compare_queries(ours: Any, theirs: Any, queries: list[Path]) -> bool:
-    passed, ratios = True, []
-    print(f"\n{'query':8}{'PostgreSQL':>12}{'splicepy':>11}{'ratio':>9}  answer")
-    for path in queries:
-        query = path.read_text()
-        expected, their_time = timed(lambda: answer(theirs, query))  # noqa: B023
-        actual, our_time = timed(lambda: answer(ours, query))  # noqa: B023
-        ratios.append(our_time / their_time)
-        passed &= actual == expected and our_time <= LONGEST_QUERY_SECONDS
-        verdict = "same" if actual == expected else "DIFFERENT"
-        print(f"{path.stem:8}{their_time:10.3f} s{our_time:9.3f} s{ratios[-1]:8.1f}x  {verdict}")
-    print(f"geometric mean of the ratios: {geometric_mean(ratios):.1f}x")
+def compare_queries(ours: Any, theirs: Any, duck: Any, queries: dict[str, str], rounds: int) -> bool:
+    ours.execute("; ".join(f"CACHE TABLE {name}" for name in re.findall(r"TABLE (\w+)", SCHEMA)))
+    theirs.execute(UPDATE)
+    theirs.execute("VACUUM ANALYZE")
+    duck.execute(UPDATE)
+    print(f"updated {ours.execute(UPDATE).rowcount} rows of lineitem")
+    print(f"\n{'query':8}{'PostgreSQL':>12}{'DuckDB':>10}{'splicepy':>10}  answer (times in ms)")
+    passed, times = True, []
+    for name, query in queries.items():
+        sides = [partial(answer, side, query) for side in (theirs, duck, ours)]
+        expected, _, actual = (side() for side in sides)
+        runs = [[timed(side)[1] for side in sides] for _ in range(rounds)]
+        times.append([median(each) * 1000 for each in zip(*runs, strict=True)])
+        is_same = repr(actual) == repr(expected)  # So that a numeric's scale counts too.
+        passed &= is_same and times[-1][2] <= LONGEST_QUERY_SECONDS * 1000
+        print(f"{name:8}{'{:12.0f}{:10.0f}{:10.0f}'.format(*times[-1])}", end="  ")
+        print("same" if is_same else "DIFFERENT", flush=True)
+    their_mean, duck_mean, our_mean = map(geometric_mean, zip(*times, strict=True))
+    print(f"{'mean':8}{their_mean:12.0f}{duck_mean:10.0f}{our_mean:10.0f}  (geometric)")
+    print(f"PostgreSQL's time / ours: {their_mean / our_mean:.2f} (target at scale 1: at least 5)")
+    print(f"ours / DuckDB's: {our_mean / duck_mean:.2f} (target at scale 1: at most 2.5)")
+    patched = "SELECT max(changed_rows) FROM splicepy.cache WHERE relation = 'lineitem'"
+    print(f"rows still patched in: {ours.execute(patched).fetchone()[0]}")
     return passed
 
 
@@ -85,34 +107,24 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", default="0.1")
     parser.add_argument("--queries", type=Path, help="a directory of .sql files, one query each")
+    parser.add_argument("--engine", default="auto", choices=["auto", "row"])
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--keep", type=Path, help="a directory that keeps the data for another run")
     arguments = parser.parse_args()
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        postgres.running_server(durable=True) as url,
-        psycopg.connect(url, autocommit=True) as theirs,
-    ):
-        generator = Path(sysconfig.get_path("scripts"), "tpchgen-cli")
-        subprocess.run(
-            [generator, "csv", "-s", arguments.scale, "--output-dir", scratch], check=True
-        )
-        files, directory = sorted(Path(scratch).glob("*.csv")), Path(scratch, "database")
-        _, their_time = timed(lambda: load_postgres(theirs, files))
-        _, our_time = timed(lambda: load_splicepy(directory, files))
-        print(
-            f"import: PostgreSQL {their_time:.1f} s, splicepy {our_time:.1f} s,"
-            f" {our_time / their_time:.1f}x"
-        )
-        csv_bytes = sum(file.stat().st_size for file in files)
-        our_bytes = sum(file.stat().st_size for file in directory.rglob("*") if file.is_file())
-        print(
-            f"size: CSV {csv_bytes / 1e6:.1f} MB, splicepy {our_bytes / 1e6:.1f} MB,"
-            f" {our_bytes / csv_bytes:.2f}x (target 1x)"
-        )
-        passed = our_bytes <= csv_bytes
+    with ExitStack() as stack:
+        home = arguments.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        home.mkdir(exist_ok=True)
+        kept_in = arguments.keep and home / "postgres"
+        server = postgres.running_server(durable=True, kept_in=kept_in, **POSTGRES_SETTINGS)
+        theirs = stack.enter_context(psycopg.connect(stack.enter_context(server), autocommit=True))
+        duck = stack.enter_context(duckdb.connect(home / "tpch.duckdb"))
+        files, directory = generate(home, arguments.scale), home / "database"
+        passed = directory.exists() or load(directory, files, theirs, duck)
         if arguments.queries:
-            theirs.execute(POSTGRES_INDEXES)
-            with closing(splicepy.connect(directory, autocommit=True)) as ours:
-                passed &= compare_queries(ours, theirs, sorted(arguments.queries.glob("*.sql")))
+            ours = stack.enter_context(closing(splicepy.connect(directory, autocommit=True)))
+            ours.execute(f"SET engine = {arguments.engine}; SET cache_memory = '2GB'")
+            queries = read_queries(arguments.queries)
+            passed &= compare_queries(ours, theirs, duck, queries, arguments.rounds)
     return int(not passed)
 
 

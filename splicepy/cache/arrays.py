@@ -61,7 +61,8 @@ class Transposer:
 def places_of(keys: Array, wanted: Iterable[bytes]) -> list[int]:
     """As `find_keys` gives them."""
     assert keys.offset == 0
-    return find_keys(*keys.buffers()[1:], len(keys), wanted)
+    _, offsets, content = keys.buffers()
+    return find_keys(offsets, content, len(keys), wanted)
 
 
 def first_from(keys: Array, key: bytes) -> int:

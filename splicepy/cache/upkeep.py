@@ -1,4 +1,4 @@
-"""The cache's own thread: it follows the log, fills and refreshes copies, and writes their files."""
+"""The cache's own thread: it follows the log, fills and refreshes copies, and writes files."""
 
 from __future__ import annotations
 

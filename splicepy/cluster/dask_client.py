@@ -143,7 +143,7 @@ class DaskPool:
         return never
 
     async def _fetch(self, task: Any, held_arguments: Sequence[object], only: Member | None) -> Any:
-        """Dask would wait for ever for a paused worker's result, or for the `only` one to return."""
+        """Dask would wait for ever for a paused worker's result, or for `only` to come back."""
         fetching, patience = (
             asyncio.ensure_future(task),
             self._connection.address.timeout_seconds / 2,

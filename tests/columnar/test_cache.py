@@ -75,7 +75,7 @@ def test_changes_are_patched_in_until_they_are_many(sales, eventually):
 def test_a_key_range_reads_only_its_segments(sales, small_segments):
     sales.execute("SET engine = columnar; CACHE TABLE sale")
     query = "SELECT count(*) FROM sale WHERE id BETWEEN 1000 AND 1099"
-    assert tier(sales, query) == "memory=120" and sales.execute(query).fetchall() == [(100,)]
+    assert tier(sales, query) == "memory=160" and sales.execute(query).fetchall() == [(100,)]
 
 
 def test_the_disk_tier_survives_a_restart_with_its_changes(directory):

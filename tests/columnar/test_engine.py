@@ -20,7 +20,8 @@ SHAPES = [
     "SELECT id, amount FROM sale ORDER BY amount DESC, id LIMIT 3 OFFSET 2",
     "SELECT a.shop, sum(b.amount) FROM sale a JOIN sale b ON a.id = b.id + 1 GROUP BY 1 ORDER BY 1",
     "SELECT count(b.id) FROM sale a LEFT JOIN sale b ON a.id = b.shop WHERE a.amount < 1",
-    "SELECT count(*) FROM sale a WHERE amount < 1 AND EXISTS (SELECT FROM sale b WHERE b.shop = a.id)",
+    "SELECT count(*) FROM sale a"
+    " WHERE amount < 1 AND EXISTS (SELECT FROM sale b WHERE b.shop = a.id)",
     "SELECT count(*) FROM sale a WHERE amount < 1"
     " AND NOT EXISTS (SELECT FROM sale b WHERE b.shop = a.id AND b.id > a.shop)",
     "SELECT count(*) FROM sale WHERE id NOT IN (SELECT shop FROM sale)",
@@ -75,8 +76,8 @@ def test_short_streaming_and_writing_statements_stay_in_the_row_engine(sales, qu
 
 
 def test_the_row_engine_does_the_rest_above_the_largest_part(sales):
-    query = """SELECT string_agg(a.note, '' ORDER BY a.id) FROM sale a JOIN sale b ON a.id + 1 = b.id + 2
-        WHERE b.shop > 1 AND b.note ~ '^aa'"""
+    query = """SELECT string_agg(a.note, '' ORDER BY a.id)
+        FROM sale a JOIN sale b ON a.amount = b.amount WHERE b.shop = 1 AND b.note ~ '^aa'"""
     titles = [line.removeprefix("->  ") for line in explained(sales, query, "COSTS off")]
     assert titles[:6] == [
         "Aggregate",

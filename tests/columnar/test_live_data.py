@@ -119,7 +119,7 @@ def test_engines_agree_through_writes_snapshots_and_schema_changes(seed, tmp_pat
 
 
 def compare_generated(seed, directory, count):
-    """Random queries from a transaction with an old snapshot, writes of its own and a new column."""
+    """Random queries, with an old snapshot, uncommitted writes and a new column."""
     generator = FeatureGenerator(seed)
     with ExitStack() as stack:
         ours, other = (

@@ -27,7 +27,7 @@ def find_programs():
 
 
 @contextmanager
-def running_server(*, durable=False, kept_in=None):
+def running_server(*, durable=False, kept_in=None, **settings):
     """Start a server with the C collation, and yield its URL. `kept_in` keeps its data."""
     programs = find_programs()
     if programs is None:
@@ -48,6 +48,7 @@ def running_server(*, durable=False, kept_in=None):
             port = probe.getsockname()[1]
         options = f"-h 127.0.0.1 -p {port} -k {home} -c timezone=UTC -c jit=off"
         options += "" if durable else " -c fsync=off"
+        options += "".join(f" -c {name}={value}" for name, value in settings.items())
         if not any(data.iterdir()):
             run("initdb", "-U", "oracle", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
         run("pg_ctl", "-w", "-l", f"{home}/log", "-o", options, "start")

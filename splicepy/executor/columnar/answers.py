@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, repeat
 from typing import Any
@@ -72,10 +72,10 @@ class Field(Struct, frozen=True):
             return [None if value is None else value.ljust(length) for value, length in pairs]
         return unpack_values(self.type, values) if kind is Kind.OPAQUE else values
 
-    def _showings(self) -> Iterator[int]:
+    def _showings(self) -> Iterable[int]:
         if self.shown is None:
             return repeat(int(self.term.shown or 0))
-        return iter(self.shown.to_pylist())
+        return list(self.shown.to_pylist())
 
     def _numerics(self) -> list[Value]:
         array, scale, shift = self.array, self.term.scale, EXACT.scaleb

@@ -180,7 +180,7 @@ def _joined(name: str, type: SqlType, pieces: list[Array]) -> Array:
 def _beyond_arrow(name: str) -> DatabaseError:
     return SqlState.DATA_EXCEPTION.error(
         f'column "{name}" has a value that Arrow cannot hold',
-        detail="Arrow has no infinite dates, no time 24:00, no NaN or infinite decimals, no decimals"
-        f" of over {_WIDEST_DIGITS} digits, and here no arrays of several dimensions.",
+        detail="Infinite dates, the time 24:00, arrays of several dimensions, and numerics that are"
+        f" not finite or have over {_WIDEST_DIGITS} digits cannot be given.",
         hint="Cast the column to text, or to double precision.",
     )

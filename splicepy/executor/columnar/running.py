@@ -24,7 +24,8 @@ from splicepy.executor.columnar.service import Need
 from splicepy.executor.run import Run
 from splicepy.executor.runtime.reading import Bound, TableReader
 from splicepy.planner.columnar.nodes import Columnar
-from splicepy.planner.columnar.queries import Input, Query, QueryWriter
+from splicepy.planner.columnar.queries import Query, new_frame, write_query
+from splicepy.planner.columnar.relations import Input
 from splicepy.planner.columnar.scalars import Bindings
 from splicepy.planner.columnar.terms import ROOMS, Refusal, Room
 from splicepy.planner.explain import Actuals, describe_tiers
@@ -104,8 +105,10 @@ class Job:
     def _query(self, bindings: Bindings, room: Room, is_remote: bool) -> Query:
         query = self._queries.get((room, is_remote))
         if query is None or any(bindings.value_of(node) != old for node, old in query.assumed):
-            writer = QueryWriter(bindings, room, self.plan.rows, is_remote)
-            query = self._queries[room, is_remote] = writer.query(self.plan.query, self._columns)
+            out = new_frame(bindings, room, self.plan.rows, is_remote)
+            query = self._queries[room, is_remote] = write_query(
+                out, self.plan.query, self._columns
+            )
         return query
 
     def note(self, node: Plan, label: str, text: str) -> None:
@@ -205,7 +208,7 @@ def _reading(access: TableAccess, bindings: Bindings) -> Reading:
         return tuple(map(value, nodes))
 
     def bound(side: KeyBound | None) -> Bound:
-        return side and (value(side.value), side.inclusive)
+        return None if side is None else (value(side.value), side.inclusive)
 
     try:
         limits = list(map(options, access.equal)), bound(access.lower), bound(access.upper)

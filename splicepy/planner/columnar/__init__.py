@@ -4,7 +4,8 @@ Invariant: the SQL either gives the row engine's answer or fails, and then the r
 where the two differ only for some values, a guard in the SQL fails for those. No name or text of
 the user's is in it: names are numbered, and strings are spelt in hexadecimal.
 
-`choosing` decides, and leaves the `nodes`. `queries` writes relations, with `aggregates`, and
-`scalars` writes expressions as `terms`. What is listed in `numbers`, `strings` and `moments` is all
-the functions that there are. None of this imports DuckDB.
+`choosing` decides, after some `reshaping`, and leaves the `nodes`. `queries`, `joins`, `grouping`
+and `subqueries` write a plan's `relations`, and `scalars` writes its expressions as `terms`. What
+is listed in `numbers`, `strings`, `moments` and `aggregates` is all the functions that there are.
+None of this imports DuckDB.
 """

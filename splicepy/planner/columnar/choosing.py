@@ -15,7 +15,8 @@ from msgspec.structs import replace
 from splicepy.planner import plans as p
 from splicepy.planner.change_plans import Modify
 from splicepy.planner.columnar.nodes import Columnar
-from splicepy.planner.columnar.queries import QueryWriter
+from splicepy.planner.columnar.queries import new_frame, write_query
+from splicepy.planner.columnar.relations import Relations
 from splicepy.planner.columnar.reshaping import detach_subqueries, lift_conditions, split_averages
 from splicepy.planner.columnar.scalars import Bindings
 from splicepy.planner.columnar.terms import ROOMS, Refusal, of_column
@@ -112,7 +113,7 @@ class _Chooser(Optimizer):
         return super().choose(plan, order)
 
     def _streams(self, plan: Plan, theirs: Choice) -> bool:
-        """Whether it hands out much of one table. DuckDB would compute every row before the first."""
+        """Whether it hands out much of one table: DuckDB would compute all of that first."""
         if not (isinstance(plan, p.Output) and _is_pipeline(plan.source)):
             return False
         scans = [node for node in plan.walk() if isinstance(node, p.Scan)]
@@ -134,7 +135,7 @@ class _Chooser(Optimizer):
             return None
         detached, values = detach_subqueries(plan)
         query = self._hasher.finish(detached)
-        if not self._succeeds(values, lambda writer: writer.query(query, ())):
+        if not self._succeeds(values, lambda out: write_query(out, query, ())):
             return None
         rows, hashing = self._hasher.estimates[query]
         cost = _SETUP + hashing / _SPEEDUP + rows * _HANDED_VALUE * min(len(plan.outputs) + 1, 6)
@@ -150,17 +151,17 @@ class _Chooser(Optimizer):
         detached, values = detach_subqueries(stub)
         (planned,) = detached.map_subplans(self._hasher.finish).expressions
 
-        def write(writer: QueryWriter) -> None:
+        def write(out: Relations) -> None:
             for var in free_in([planned]).difference(values):
-                writer.scalars.terms[var] = of_column("c", var.type, ROOMS[0])
-            writer.scalars.term(planned)
+                out.scalars.terms[var] = of_column("c", var.type, ROOMS[0])
+            out.scalars.term(planned)
 
         return self._succeeds(values, write)
 
-    def _succeeds(self, values: dict[Var, Expr], write: Callable[[QueryWriter], object]) -> bool:
+    def _succeeds(self, values: dict[Var, Expr], write: Callable[[Relations], object]) -> bool:
         bindings = replace(self._bindings, given=dict.fromkeys(values))
         try:
-            write(QueryWriter(bindings, ROOMS[0], {}))
+            write(new_frame(bindings, ROOMS[0], {}))
         except Refusal:
             return False
         return True

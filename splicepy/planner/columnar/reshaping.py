@@ -86,7 +86,7 @@ def lift_conditions(plan: Plan, may_stay: Callable[[Expr], bool]) -> tuple[Plan,
     lifted: list[Expr] = []
 
     def kept(conditions: tuple[Expr, ...]) -> tuple[Expr, ...]:
-        staying = []
+        staying: list[Expr] = []
         for each in conditions:
             must_go = not may_stay(each) or (
                 can_fail(each) and any(not each.free.isdisjoint(other.free) for other in lifted)
