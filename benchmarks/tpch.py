@@ -77,7 +77,9 @@ def answer(connection: Any, query: str) -> tuple[list[Any], list[Any]]:
     return [column[:2] for column in cursor.description], cursor.fetchall()
 
 
-def compare_queries(ours: Any, theirs: Any, duck: Any, queries: dict[str, str], rounds: int) -> bool:
+def compare_queries(
+    ours: Any, theirs: Any, duck: Any, queries: dict[str, str], rounds: int
+) -> bool:
     ours.execute("; ".join(f"CACHE TABLE {name}" for name in re.findall(r"TABLE (\w+)", SCHEMA)))
     theirs.execute(UPDATE)
     theirs.execute("VACUUM ANALYZE")

@@ -1,9 +1,7 @@
 """The databases that SQL scripts run on. An entry in a registry here enrols it for every script."""
 
-import itertools
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from fnmatch import fnmatch
 
 import psycopg
 
@@ -35,23 +33,22 @@ CONFIGURATIONS = {
     "little_memory": {"work_mem": "'64kB'"},
     "fragments": {"fragment_cost": "0"},
 }
+# Most configurations choose among the row engine's operators.
+ON_ROCKSDB = {"row": tuple(CONFIGURATIONS), "columnar": ("defaults", "no_rewrites")}
 # Making a table takes HBase a good part of a second, and most plans differ only above the store.
-ON_HBASE = ("defaults", "fragments")
-FRAGMENT_TOPICS_ON_HBASE = ("changes", "isolation", "queries", "transactions")
-
-TARGETS = ["postgres"] + [
-    f"{store}-{engine}-{configuration}"
-    for store, engine, configuration in itertools.product(STORES, ENGINES, CONFIGURATIONS)
-    if store != "hbase" or configuration in ON_HBASE
-]
+TOPICS_ON_HBASE = {
+    "hbase-row-fragments": ("changes", "isolation", "queries", "transactions"),
+    "hbase-columnar-defaults": ("transactions",),
+}
 
 
 def targets_for(topic):
-    """The members of TARGETS that run the scripts in the directory `topic`."""
+    """The targets that run the scripts in the directory `topic`."""
     return [
-        name
-        for name in TARGETS
-        if topic in FRAGMENT_TOPICS_ON_HBASE or not fnmatch(name, "hbase-*-fragments")
+        "postgres",
+        *(f"rocksdb-{engine}-{name}" for engine, names in ON_ROCKSDB.items() for name in names),
+        "hbase-row-defaults",
+        *(name for name, topics in TOPICS_ON_HBASE.items() if topic in topics),
     ]
 
 
@@ -98,7 +95,7 @@ class SplicepyTarget:
 
 @contextmanager
 def open_target(name, request):
-    """Yield the named member of TARGETS, holding an empty database."""
+    """Yield the named target, holding an empty database."""
     if name == "postgres":
         yield PostgresTarget(request.getfixturevalue("postgres_url"))
     else:
