@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from time import monotonic, time
 
 from splicepy.cache.cache import Cache
@@ -25,7 +26,8 @@ class Upkeep:
         self._waiting: dict[tuple[object, ...], Reading] = {}
         self._wake = threading.Event()
         self._thread = threading.Thread(target=self._run, name="splicepy-cache", daemon=True)
-        self._thread.start()
+        with suppress(RuntimeError):  # Python is exiting, and the cache works without it.
+            self._thread.start()
 
     def fill_soon(self, reading: Reading) -> None:
         """Copy what is missing of a range, and what has a grown patch."""
@@ -39,7 +41,7 @@ class Upkeep:
         self._wake.set()
         # Garbage collection may close a database from any thread, this one included.
         is_apart = threading.current_thread() is not self._thread
-        if is_apart:
+        if is_apart and self._thread.is_alive():
             self._thread.join()
         self.cache.close(save and is_apart)
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from msgspec import Struct
 
 from splicepy.planner import plans as p
-from splicepy.planner.columnar.nodes import Columnar
+from splicepy.planner.columnar.nodes import Columnar, RightHashJoin
 from splicepy.planner.expression_text import ExpressionPrinter
 from splicepy.planner.expressions import Expr
 from splicepy.planner.fragments import nodes as f
-from splicepy.planner.physical.operators import HashJoin, KeyedJoin, MergeJoin, TableAccess
+from splicepy.planner.physical.operators import KeyedJoin, MergeJoin, TableAccess
 from splicepy.planner.physical.optimizer import Optimized
 from splicepy.planner.plans import Plan
 from splicepy.values.routines import Environment
@@ -201,7 +201,8 @@ class Explainer:
                 for node in join.right.walk()
             )
             return f"{'Index Lookup' if seeks else 'Nested Loop'}{kind} Join", details
-        method = {HashJoin: "Hash", MergeJoin: "Merge"}[type(join)]
+        method = "Merge" if isinstance(join, MergeJoin) else "Hash"
+        kind = f" Right{kind}" if isinstance(join, RightHashJoin) else kind
         pairs = zip(join.left_keys, join.right_keys, strict=True)
         keys = " AND ".join(
             f"({self._printer.text(one)} = {self._printer.text(other)})" for one, other in pairs

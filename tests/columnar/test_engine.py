@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -30,6 +32,10 @@ SHAPES = [
     "SELECT count(*) FROM sale WHERE amount > (SELECT max(amount) - 1 FROM sale)",
     "WITH w AS (SELECT shop, sum(amount) s FROM sale GROUP BY 1)"
     " SELECT shop FROM w WHERE s = (SELECT max(s) FROM w)",
+    "SELECT shop, count(*), sum(amount) FROM sale GROUP BY ROLLUP (shop) ORDER BY 1",
+    "SELECT sum(100 / shop) FILTER (WHERE shop > 0) FROM sale",
+    "SELECT id FROM (SELECT id FROM sale ORDER BY note LIMIT 500) t"
+    " WHERE id IN (SELECT id * 2 FROM sale) LIMIT 3",
     "SELECT shop FROM sale INTERSECT SELECT id FROM sale ORDER BY 1",
     "SELECT max(r), max(s) FROM (SELECT rank() OVER w r, sum(amount) OVER w s FROM sale"
     " WINDOW w AS (PARTITION BY shop ORDER BY id)) t",
@@ -88,6 +94,65 @@ def test_the_row_engine_does_the_rest_above_the_largest_part(sales):
         "Hash Join",
     ]
     assert by_columnar(sales, query) == by_rows(sales, query)
+
+
+def test_sorted_branches_of_a_union_stay_sorted(sales):
+    query = """(SELECT shop, count(*) FROM sale GROUP BY 1 ORDER BY 1 DESC)
+        UNION ALL SELECT NULL, count(*) FROM sale"""
+    assert [row[0] for row in by_columnar(sales, query)] == [6, 5, 4, 3, 2, 1, 0, None]
+
+
+def test_a_grouping_set_of_no_rows_has_its_total(sales):
+    query = "SELECT shop, count(*) FROM sale WHERE note = '' GROUP BY ROLLUP (shop)"
+    assert is_all_columnar(sales, query) and sales.execute(query).fetchall() == [(None, 0)]
+
+
+def test_a_key_that_duckdb_lacks_is_computed_once_for_each_group_of_its_columns(sales):
+    query = """SELECT to_char(shop / 2, '09'), id % 2, count(*), sum(id), avg(amount), max(note)
+        FROM sale GROUP BY 1, 2 ORDER BY 1, 2"""
+    assert "->  Columnar (actual rows=14 loops=1)" in explained(sales, query)
+    assert repr(by_columnar(sales, query)) == repr(by_rows(sales, query))
+
+
+@pytest.mark.parametrize(
+    ("query", "absent"),
+    [
+        ("sale a JOIN sale b ON b.id BETWEEN a.id AND a.id + 2", "Nested Loop"),
+        (
+            "sale a WHERE EXISTS (SELECT FROM sale b WHERE b.id BETWEEN a.id + 1 AND a.id + 2)",
+            "Nested Loop",
+        ),
+        (
+            "sale a WHERE amount < 9"
+            " AND EXISTS (SELECT FROM sale b WHERE b.shop = a.shop AND b.id <> a.id)",
+            "Right",
+        ),
+    ],
+)
+def test_no_plan_tries_pairs_that_the_row_engine_would_not(sales, query, absent):
+    assert absent not in "".join(explained(sales, f"SELECT count(*) FROM {query}", "COSTS off"))
+
+
+def test_a_costly_subquery_that_no_row_reaches_is_not_run(sales):
+    query = f"SELECT max(CASE WHEN shop > 9 THEN ({ENDLESS}) END) FROM sale"
+    assert sales.execute(query).fetchall() == [(None,)]
+
+
+@pytest.mark.parametrize("is_daemon", [False, True])
+def test_a_thread_may_outlive_the_main_one(tmp_path, is_daemon):
+    program = f"""if True:
+        import splicepy, threading, time
+        db = splicepy.connect({str(tmp_path)!r}, autocommit=True)
+        db.execute("CREATE TABLE sale AS SELECT n AS shop FROM generate_series(1, 20000) n")
+        db.execute("SET engine = columnar; SELECT count(*) FROM sale")
+        def report():
+            time.sleep(0.5 * (not {is_daemon}))
+            print(db.execute({ENDLESS if is_daemon else "SELECT count(*) FROM sale"!r}).fetchall())
+        threading.Thread(target=report, daemon={is_daemon}).start()
+        time.sleep(0.2)
+    """
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=100)
+    assert (done.returncode, done.stdout) == (0, b"" if is_daemon else b"[(20000,)]\n")
 
 
 def test_a_cold_cache_is_filled_in_the_background_while_an_index_answers(sales, eventually):

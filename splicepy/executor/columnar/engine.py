@@ -11,7 +11,7 @@ import os
 import shutil
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import Any, TypeVar
 from uuid import uuid4
@@ -88,8 +88,7 @@ class Stream:
 class _Instance:
     def __init__(self, spill_root: Path) -> None:
         self._spill_directory, self._memory_bytes = spill_root / f"spill-{uuid4().hex}", 0
-        # On the caller's thread, DuckDB would not see a cancel, and would swallow an interrupt.
-        self.thread = ThreadPoolExecutor(1, "splicepy-columnar")
+        self._running: Future[Any] | None = None
         self.connection = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
@@ -122,8 +121,30 @@ class _Instance:
             for name in streams:
                 connection.unregister(name)
 
+    def start(self, work: Callable[[], T]) -> Future[T]:
+        """On the caller's thread, DuckDB would not see a cancel, and would swallow an interrupt."""
+        outcome: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                outcome.set_result(work())
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        try:
+            threading.Thread(target=run, name="splicepy-columnar", daemon=True).start()
+        except RuntimeError as error:
+            outcome.set_exception(EngineFailure(str(error)))
+        self._running = outcome
+        return outcome
+
+    def stop(self) -> None:
+        while (running := self._running) is not None and not running.done():
+            self.connection.interrupt()
+            wait([running], _POLL_SECONDS)
+        self._running = None
+
     def close(self) -> None:
-        self.thread.shutdown(wait=False)
         self.connection.close()
         shutil.rmtree(self._spill_directory, ignore_errors=True)
 
@@ -148,7 +169,7 @@ class Engine:
         """Give what `read` makes of a reader of the result's batches."""
         instance, is_sound = self._take(), False
         memory_bytes = max(_OPERATORS_AT_ONCE * work_mem_bytes, _LEAST_MEMORY_BYTES)
-        running = instance.thread.submit(instance.execute, sql, streams, memory_bytes, read)
+        running = instance.start(lambda: instance.execute(sql, streams, memory_bytes, read))
         try:
             while not wait([running], _POLL_SECONDS).done:
                 control.check()
@@ -164,14 +185,14 @@ class Engine:
             is_overflow = any(sign in message for sign in _SIGNS_OF_OVERFLOW)
             raise (Overflow if is_overflow else EngineFailure)(message) from None
         finally:
-            while not running.done():
-                instance.connection.interrupt()
-                wait([running], _POLL_SECONDS)
+            instance.stop()
             self._give_back(instance, is_sound)
 
     def close(self) -> None:
         with self._lock:
             self._is_closed, idle, self._idle = True, self._idle, []
+        for instance in self._all.copy():  # As Python exits, a daemon thread may be running one.
+            instance.stop()
         for instance in idle:
             self._give_back(instance, False)
 

@@ -18,8 +18,8 @@ from splicepy.planner.columnar.terms import (
     number,
     widened,
 )
-from splicepy.planner.expressions import Expr
-from splicepy.planner.plans import Frame, FrameEdge, WindowCall
+from splicepy.planner.expressions import Case, Expr, can_fail, constant
+from splicepy.planner.plans import AggregateCall, Frame, FrameEdge, WindowCall
 from splicepy.values.routines import AggregateFunction
 from splicepy.values.types import BIGINT, DOUBLE
 
@@ -38,6 +38,16 @@ class Fold(Struct, frozen=True):
         if self.function == "count":
             return f"CAST(sum({column}) AS BIGINT)"
         return f"{self.function}({column})"
+
+
+def arguments_of(call: AggregateCall | WindowCall) -> list[Expr]:
+    """DuckDB computes them even for the rows that FILTER drops."""
+    return [
+        Case(type=each.type, operands=(call.filter, each, constant(None, each.type)))
+        if call.filter is not None and can_fail(each)
+        else each
+        for each in call.arguments
+    ]
 
 
 def aggregated(
@@ -143,7 +153,7 @@ def windowed(scalars: ScalarWriter, call: WindowCall, window: str) -> Term:
     return aggregated(
         scalars,
         call.function,
-        call.arguments,
+        arguments_of(call),
         False,
         lambda name, argument, _: f"{name}({argument}){condition}{over}",
     )

@@ -10,21 +10,27 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from math import inf
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from splicepy.planner import plans as p
 from splicepy.planner.change_plans import Modify
-from splicepy.planner.columnar.nodes import Columnar
+from splicepy.planner.columnar.joins import FAR_SMALLER
+from splicepy.planner.columnar.nodes import Columnar, RightHashJoin
 from splicepy.planner.columnar.queries import new_frame, write_query
 from splicepy.planner.columnar.relations import Relations
-from splicepy.planner.columnar.reshaping import detach_subqueries, lift_conditions, split_averages
+from splicepy.planner.columnar.reshaping import (
+    detach_subqueries,
+    group_twice,
+    lift_conditions,
+    split_averages,
+)
 from splicepy.planner.columnar.scalars import Bindings
 from splicepy.planner.columnar.terms import ROOMS, Refusal, of_column
-from splicepy.planner.expressions import Expr, Subquery, Var, free_in
+from splicepy.planner.expressions import Case, Coalesce, Expr, Or, Subquery, Var, free_in
 from splicepy.planner.physical import costs
 from splicepy.planner.physical.access import AccessPlanner, with_filter
 from splicepy.planner.physical.costs import Choice, Methods
-from splicepy.planner.physical.operators import TableAccess
+from splicepy.planner.physical.operators import HashJoin, TableAccess
 from splicepy.planner.physical.optimizer import Optimized, Optimizer
 from splicepy.planner.plans import Plan, SortKey
 
@@ -74,6 +80,20 @@ class _Hasher(Optimizer):
             return self.best(plan)
         return replace(super().choose(plan, ()), order=(), fixed=frozenset())
 
+    def finish(self, logical: Plan) -> Plan:
+        return self._with_build_sides(super().finish(logical))
+
+    def _with_build_sides(self, plan: Plan) -> Plan:
+        node = plan.map_inputs(self._with_build_sides)
+        if type(node) is HashJoin and node.kind in ("semi", "anti") and node.right_keys:
+            left, right = self.estimates[node.left][0], self.estimates[node.right][0]
+            # Each right row must match few left rows, or the matches outnumber both.
+            keys = max(map(self.estimator.distinct, (*node.left_keys, *node.right_keys)))
+            if left * FAR_SMALLER < right and left <= keys:
+                node = RightHashJoin(**asdict(node))
+        self.estimates[node] = self.estimates[plan]
+        return node
+
 
 class _Chooser(Optimizer):
     def __init__(
@@ -110,7 +130,12 @@ class _Chooser(Optimizer):
         ours = self._largest_part(plan, theirs, allowance)
         if ours is not None and (self._is_forced or ours.cost < allowance):
             return ours
-        return super().choose(plan, order)
+        staged = group_twice(plan, self._can_write) if isinstance(plan, p.Aggregate) else None
+        if staged is not None and self._is_forced:
+            return self.best(staged)
+        return costs.cheapest(
+            [super().choose(plan, order), *([self.best(staged)] if staged else [])]
+        )
 
     def _streams(self, plan: Plan, theirs: Choice) -> bool:
         """Whether it hands out much of one table: DuckDB would compute all of that first."""
@@ -134,6 +159,8 @@ class _Chooser(Optimizer):
         if not scans or plan.is_volatile or any(s.table.id in self._written for s in scans):
             return None
         detached, values = detach_subqueries(plan)
+        if not self._is_forced and self._is_risky(plan, detached, values, allowance):
+            return None
         query = self._hasher.finish(detached)
         if not self._succeeds(values, lambda out: write_query(out, query, ())):
             return None
@@ -145,6 +172,22 @@ class _Chooser(Optimizer):
         sizes = {node: self._hasher.estimates[node][0] for node in query.walk()}
         node = Columnar(theirs.plan, query, tuple(values), tuple(values.values()), sizes, cold_rows)
         return Choice(node, theirs.rows, cost, inputs=(theirs,))
+
+    def _is_risky(
+        self, plan: Plan, detached: Plan, values: dict[Var, Expr], allowance: float
+    ) -> bool:
+        """Whether DuckDB may do far more work than the estimates, which cannot tell, suggest."""
+        accesses = (n for n in self._rows.finish(plan).walk() if isinstance(n, TableAccess))
+        if any(_is_range_lookup(each) for each in accesses):
+            return True  # A join on a range, which an index answers and DuckDB tries on all pairs.
+        parts = (part for n in detached.walk() for each in n.expressions for part in each.walk())
+        optional = free_in(part for part in parts if isinstance(part, Case | Coalesce | Or))
+        return any(
+            isinstance(value, Subquery)
+            and var in optional
+            and self.best(value.plan).cost > allowance
+            for var, value in values.items()
+        )
 
     def _can_write(self, condition: Expr) -> bool:
         stub = p.Filter(p.one_row(), (condition,))
@@ -165,6 +208,11 @@ class _Chooser(Optimizer):
         except Refusal:
             return False
         return True
+
+
+def _is_range_lookup(access: TableAccess) -> bool:
+    bounds = (bound.value for bound in (access.lower, access.upper) if bound)
+    return bool(free_in(bounds)) and not any(map(free_in, access.equal))
 
 
 def _written_tables(plan: Plan) -> Iterator[int]:

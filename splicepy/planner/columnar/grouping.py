@@ -7,15 +7,21 @@ from functools import partial
 from msgspec.structs import replace
 
 from splicepy.planner import plans as p
-from splicepy.planner.columnar.aggregates import Fold, aggregated, grouping_key, windowed
+from splicepy.planner.columnar.aggregates import (
+    Fold,
+    aggregated,
+    arguments_of,
+    grouping_key,
+    windowed,
+)
 from splicepy.planner.columnar.relations import Needed, Relation, Relations, Selected, order_by
-from splicepy.planner.columnar.terms import Refusal, alike, comparable
+from splicepy.planner.columnar.terms import Refusal, alike, comparable, guarded
 from splicepy.planner.expressions import free_in
 
 
 def aggregate(out: Relations, plan: p.Aggregate, needed: Needed) -> Relation:
-    if plan.seeds or any(call.order or call.direct for call in plan.calls):
-        raise Refusal("an ordered aggregate, or an empty grouping set")
+    if any(call.order or call.direct for call in plan.calls) or (plan.seeds and out.outer):
+        raise Refusal("an ordered aggregate, or a grouping set in a subquery")
     read = free_in(plan.expressions)
     relation = out.ready_for(out.relation(plan.source, read), plan.expressions, read)
     if plan in out.wanted or any(call.distinct for call in plan.calls):
@@ -35,7 +41,9 @@ def aggregate(out: Relations, plan: p.Aggregate, needed: Needed) -> Relation:
     for var, call in zip(plan.columns, plan.calls, strict=True):
         condition = f" FILTER (WHERE {out.scalars.text(call.filter)})" if call.filter else ""
         folder = partial(fold, condition)
-        terms[var] = aggregated(out.scalars, call.function, call.arguments, call.distinct, folder)
+        terms[var] = aggregated(
+            out.scalars, call.function, arguments_of(call), call.distinct, folder
+        )
     if not (keys or names):
         fold("", "count", "*", False)
     selected: Selected = {name: (name, is_wide) for name, is_wide in keys.items()}
@@ -45,7 +53,14 @@ def aggregate(out: Relations, plan: p.Aggregate, needed: Needed) -> Relation:
         relation = out.shipped(relation, selected, grouping)
         selected.update({name: (each.merging(name), each.is_wide) for each, name in names.items()})
     grouped = Relation(out.nested(relation.select(out.listed(selected), grouping)))
-    return out.extended(grouped, terms)
+    return out.extended(_never_empty(out, grouped) if plan.seeds else grouped, terms)
+
+
+def _never_empty(out: Relations, relation: Relation) -> Relation:
+    """Only the row engine gives the groups that exist without rows."""
+    rows, check = out.defined(relation.select()), out.name()
+    total = out.nested(f"SELECT {guarded('count(*) = 0', 'true')} AS {check} FROM {rows}")
+    return Relation(f"{rows} RIGHT JOIN {total} ON true", (check,))
 
 
 def _only_wanted(out: Relations, plan: p.Aggregate, relation: Relation) -> Relation:

@@ -1,4 +1,4 @@
-"""The node that marks where the columnar engine takes over."""
+"""The node that marks where the columnar engine takes over, and one that only it runs."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from splicepy.planner.cached import cached
 from splicepy.planner.expressions import Expr, Var
-from splicepy.planner.physical.operators import TableAccess
+from splicepy.planner.physical.operators import HashJoin, TableAccess
 from splicepy.planner.plans import Plan, Unary
 
 
@@ -27,3 +27,7 @@ class Columnar(Unary, frozen=True):
     @cached
     def accesses(self) -> list[TableAccess]:
         return [node for node in self.query.walk() if isinstance(node, TableAccess)]
+
+
+class RightHashJoin(HashJoin, frozen=True):
+    """A semi or anti join that builds its table from `left`, and finds every match of each row."""

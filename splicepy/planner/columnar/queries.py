@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from splicepy.planner import plans as p
 from splicepy.planner.columnar import grouping, joins
+from splicepy.planner.columnar.nodes import RightHashJoin
 from splicepy.planner.columnar.relations import (
     Input,
     Needed,
@@ -141,6 +142,8 @@ def _count(out: Relations, node: Expr | None) -> int | None:
 
 def _set_operation(out: Relations, plan: p.SetOperation, needed: Needed) -> Relation:
     branches = [(out.whole(each.plan, free_in(each.values)), each.values) for each in plan.branches]
+    if plan.operator == "union" and any(relation.order for relation, _ in branches):
+        raise Refusal("a branch whose order its readers may see")
     is_all = plan.all or plan.operator == "union"
     return _combined(out, plan.columns, branches, plan.operator.upper() + " ALL" * is_all)
 
@@ -213,5 +216,6 @@ _OPERATORS: dict[type[Plan], Operator] = {
     p.Distinct: grouping.distinct,
     p.Window: grouping.window,
     HashJoin: joins.join,
+    RightHashJoin: joins.join,
     NestedLoop: joins.join,
 }

@@ -7,14 +7,21 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from splicepy.planner import plans as p
-from splicepy.planner.expressions import Expr, Subquery, Var, call, can_fail
+from splicepy.planner.expressions import Expr, Subquery, Var, call, can_fail, free_in, in_order
 from splicepy.planner.plans import Plan
 from splicepy.planner.rules.push_filters import push_filters
 from splicepy.planner.user_routines import calls_in_expression
+from splicepy.storage.forms import Form, form_of
 from splicepy.values.casts import find_cast
 from splicepy.values.lookup import resolve_aggregate, resolve_operator
 from splicepy.values.routines import Coercion
-from splicepy.values.types import NUMERIC
+from splicepy.values.types import BIGINT, DOUBLE, NUMERIC, SqlType
+
+_MERGED_BY = {
+    "count": "sum",
+    **{name: name for name in ("sum", "min", "max", "bool_and", "bool_or")},
+}
+_LOOKING_AS_THEY_COMPARE = frozenset(Form) - {Form.FLOAT, Form.TAGGED, Form.PACKED}
 
 
 def split_averages(plan: Plan, may_move: bool) -> Plan:
@@ -42,12 +49,55 @@ def _split_averages(plan: Plan) -> Plan:
         for name in ("sum", "count"):
             function = resolve_aggregate(name, each.function.arguments)
             calls[part := Var(name, type=function.result)] = replace(each, function=function)
-            cast = find_cast(part.type, NUMERIC, Coercion.IMPLICIT)
-            parts.append(call(cast, part) if cast else part)
+            parts.append(_cast(part, NUMERIC))
         averages[column] = call(resolve_operator("/", (NUMERIC, NUMERIC)), *parts)
     if not averages:
         return plan
     return p.projected(replace(plan, columns=tuple(calls), calls=tuple(calls.values())), averages)
+
+
+def _cast(value: Expr, type: SqlType) -> Expr:
+    cast = find_cast(value.type, type, Coercion.ASSIGNMENT)
+    return call(cast, value) if cast else value
+
+
+def group_twice(plan: p.Aggregate, may_stay: Callable[[Expr], bool]) -> Plan | None:
+    """Group by the columns that a key is made of, and only then compute it and group again.
+
+    So `to_char(day, 'YYYY-MM')` is called once for each day. None if no key needs this.
+    """
+    project = plan.source
+    if not isinstance(project, p.Project) or plan.carried or plan.seeds or plan.is_volatile:
+        return None
+    if isinstance(project.source, p.Aggregate):  # As it is after this rewrite.
+        return None
+    late = {var: value for var, value in project.definitions.items() if not may_stay(value)}
+    read = free_in(late.values())
+    if not read or not late.keys() <= set(plan.keys) or not read <= project.source.output_set:
+        return None
+    if any(form_of(var.type) not in _LOOKING_AS_THEY_COMPARE for var in read):
+        return None
+    states, merging, results = [], [], {}
+    for column, each in zip(plan.columns, plan.calls, strict=True):
+        name = each.function.name
+        if (
+            name not in _MERGED_BY
+            or each.distinct
+            or not free_in(each.expressions).isdisjoint(late)
+        ):
+            return None
+        if name == "sum" and column.type.base not in (BIGINT, NUMERIC, DOUBLE):
+            return None
+        states.append(state := Var(column.name, type=column.type))
+        function = resolve_aggregate(_MERGED_BY[name], (state.type.base,))
+        merged = Var(column.name, type=function.result)
+        merging.append((merged, p.AggregateCall(function, (state,))))
+        results[column] = _cast(merged, column.type)
+    early = {var: value for var, value in project.definitions.items() if var not in late}
+    keys = in_order(read.union(plan.keys).difference(late))
+    first = p.Aggregate(p.projected(project.source, early), keys, tuple(states), plan.calls)
+    columns, calls = tuple(var for var, _ in merging), tuple(each for _, each in merging)
+    return p.projected(p.Aggregate(p.projected(first, late), plan.keys, columns, calls), results)
 
 
 def detach_subqueries(plan: Plan) -> tuple[Plan, dict[Var, Expr]]:
