@@ -10,14 +10,17 @@ import argparse
 import multiprocessing
 import resource
 import shutil
-import sqlite3
 import tempfile
+from collections import deque
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any
+
+from rocksdict import AccessType, Options, Rdict
 
 import splicepy
 from benchmarks.tpch_data import generate, load_splicepy, read_queries, timed
@@ -30,19 +33,19 @@ SCAN = """
     SELECT sum(l_extendedprice * l_discount) FROM lineitem
     WHERE l_shipdate >= '1994-01-01' AND l_quantity < 24
 """
-PEER_ROWS = 500_000
+PEER_CELLS = 3_000_000
 
 
 def fetch(connection: Any, query: str) -> list[Any]:
     return list(connection.execute(query).fetchall())
 
 
-def sqlite_rate() -> float:
-    """Rows a second that sqlite3 hands to Python, as a yardstick of the machine at this moment."""
-    with closing(sqlite3.connect(":memory:")) as peer:
-        peer.execute("CREATE TABLE t (a, b, c, d)")
-        peer.executemany("INSERT INTO t VALUES (?, ?, ?, ?)", ((n,) * 4 for n in range(PEER_ROWS)))
-        return PEER_ROWS / timed(partial(fetch, peer, "SELECT * FROM t"))[1]
+def raw_rate(directory: Path) -> float:
+    """Undecoded cells a second that RocksDB hands to Python: the ceiling on this machine."""
+    options, access = Options(raw_mode=True), AccessType.read_only(False)
+    store = Rdict(str(directory / "store"), options, access_type=access)
+    cells = islice(store.items(), PEER_CELLS)
+    return PEER_CELLS / timed(lambda: deque(cells, 0))[1]
 
 
 def scan_rate(directory: Path) -> str:
@@ -50,9 +53,9 @@ def scan_rate(directory: Path) -> str:
         ((rows,),), rates = fetch(ours, "SELECT count(*) FROM lineitem"), []
         for _ in range(3):
             ours.execute("UNCACHE TABLE lineitem")
-            rates.append((rows / timed(partial(fetch, ours, SCAN))[1], sqlite_rate()))
+            rates.append((rows / timed(partial(fetch, ours, SCAN))[1], raw_rate(directory)))
     rate, peer = map(median, zip(*rates, strict=True))
-    return f"{rate / 1e6:.2f} M rows/s (target 1 M); sqlite3 fetches {peer / 1e6:.2f} M rows/s"
+    return f"{rate / 1e6:.2f} M rows/s (target 1 M); RocksDB alone, {peer / 1e6:.2f} M"
 
 
 def run_queries(directory: Path, queries: dict[str, str], settings: dict[str, str]) -> str:

@@ -16,6 +16,8 @@ from cpython.ref cimport Py_INCREF
 from libc.stdint cimport uint64_t
 from libc.string cimport memcmp
 
+from rocksdict import ReadOptions
+
 from splicepy.storage.contract import Cells
 
 cdef enum:
@@ -24,11 +26,14 @@ cdef enum:
     FRAME_BYTES = 18  # The id, the row key's terminator and the version.
     STEPS_PER_SEEK = 4  # A seek costs about as much as this many steps.
     BATCH_BYTES = 4194304
+    BULK_ROWS = 2048  # A batch this long is part of a scan too large for the block cache's good.
     MAX_PASSED_ROWS = 4096  # Rows with no cell old enough that one batch may pass over.
     MAX_LISTED_CELLS = 256  # More cells of one row go in a range deletion, uncounted.
     RANGE_WEIGHT = 4096  # The count that stands for such a deletion.
 
 cdef uint64_t NEWEST = 0xFFFFFFFFFFFFFFFF
+cdef object PAST_THE_CACHE = ReadOptions()
+PAST_THE_CACHE.fill_cache(False)
 
 
 cdef inline unsigned char* data_of(bytes value) noexcept:
@@ -371,7 +376,10 @@ cdef class Reader:
         self, uint64_t table, bytes start, bytes stop, uint64_t below, Py_ssize_t limit, bint reverse
     ):
         cdef uint64_t writes = self.writes
-        cdef Cursor cursor = self.borrow()
+        cdef bint is_bulk = limit >= BULK_ROWS and self.refusal is None
+        cdef Cursor cursor = (
+            Cursor(self.database.iter(PAST_THE_CACHE), self.translate) if is_bulk else self.borrow()
+        )
         cdef Batch batch = Batch(limit)
         cdef bytes low = encode(table, start, NEWEST)
         cdef bytes high = encode(table, stop, NEWEST) if stop else table_marker(table + 1)
@@ -381,7 +389,8 @@ cdef class Reader:
             resume = cursor.scan_down(batch, low, high, 2 * below - 1)
         else:
             resume = cursor.scan_up(batch, low, high, 2 * below - 1)
-        self.give_back(cursor, writes)
+        if not is_bulk:
+            self.give_back(cursor, writes)
         return Cells(batch.keys, batch.timestamps, batch.values, batch.stamps, resume)
 
     def tables(self):
