@@ -31,6 +31,8 @@ ARROW_TYPES = {
     Form.BYTES: pa.binary(),
     Form.PACKED: pa.binary(),
 }
+CODED = pa.dictionary(pa.int32(), pa.string())
+_SAMPLE_ROWS = 2048
 KEYS = "keys"  # Stands for the rows' keys, where the others stand for columns.
 
 
@@ -56,6 +58,21 @@ class Transposer:
             for type, buffers in zip(types, self.rows.finish(pa.allocate_buffer), strict=True)
         )
         return keys, arrays
+
+
+def compacted(array: Array | None) -> Array | None:
+    """Text with few distinct values as codes, which take less room and which DuckDB tests once."""
+    if array is None or not pa.types.is_string(array.type) or len(array) < _SAMPLE_ROWS:
+        return array
+    is_repetitive = len(array.slice(0, _SAMPLE_ROWS).unique()) * 8 < _SAMPLE_ROWS
+    return array.dictionary_encode() if is_repetitive else array
+
+
+def as_type(array: Array, type: Any) -> Array:
+    """With or without codes: all of a scan's batches must agree."""
+    if array.type == type:
+        return array
+    return array.dictionary_encode() if type == CODED else array.dictionary_decode()
 
 
 def places_of(keys: Array, wanted: Iterable[bytes]) -> list[int]:

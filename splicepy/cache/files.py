@@ -57,10 +57,10 @@ class Manifest(Struct, array_like=True):
 def encode(array: Array) -> bytes:
     from pyarrow import parquet
 
-    sink, is_text = pa.BufferOutputStream(), pa.types.is_string(array.type)
+    sink, is_coded = pa.BufferOutputStream(), pa.types.is_dictionary(array.type)
     table = pa.Table.from_arrays([array], ["value"])
     parquet.write_table(
-        table, sink, compression="lz4", use_dictionary=is_text, write_statistics=False
+        table, sink, compression="lz4", use_dictionary=is_coded, write_statistics=False
     )
     return bytes(sink.getvalue())
 

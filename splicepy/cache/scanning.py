@@ -19,12 +19,15 @@ from msgspec import Struct
 from splicepy.cache import segments
 from splicepy.cache.arrays import (
     ARROW_TYPES,
+    CODED,
     KEYS,
     Array,
     Batch,
     Transposer,
     all_but,
     all_true,
+    as_type,
+    compacted,
     first_from,
     label_of,
     places_of,
@@ -79,9 +82,13 @@ class Scan:
         self._labels = list(map(label_of, self._columns))
         self._copy = cache.copy_of(self._storage)
         self._later: tuple[int, list[bytes], Ranges] = self._snapshot.slot, [], Ranges()
-        types = [*(ARROW_TYPES[form_of(each.type)] for each in self._columns), pa.bool_()]
+        coded = () if reading.in_key_order else self._copy.coded  # Codes are slow to interleave.
+        types = self._types = [
+            CODED if label in coded else ARROW_TYPES[form_of(column.type)]
+            for label, column in zip(self._labels, self._columns, strict=True)
+        ]
         names = [*(f"f{place}" for place in range(len(self._columns))), "live"]
-        self.schema = pa.schema(zip(names, types, strict=True))
+        self.schema = pa.schema(zip(names, [*types, pa.bool_()], strict=True))
         self.tally: Counter[str] = Counter()  # Rows by tier, and those that were "patched".
         self.rest: bytes | None = None  # Where to go on, if `batches` stopped early.
         self.worn: list[Reading] = []  # Of the segments met whose patch has grown.
@@ -206,7 +213,7 @@ class Scan:
             if array is None and (segment.changed or not chunk.is_unfit):
                 return None
             chunk.events[f"{tier}_hits"] += 1
-            part.arrays[label] = array
+            part.arrays[label] = self._noted(label, array)
             tiers.add(tier)
         self.tally["disk" if "disk" in tiers else "memory"] += segment.rows
         if is_patched:
@@ -271,8 +278,14 @@ class Scan:
         with self._cache.lock:
             for label in self._labels:
                 self._copy.events.setdefault(label, Counter())["misses"] += 1
-        labelled = {KEYS: key_array, **dict(zip(map(label_of, columns), arrays, strict=True))}
+        pairs = zip(map(label_of, columns), map(compacted, arrays), strict=True)
+        labelled = {KEYS: key_array, **{label: self._noted(label, array) for label, array in pairs}}
         return _Part(Segment(start, stop, self._snapshot.slot, len(rows)), labelled)
+
+    def _noted(self, label: str, array: Array | None) -> Array | None:
+        if array is not None and array.type == CODED:
+            self._copy.coded.add(label)
+        return array
 
     def _patched(self, part: _Part, position: bytes) -> tuple[Batch, Rows]:
         """The part's rows from `position` on, and those that are still to be added to them."""
@@ -305,7 +318,9 @@ class Scan:
         for column, array in zip(self._columns, arrays, strict=True):
             if array is None:
                 raise Unfit(f'column "{column.name}" has a value that it cannot hold')
-        return pa.RecordBatch.from_arrays([*arrays, live], schema=self.schema)
+        return pa.RecordBatch.from_arrays(
+            [*map(as_type, arrays, self._types), live], schema=self.schema
+        )
 
 
 def _within(keys: Sequence[bytes], segment: Segment) -> Sequence[bytes]:

@@ -62,6 +62,7 @@ class TableCopy:
         self.segments: list[Segment] = []  # In order, and apart.
         self.followed: Snapshot | None = None  # Holding it keeps the log that comes after it.
         self.events: dict[str, Counter[str]] = {}  # By label: hits, misses and evictions.
+        self.coded: set[str] = set()  # The labels of text that has been held as codes.
         self.is_kept = False  # By CACHE TABLE, so that it does not expire.
         self.used_at = time()
 

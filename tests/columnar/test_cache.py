@@ -72,6 +72,21 @@ def test_changes_are_patched_in_until_they_are_many(sales, eventually):
     assert tier(sales) == "store=19999"
 
 
+def test_repetitive_text_is_held_as_codes_in_both_tiers(sales):
+    sales.execute("UPDATE sale SET note = CASE WHEN shop > 0 THEN repeat(shop::text, 40) END")
+    sales.execute("CACHE TABLE sale")
+    assert held(sales, "memory_bytes", "note") < 5 * 20000
+    sales.execute("UPDATE sale SET note = nullif(id % 3, 0) WHERE id % 1000 < 5")
+    for _ in ("memory", "disk"):
+        for query in (
+            "SELECT note, count(*) FROM sale WHERE id > 4321 GROUP BY 1 ORDER BY 1",
+            "SELECT count(*) FROM sale WHERE note IS NULL OR note LIKE '2%'",
+            "SELECT note FROM sale WHERE id BETWEEN 999 AND 3100",
+        ):
+            assert by_columnar(sales, query) == by_rows(sales, query)
+        sales.execute("SET cache_memory = '100kB'")
+
+
 def test_a_key_range_reads_only_its_segments(sales, small_segments):
     sales.execute("SET engine = columnar; CACHE TABLE sale")
     query = "SELECT count(*) FROM sale WHERE id BETWEEN 1000 AND 1099"

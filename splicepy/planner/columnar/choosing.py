@@ -30,6 +30,7 @@ from splicepy.planner.expressions import Case, Coalesce, Expr, Or, Subquery, Var
 from splicepy.planner.physical import costs
 from splicepy.planner.physical.access import AccessPlanner, with_filter
 from splicepy.planner.physical.costs import Choice, Methods
+from splicepy.planner.physical.join_methods import JoinMethods
 from splicepy.planner.physical.operators import HashJoin, TableAccess
 from splicepy.planner.physical.optimizer import Optimized, Optimizer
 from splicepy.planner.plans import Plan, SortKey
@@ -66,6 +67,18 @@ def choose_for_export(rows: Optimizer, logical: p.Output, bindings: Bindings) ->
     return chooser.optimized(p.Output(source, columns))
 
 
+class _HashedJoins(JoinMethods):
+    def hashed(
+        self, join: HashJoin, probe: Choice, build: Choice, rows: float, cost: float
+    ) -> Choice:
+        if join.kind in ("semi", "anti") and join.right_keys:
+            # Each right row must match few left rows, or the matches outnumber both.
+            keys = max(map(self.planner.estimator.distinct, (*join.left_keys, *join.right_keys)))
+            if probe.rows * FAR_SMALLER < build.rows and probe.rows <= keys:
+                return super().hashed(RightHashJoin(**asdict(join)), build, probe, rows, cost)
+        return super().hashed(join, probe, build, rows, cost)
+
+
 class _Hasher(Optimizer):
     """Plans for DuckDB, which scans and hashes, and keeps no order."""
 
@@ -73,26 +86,12 @@ class _Hasher(Optimizer):
         scans = (node for node in logical.walk() if isinstance(node, p.Scan))
         indexes = frozenset(index.id for scan in scans for index in scan.table.indexes)
         access = AccessPlanner(rows.estimator, Methods(), indexes, False)
-        super().__init__(rows.estimator, _HASHING, access)
+        super().__init__(rows.estimator, _HASHING, access, _HashedJoins)
 
     def choose(self, plan: Plan, order: tuple[SortKey, ...]) -> Choice:
         if order:
             return self.best(plan)
         return replace(super().choose(plan, ()), order=(), fixed=frozenset())
-
-    def finish(self, logical: Plan) -> Plan:
-        return self._with_build_sides(super().finish(logical))
-
-    def _with_build_sides(self, plan: Plan) -> Plan:
-        node = plan.map_inputs(self._with_build_sides)
-        if type(node) is HashJoin and node.kind in ("semi", "anti") and node.right_keys:
-            left, right = self.estimates[node.left][0], self.estimates[node.right][0]
-            # Each right row must match few left rows, or the matches outnumber both.
-            keys = max(map(self.estimator.distinct, (*node.left_keys, *node.right_keys)))
-            if left * FAR_SMALLER < right and left <= keys:
-                node = RightHashJoin(**asdict(node))
-        self.estimates[node] = self.estimates[plan]
-        return node
 
 
 class _Chooser(Optimizer):

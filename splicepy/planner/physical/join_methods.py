@@ -50,13 +50,13 @@ def sorted_choice(source: Choice, keys: tuple[SortKey, ...], keep: tuple[Expr, .
 
 class JoinMethods:
     def __init__(self, planner: Planner) -> None:
-        self._planner = planner
+        self.planner = planner
         self._lookups: dict[tuple[Plan, tuple[int, ...]], Choice] = {}
 
     def options(
         self, kind: JoinKind, left: Choice, relation: Plan, conditions: Sequence[Expr]
     ) -> Iterator[Choice]:
-        methods, right = self._planner.methods, self._planner.best(relation)
+        methods, right = self.planner.methods, self.planner.best(relation)
         rows = self._rows(kind, left, right, conditions)
         if not relation.free.isdisjoint(left.plan.output_set):
             yield _loop(kind, left, right, conditions, rows, left.rows * right.cost)
@@ -70,10 +70,10 @@ class JoinMethods:
         if keys or kind == "full":
             hashing = finishing + costs.HASH_SETUP + costs.penalty(methods.hashjoin)
             join = HashJoin(kind, left.plan, right.plan, rest, left_keys, right_keys)
-            yield self._hashed(join, left, right, rows, hashing)
+            yield self.hashed(join, left, right, rows, hashing)
             if kind == "inner":
                 join = HashJoin(kind, right.plan, left.plan, rest, right_keys, left_keys)
-                yield self._hashed(join, right, left, rows, hashing)
+                yield self.hashed(join, right, left, rows, hashing)
         if kind == "full":
             return
         if keys and methods.mergejoin:
@@ -88,11 +88,11 @@ class JoinMethods:
             if not lookup.seeks.isdisjoint(left.plan.output_set):
                 yield _loop(kind, left, lookup, (), rows, left.rows * lookup.cost + looping)
 
-    def _hashed(
+    def hashed(
         self, join: HashJoin, probe: Choice, build: Choice, rows: float, cost: float
     ) -> Choice:
         building = build.cost + build.rows * costs.HASH_BUILD_ROW
-        if join.keeps_table and not probe.plan.free.isdisjoint(self._planner.estimator.rounds):
+        if join.keeps_table and not probe.plan.free.isdisjoint(self.planner.estimator.rounds):
             building /= costs.ROUNDS
         cost += probe.cost + probe.rows * costs.HASH_PROBE_ROW + building
         return Choice(join, rows, cost).reading(probe, build)
@@ -101,7 +101,7 @@ class JoinMethods:
         self, kind: JoinKind, left: Choice, right: Choice, conditions: Sequence[Expr]
     ) -> float:
         sides = left.plan.output_set, right.plan.output_set
-        matches = right.rows * self._planner.estimator.join_selectivity(conditions, *sides)
+        matches = right.rows * self.planner.estimator.join_selectivity(conditions, *sides)
         if kind in ("semi", "anti"):
             matched = min(matches, 1.0)
             return max(left.rows * (matched if kind == "semi" else max(1 - matched, 0.1)), 1.0)
@@ -112,7 +112,7 @@ class JoinMethods:
         """The relation as read for one left row, with the join's conditions pushed into it."""
         key = relation, tuple(map(id, conditions))
         if key not in self._lookups:
-            self._lookups[key] = self._planner.best(push(relation, list(conditions)))
+            self._lookups[key] = self.planner.best(push(relation, list(conditions)))
         return self._lookups[key]
 
     def _merges(
@@ -120,18 +120,18 @@ class JoinMethods:
     ) -> Iterator[Choice]:
         keyed = [(c, pair) for c in conditions if (pair := equated(c, relation.output_set))]
         in_order = [item for item in keyed if left.is_ordered_by([SortKey(item[1][1])])]
-        if not in_order and self._planner.methods.hashjoin:
+        if not in_order and self.planner.methods.hashjoin:
             return  # Sorting to merge never beats hashing.
         keyed = in_order[:1] or keyed
         right_keys, left_keys = (tuple(pair[side] for _, pair in keyed) for side in (0, 1))
         wanted = tuple(map(SortKey, right_keys))
-        sources = self._planner.best(relation), self._planner.best(relation, wanted)
+        sources = self.planner.best(relation), self.planner.best(relation, wanted)
         right = costs.cheapest(sorted_choice(source, wanted) for source in sources)
         left = sorted_choice(left, tuple(map(SortKey, left_keys)))
         rest = tuple(part for part in conditions if all(part is not used for used, _ in keyed))
         join = MergeJoin(kind, left.plan, right.plan, rest, left_keys, right_keys)
         sides = left.plan.output_set, relation.output_set
-        on_keys = self._planner.estimator.join_selectivity([used for used, _ in keyed], *sides)
+        on_keys = self.planner.estimator.join_selectivity([used for used, _ in keyed], *sides)
         pairings = left.rows * right.rows * on_keys * (costs.ROW + costs.evaluation_cost(rest))
         cost = right.cost + costs.HASH_SETUP + (left.rows + right.rows) * costs.MERGE_ROW + pairings
         yield left.under(join, rows, cost).reading(left, right)

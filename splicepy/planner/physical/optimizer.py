@@ -59,11 +59,17 @@ def row_optimizer(
 
 
 class Optimizer:
-    def __init__(self, estimator: Estimator, methods: Methods, access: AccessPlanner) -> None:
+    def __init__(
+        self,
+        estimator: Estimator,
+        methods: Methods,
+        access: AccessPlanner,
+        joins: type[JoinMethods] = JoinMethods,
+    ) -> None:
         self.estimator, self.methods, self.access = estimator, methods, access
         self.estimates: dict[Plan, tuple[float, float]] = {}
         self.common_rows: dict[Var, float] = {}
-        self._joins = JoinMethods(self)
+        self._joins = joins(self)
         self._chosen: dict[tuple[Plan, tuple[SortKey, ...]], Choice] = {}
 
     def optimized(self, logical: Plan) -> Optimized:
