@@ -33,6 +33,8 @@ SHAPES = [
     "WITH w AS (SELECT shop, sum(amount) s FROM sale GROUP BY 1)"
     " SELECT shop FROM w WHERE s = (SELECT max(s) FROM w)",
     "SELECT shop, count(*), sum(amount) FROM sale GROUP BY ROLLUP (shop) ORDER BY 1",
+    "SELECT count(*) FROM sale a JOIN sale b ON a.amount = b.amount"
+    " WHERE a.shop = 1 AND b.note < '5' OR a.shop = 2 AND b.note > 'a'",
     "SELECT sum(100 / shop) FILTER (WHERE shop > 0) FROM sale",
     "SELECT id FROM (SELECT id FROM sale ORDER BY note LIMIT 500) t"
     " WHERE id IN (SELECT id * 2 FROM sale) LIMIT 3",

@@ -22,7 +22,7 @@ from splicepy.planner.columnar.reshaping import (
     detach_subqueries,
     group_twice,
     lift_conditions,
-    split_averages,
+    reshape,
 )
 from splicepy.planner.columnar.scalars import Bindings
 from splicepy.planner.columnar.terms import ROOMS, Refusal, of_column
@@ -48,7 +48,7 @@ def choose_columnar(
     rows: Optimizer, logical: Plan, bindings: Bindings, least_cost: float, is_forced: bool
 ) -> Optimized | None:
     """None if the row engine should do it all."""
-    logical = split_averages(logical, rows.methods.rewrites)
+    logical = reshape(logical, rows.methods.rewrites)
     chooser = _Chooser(rows, logical, bindings, least_cost, is_forced)
     optimized = chooser.optimized(logical)
     return optimized if any(isinstance(n, Columnar) for n in optimized.plan.walk()) else None

@@ -1,4 +1,4 @@
-"""Rewrites that let DuckDB take more of a logical plan, by moving out what it cannot do."""
+"""Rewrites of a logical plan that let DuckDB take more of it, or do less for it."""
 
 from __future__ import annotations
 
@@ -7,9 +7,21 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from splicepy.planner import plans as p
-from splicepy.planner.expressions import Expr, Subquery, Var, call, can_fail, free_in, in_order
+from splicepy.planner.expressions import (
+    Expr,
+    Or,
+    Subquery,
+    Var,
+    all_of,
+    any_of,
+    call,
+    can_fail,
+    conjuncts,
+    free_in,
+    in_order,
+)
 from splicepy.planner.plans import Plan
-from splicepy.planner.rules.push_filters import push_filters
+from splicepy.planner.rules.push_filters import push, push_filters
 from splicepy.planner.user_routines import calls_in_expression
 from splicepy.storage.forms import Form, form_of
 from splicepy.values.casts import find_cast
@@ -24,13 +36,37 @@ _MERGED_BY = {
 _LOOKING_AS_THEY_COMPARE = frozenset(Form) - {Form.FLOAT, Form.TAGGED, Form.PACKED}
 
 
-def split_averages(plan: Plan, may_move: bool) -> Plan:
-    """An exact average is a sum, divided by a count in the row engine, as late as can be."""
+def reshape(plan: Plan, may_move: bool) -> Plan:
     split = _split_averages(plan)
-    return push_filters(split) if may_move and split is not plan else split
+    if not may_move:
+        return split
+    return _narrow_sides(split if split is plan else push_filters(split))
+
+
+def _narrow_sides(plan: Plan) -> Plan:
+    """A join on (a AND x) OR (b AND y) needs only the rows of one side that have a OR b."""
+    plan = plan.map_inputs(_narrow_sides)
+    if not isinstance(plan, p.Join) or plan.kind != "inner" or plan.is_lateral:
+        return plan
+    choices = [each for each in plan.conditions if isinstance(each, Or) and not can_fail(each)]
+
+    def narrowed(side: Plan) -> Plan:
+        implied = []
+        for choice in choices:
+            branches = [
+                [part for part in conjuncts(branch) if part.free and part.free <= side.output_set]
+                for branch in choice.operands
+            ]
+            if all(branches) and not choice.is_volatile:
+                implied.append(any_of(list(map(all_of, branches))))
+        return push(side, implied) if implied else side
+
+    return plan.map_inputs(narrowed)
 
 
 def _split_averages(plan: Plan) -> Plan:
+    """An exact average is a sum, divided by a count in the row engine, as late as can be."""
+
     def in_subquery(node: Subquery) -> Expr:
         split = _split_averages(node.plan)
         return node if split is node.plan else replace(node, plan=split)
