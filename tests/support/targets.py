@@ -33,23 +33,28 @@ CONFIGURATIONS = {
     "little_memory": {"work_mem": "'64kB'"},
     "fragments": {"fragment_cost": "0"},
 }
-# Most configurations choose among the row engine's operators.
-ON_ROCKSDB = {"row": tuple(CONFIGURATIONS), "columnar": ("defaults", "no_rewrites")}
-# Making a table takes HBase a good part of a second, and most plans differ only above the store.
-TOPICS_ON_HBASE = {
-    "hbase-row-fragments": ("changes", "isolation", "queries", "transactions"),
+# Every script runs on both stores, in both engines, with and without rewrites and indexes.
+FOR_ALL_TOPICS = (
+    "postgres",
+    "hbase-row-defaults",
+    *(f"rocksdb-{engine}-{name}" for engine in ENGINES for name in ("defaults", "no_rewrites")),
+    "rocksdb-row-no_indexscan",
+    "rocksdb-row-no_seqscan",
+)
+# The rest differ only in how rows are joined, held or shipped. Making a table on HBase is slow.
+FOR_SOME_TOPICS = {
+    **{
+        f"rocksdb-row-{name}": ("changes", "expressions", "isolation", "queries", "transactions")
+        for name in ("merge_joins", "nested_loops", "little_memory", "fragments")
+    },
+    "hbase-row-fragments": ("queries",),
     "hbase-columnar-defaults": ("transactions",),
 }
 
 
 def targets_for(topic):
     """The targets that run the scripts in the directory `topic`."""
-    return [
-        "postgres",
-        *(f"rocksdb-{engine}-{name}" for engine, names in ON_ROCKSDB.items() for name in names),
-        "hbase-row-defaults",
-        *(name for name, topics in TOPICS_ON_HBASE.items() if topic in topics),
-    ]
+    return [*FOR_ALL_TOPICS, *(name for name, topics in FOR_SOME_TOPICS.items() if topic in topics)]
 
 
 def configured(connection, settings):
