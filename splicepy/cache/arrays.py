@@ -12,11 +12,12 @@ import pyarrow as pa
 from splicepy.catalog.layouts import table_layout
 from splicepy.catalog.objects import Column, Table
 from splicepy.storage.codec import ColumnWriter, RowCodec, find_keys
-from splicepy.storage.forms import WIDE_DIGITS, Form, form_of
+from splicepy.storage.forms import Form, form_of
 
 Array: TypeAlias = Any
 Batch: TypeAlias = Any
 
+_HUGE = pa.opaque(pa.binary(16), "hugeint", "DuckDB")  # It is slow to make one of a decimal.
 ARROW_TYPES = {
     Form.BOOLEAN: pa.bool_(),
     Form.INT16: pa.int16(),
@@ -24,8 +25,8 @@ ARROW_TYPES = {
     Form.INT64: pa.int64(),
     Form.FLOAT: pa.float64(),
     Form.SCALED: pa.int64(),
-    Form.WIDE: pa.decimal128(WIDE_DIGITS, 0),
-    Form.TAGGED: pa.decimal128(WIDE_DIGITS, 0),
+    Form.WIDE: _HUGE,
+    Form.TAGGED: _HUGE,
     Form.TEXT: pa.string(),
     Form.UNPADDED: pa.string(),
     Form.BYTES: pa.binary(),

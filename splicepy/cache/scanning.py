@@ -267,12 +267,17 @@ class Scan:
         transposer = Transposer(self._table, columns)
         rows, limit = transposer.rows, self._reading.stop
         for keys, values in view.scan(self._storage, start, stop):
-            is_full = len(rows) >= segments.SEGMENT_ROWS or rows.stored_bytes >= _SEGMENT_BYTES
-            is_beyond = len(rows) >= _FEWEST_ROWS and not precedes(keys[0], limit)
-            if not whole and (is_full or is_beyond):
-                stop = keys[0]
+            count = len(keys)
+            if not whole and limit and len(rows) + count >= _FEWEST_ROWS and keys[-1] >= limit:
+                count = bisect_left(keys, limit)
+            if not whole and (
+                len(rows) >= segments.SEGMENT_ROWS or rows.stored_bytes >= _SEGMENT_BYTES
+            ):
+                count = 0
+            rows.add(keys[:count], values[:count])
+            if count < len(keys):
+                stop = keys[count]
                 break
-            rows.add(keys, values)
         key_array, arrays = transposer.finish()
         self.tally["store"] += len(rows)
         with self._cache.lock:

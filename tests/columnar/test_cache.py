@@ -87,6 +87,16 @@ def test_repetitive_text_is_held_as_codes_in_both_tiers(sales):
         sales.execute("SET cache_memory = '100kB'")
 
 
+def test_numerics_of_128_bits_come_back_from_disk(db):
+    db.execute("""
+        CREATE TABLE t (free numeric, wide numeric(38, 2)); SET cache_memory = 0;
+        INSERT INTO t VALUES (-1.50, -1e35), (1 / 3.0, 0.01), (NULL, NULL)
+    """)
+    db.execute("SET engine = columnar; CACHE TABLE t")
+    assert tier(db, "TABLE t") == "disk=3"
+    assert repr(by_columnar(db, "TABLE t")) == repr(by_rows(db, "TABLE t"))
+
+
 def test_a_key_range_reads_only_its_segments(sales, small_segments):
     sales.execute("SET engine = columnar; CACHE TABLE sale")
     query = "SELECT count(*) FROM sale WHERE id BETWEEN 1000 AND 1099"

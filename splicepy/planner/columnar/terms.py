@@ -104,7 +104,7 @@ def of_column(name: str, type: SqlType, room: Room) -> Term:
     if form is Form.SCALED:
         return number(name, type.modifiers[1])
     if form is Form.WIDE:
-        return number(f"CAST({name} AS HUGEINT)", type.modifiers[1], is_wide=True)
+        return number(name, type.modifiers[1], is_wide=True)
     if form is Form.TAGGED:
         tagged = f"CAST({name} AS {'HUGEINT' if room.is_wide else 'BIGINT'})"
         own = f"CAST({tagged} & {2**TAG_BITS - 1} AS INTEGER)"
