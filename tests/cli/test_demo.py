@@ -7,7 +7,7 @@ from tests.support.shell import shell, splicepy
 def test_the_demo_loads_indexes_queries_and_retries(tmp_path):
     done = splicepy("demo", tmp_path)
     assert (done.stderr, done.returncode) == ("", 0)
-    steps = ["Imported 100,000", "Seq Scan on orders", "Index Scan using", "revenue", "40001"]
+    steps = ["Imported 100,000", "Cached Scan on orders", "Index Scan using", "revenue", "40001"]
     places = [done.stdout.index(step) for step in steps]
     assert places == sorted(places)
     query = "SELECT (SELECT count(*) FROM orders), stock FROM products WHERE name = 'kettle'"

@@ -249,8 +249,8 @@ def test_a_region_server_is_killed(own_cluster, cut, expected):
 
 
 def test_each_worker_caches_its_own_regions(cut, own_cluster):
-    query = "SELECT shop, count(*), sum(amount) FROM sale GROUP BY shop ORDER BY shop"
-    held = "SELECT place, rows FROM splicepy.cache WHERE column_name = 'shop' AND rows > 0"
+    query = "SELECT shop_id, count(*), sum(amount) FROM sale GROUP BY 1 ORDER BY 1"
+    held = "SELECT place, rows FROM splicepy.cache WHERE column_name = 'shop_id' AND rows > 0"
     expected = answer(cut, query)
     cut.execute("SET engine = columnar; CACHE TABLE sale")
     assert {place for place, _ in answer(cut, held)} == addresses(own_cluster)
@@ -259,7 +259,7 @@ def test_each_worker_caches_its_own_regions(cut, own_cluster):
     assert plan.count("Tier on tls://") == 2 and "store=" not in plan and "caller" not in plan
     assert answer(cut, query) == expected
 
-    move = "UPDATE sale SET shop = shop + %s WHERE id IN (5, 2999)"
+    move = "UPDATE sale SET shop_id = shop_id + %s WHERE id IN (5, 2999)"
     cut.execute("BEGIN")
     cut.execute(move, [100])
     assert answer(cut, query) == by_rows(cut, query) != expected  # The caller's own cache.

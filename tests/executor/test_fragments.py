@@ -27,7 +27,7 @@ def whole(tmp_path_factory):
 def cut(whole, monkeypatch):
     use_regions(monkeypatch)
     with closing(splicepy.connect(whole[1], autocommit=True)) as connection:
-        connection.execute("SET fragment_cost = 0; SET broadcast_rows = 100")
+        connection.execute("SET engine = row; SET fragment_cost = 0; SET broadcast_rows = 100")
         yield connection
 
 

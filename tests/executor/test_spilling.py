@@ -31,6 +31,7 @@ QUERIES = [
 def loaded():
     with splicepy.connect(":memory:", autocommit=True) as connection:
         connection.execute("""
+            SET engine = row;
             CREATE TABLE t AS
             SELECT id, 'label ' || nullif(id * 7919 % 5000, 0) AS label, id % 13 / 4.0 AS amount
             FROM generate_series(1, 12000) id

@@ -47,7 +47,7 @@ FOR_SOME_TOPICS = {
         f"rocksdb-row-{name}": ("changes", "expressions", "isolation", "queries", "transactions")
         for name in ("merge_joins", "nested_loops", "little_memory", "fragments")
     },
-    "hbase-row-fragments": ("queries",),
+    "hbase-row-fragments": ("transactions",),
     "hbase-columnar-defaults": ("transactions",),
 }
 
