@@ -56,6 +56,7 @@ class Reading(Struct, frozen=True):
     start: bytes = b""
     stop: bytes = b""
     in_key_order: bool = False
+    fence: bytes = b""  # Nothing from here on is copied, since another worker has it.
 
 
 class _Part(Struct):
@@ -149,7 +150,7 @@ class Scan:
 
     def _part_at(self, position: bytes, is_stale: Callable[[Segment], bool]) -> _Part:
         found = self._locate(position)
-        stop = found if isinstance(found, bytes) else found.stop
+        stop = earlier(found, self._reading.fence) if isinstance(found, bytes) else found.stop
         if self._own_ranges.overlaps(position, stop):
             return self._from_store(self._view, position, stop, self._columns)
         if isinstance(found, bytes):

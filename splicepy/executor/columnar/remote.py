@@ -160,9 +160,9 @@ class Workers:
     def _regions(self, reading: Reading) -> list[tuple[Region, Reading]]:
         regions = self._host.manager.regions(reading.table.storage_id)
         parts = [
-            (regions[piece.number - 1], replace(reading, start=start, stop=stop))
+            (region, replace(reading, start=start, stop=stop, fence=region.stop))
             for piece in pieces(regions, [(reading.start, reading.stop)], False)
-            for start, stop in piece.ranges
+            for region, (start, stop) in [(regions[piece.number - 1], piece.ranges[0])]
         ]
         return parts or [(regions[0], reading)]  # Even a total of no keys is a row.
 
