@@ -9,6 +9,8 @@ from splicepy.errors import SqlState
 
 _MODULES = {
     "columnar": ("duckdb", "pyarrow"),
+    "datasets": ("deltalake", "duckdb", "pyarrow"),
+    "foreign": ("duckdb", "pyarrow", "sqlalchemy"),
     "hbase": ("cryptography", "happybase", "kazoo"),
     "pandas": ("pandas", "pyarrow"),
     "postgres": ("psycopg",),

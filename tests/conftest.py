@@ -10,7 +10,7 @@ from hypothesis import settings
 import splicepy
 from splicepy.cluster.secret import SECRET_FILE_VARIABLE, create_secret
 from splicepy.server.devcluster import java
-from tests.support import cluster, postgres
+from tests.support import cluster, postgres, s3
 
 RUN_DIRECTORY = pytest.StashKey[Path]()
 
@@ -121,3 +121,18 @@ def own_cluster(request, hbase_jars, tmp_path_factory):
     options = getattr(request, "param", {})
     with cluster.OwnCluster(tmp_path_factory.mktemp("cluster"), report=print, **options) as own:
         yield own
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint():
+    with s3.running_server() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def bucket(s3_endpoint, monkeypatch):
+    """An empty one, which the environment's credentials reach."""
+    made = s3.Bucket.create(s3_endpoint)
+    for name, value in made.environment.items():
+        monkeypatch.setenv(name, value)
+    return made

@@ -35,7 +35,10 @@ PRIVILEGES = {
 }
 COLUMN_PRIVILEGES = ("insert", "select", "update", "references")
 _FOR_EVERYONE = {"database": ("temporary", "connect"), "function": ("execute",), "type": ("usage",)}
-_FAMILIES = {"view": "table", "materialized view": "table", "procedure": "function"}
+_FAMILIES = {
+    **dict.fromkeys(("view", "materialized view", "dataset", "foreign table"), "table"),
+    "procedure": "function",
+}
 _WRITING = ("insert", "update", "delete")
 
 

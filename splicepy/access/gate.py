@@ -201,8 +201,7 @@ class Gate:
         role = READ_SERVER_FILES if access == "read" else WRITE_SERVER_FILES
         if self.identity.user != FIRST_USER and not self.authority().inherits(role.id):
             raise refusal(
-                f"must be superuser or have privileges of the {role.name} role"
-                f" to COPY {'from' if access == 'read' else 'to'} a file",
+                f"must be superuser or have privileges of the {role.name} role to {access} files",
                 hint="Anyone can COPY to stdout or from stdin, as psql's \\copy does.",
             )
 
@@ -240,11 +239,11 @@ class Gate:
 
             check_names(self.authority(binding.catalog), binding)
 
-    def check_load(self, table: objects.Table, names: Sequence[str] | None) -> None:
+    def check_load(self, table: objects.Table, names: Sequence[str] | None, privilege: str) -> None:
         if self.identity.user != FIRST_USER:
             columns = [c.id for c in table.columns if not names or c.name in names]
             self.require_schema(table)
-            self.authority().require_columns(table, "insert", columns)
+            self.authority().require_columns(table, privilege, columns)
 
     def check(self, node: T, catalog: Catalog) -> T | None:
         """Refuse a command, or give the part of it that is allowed; None if that is nothing."""

@@ -26,7 +26,7 @@ from splicepy.sql.syntax import roles as syntax
 from splicepy.sql.syntax.routines import Signature
 
 _IN_SCHEMA = {
-    "table": ("table", "view", "materialized view"),
+    "table": ("table", "view", "materialized view", "dataset", "foreign table"),
     "routine": ("function", "procedure"),
 }
 

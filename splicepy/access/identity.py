@@ -10,6 +10,8 @@ from splicepy.catalog.roles import FIRST_USER
 from splicepy.errors import Error, SqlState
 
 IDENTITY_SETTINGS = ("role", "session_authorization")
+_CREDENTIALS = r"(?i)://|\boptions\b"
+_ABOUT_OUTSIDE_DATA = r"(?i)\b(foreign\s+table|dataset|copy)\b"
 _ABOUT_ROLES = r"(?i)(?:create|alter)\s*+(?:(?:role|user|group)\b|/\*|--)"
 
 
@@ -34,7 +36,10 @@ FIRST_IDENTITY = Identity(FIRST_USER, FIRST_USER)
 
 def may_hold_password(text: str) -> bool:
     """Whether a text must not be shown or kept. It need not parse, so this errs towards yes."""
-    return "password" in text.lower() and re.search(_ABOUT_ROLES, text) is not None
+    lower = text.lower()
+    return ("password" in lower or "options" in lower or "://" in text) and bool(
+        _password_start(text)
+    )
 
 
 def without_password(text: str) -> str:
@@ -56,5 +61,9 @@ def conceal_password(error: Error, text: str) -> None:
 
 
 def _password_start(text: str) -> int:
-    found = re.search("(?i)password", text)
-    return found.end() if found else 0
+    starts = []
+    if (found := re.search("(?i)password", text)) and re.search(_ABOUT_ROLES, text):
+        starts.append(found.end())
+    if (found := re.search(_CREDENTIALS, text)) and re.search(_ABOUT_OUTSIDE_DATA, text):
+        starts.append(found.end())
+    return min(starts, default=0)

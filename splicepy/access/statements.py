@@ -23,11 +23,12 @@ from splicepy.access.authority import (
 )
 from splicepy.access.context import ROUTINE_KINDS, Command
 from splicepy.catalog.catalog import TEMPORARY_SCHEMA, Catalog
+from splicepy.catalog.locations import names_database
 from splicepy.catalog.objects import Routine, Schema, Sequence, Table, TableIndex, View
 from splicepy.catalog.roles import Database
 from splicepy.errors import Error
 from splicepy.executor.ddl.subjects import BUILT_IN_EXTENSION
-from splicepy.sql.syntax import changes, commands, routines
+from splicepy.sql.syntax import changes, commands, external, routines
 from splicepy.sql.syntax import definitions as ddl
 from splicepy.sql.syntax.queries import Name
 from splicepy.sql.syntax.roles import RoleStatement
@@ -94,6 +95,9 @@ class StatementCheck:
             case ddl.CreateTable():
                 self._require_room(node.name, node.temporary)
                 self._require_sources(node.elements)
+            case external.CreateExternal():
+                self._require_room(node.name)
+                self._require_reach(node.kind, node.location, node.options)
             case ddl.CreateTableAs():
                 self._require_room(node.name, node.temporary)
             case ddl.CreateSequence():
@@ -126,7 +130,15 @@ class StatementCheck:
             case ddl.AlterSequence():
                 self._require_owner("table", node.name)
                 self._require_linked_table(node.options)
-            case ddl.RefreshMaterializedView():
+            case external.AlterExternal():
+                table = self._require_owner("table", node.name)
+                if isinstance(table, Table) and (old := table.external):
+                    self._require_reach(node.kind, old.location, old.options)
+                    self._require_reach(node.kind, node.location or old.location, node.options)
+            case external.Absorb():
+                self._require_owner("table", node.name)
+                self._require_owner("table", node.other)
+            case ddl.RefreshMaterializedView() | external.Consolidate():
                 self._require_owner("table", node.name)
             case ddl.AddEnumValue() | ddl.RenameEnumValue():
                 self._require_owner("type", node.type)
@@ -166,6 +178,16 @@ class StatementCheck:
             case _:
                 return False
         return True
+
+    def _require_reach(
+        self, kind: str, location: str, options: Iterable[tuple[str, str | None]]
+    ) -> None:
+        """A connection is made as the server's own user, whom another database may trust."""
+        if names_database(location, dict(options)):
+            raise refusal("must be superuser to name another database as a source")
+        self._gate.require_files("read")
+        if kind == "dataset":
+            self._gate.require_files("write")
 
     def _lock(
         self, user: Authority, relation: Guarded, privileges: tuple[str, ...], seen: set[int]

@@ -50,7 +50,7 @@ class Segment(Struct, eq=False):
 
     @property
     def is_sliver(self) -> bool:
-        return self.rows < SEGMENT_ROWS // 64
+        return self.slot > 0 and self.rows < SEGMENT_ROWS // 64  # A file's part has no slot.
 
     def has(self, labels: list[str]) -> bool:
         return all(label in self.chunks and self.chunks[label].is_held for label in labels)

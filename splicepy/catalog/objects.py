@@ -11,12 +11,14 @@ from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
 
+from splicepy.catalog.locations import shown_url
 from splicepy.catalog.roles import Database, Rights, Role
 from splicepy.values.types import BIGINT, SqlType
 
 ROW_ID = 0  # The hidden column that keys a table with no primary key.
 WHOLE_OBJECT = -1
 PRIMARY_KEY = -2
+EXTERNAL_KINDS = ("dataset", "foreign table")
 
 # An object's id, and one of its columns' ids, WHOLE_OBJECT or PRIMARY_KEY.
 Use: TypeAlias = tuple[int, int]
@@ -156,8 +158,30 @@ class Schema(Definition, frozen=True, tag_field="kind", tag="schema"):
     rights: Rights | None = None
 
 
+class Located(Definition, frozen=True, tag_field="kind"):
+    """Where rows are kept outside the store. Both fields may hold credentials."""
+
+    location: str
+    options: tuple[tuple[str, str], ...] = ()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({shown_url(self.location)!r})"
+
+
+class Dataset(Located, frozen=True, tag="dataset"):
+    compression: str = "zstd"
+    partition_by: tuple[int, ...] = ()
+
+
+class ForeignSource(Located, frozen=True, tag="foreign"):
+    is_database: bool = False
+
+
 class Table(Definition, frozen=True, tag_field="kind", tag="table"):
-    """Also a materialized view, which has a `query`, and which only REFRESH may write."""
+    """Also a materialized view, which has a `query`, and which only REFRESH may write.
+
+    Also a dataset or a foreign table, whose rows are `external` and never in its storage.
+    """
 
     id: int
     schema_id: int
@@ -179,6 +203,7 @@ class Table(Definition, frozen=True, tag_field="kind", tag="table"):
     primary_key_comment: str | None = None  # On the constraint.
     primary_index_comment: str | None = None
     rights: Rights | None = None
+    external: Dataset | ForeignSource | None = None
 
     @property
     def stored_columns(self) -> tuple[Column, ...]:
@@ -323,6 +348,10 @@ def kind_of(item: SchemaObject | TableIndex) -> str:
             return "index"
         case Table(query=StoredForm()):
             return "materialized view"
+        case Table(external=Dataset()):
+            return "dataset"
+        case Table(external=ForeignSource()):
+            return "foreign table"
         case EnumType():
             return "type"
         case Routine():

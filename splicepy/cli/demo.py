@@ -21,6 +21,10 @@ from splicepy.cli.shell.local_backend import LocalBackend
 from splicepy.cli.shell.runner import write_lines
 from splicepy.cli.shell.tables import Grid, aligned_lines
 from splicepy.errors import Error, SqlState
+from splicepy.importer.files import Place, find_files
+from splicepy.importer.load import Job
+from splicepy.importer.options import ImportOptions
+from splicepy.importer.reading import file_source
 from splicepy.session.loading import import_files
 from splicepy.session.session import Session
 
@@ -122,8 +126,9 @@ def _load(shop: _Client, target: str, path: Path) -> None:
     _write_orders(path)
     print(f"\n$ splicepy import DIR orders {path.name}", flush=True)
     started = perf_counter()
+    sources = [file_source(file, ImportOptions()) for file in find_files(Place(str(path)))[0]]
     with closing(Session(target, autocommit=True)) as session:
-        count = import_files(session, "orders", [path])
+        count = import_files(session, "orders", Job(sources=sources, tell=session.host.notice)).rows
     print(f"Imported {count:,} generated rows in {perf_counter() - started:.1f} s.")
 
 

@@ -1,20 +1,22 @@
-"""`splicepy import`: load CSV files into a table, all or nothing."""
+"""`splicepy import`: load files into a table, all or nothing."""
 
 from __future__ import annotations
 
 import argparse
-import os
 import signal
 import sys
-from collections.abc import Callable, Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from splicepy.cli.targets import TARGET_HELP, names_server
-from splicepy.errors import SqlState, unsupported
-from splicepy.importer.options import DATE_ORDERS, ImportOptions
-from splicepy.session.loading import import_files
+from splicepy.importer.files import Place
+from splicepy.importer.load import Job
+from splicepy.importer.options import CHOICES, DATE_ORDERS, ImportOptions, Policy
+from splicepy.importer.reading import find_sources
+from splicepy.session.loading import Imported, import_files
 from splicepy.session.session import Session
 
 if TYPE_CHECKING:
@@ -23,15 +25,26 @@ if TYPE_CHECKING:
 _MOST_JOBS = 64
 
 
+def delimiter(text: str) -> str:
+    return "\t" if text in ("tab", r"\t") else text
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("target", metavar="TARGET", help=TARGET_HELP)
-    add("table", metavar="TABLE", help="an existing table, named as in SQL")
-    add("files", metavar="FILE", nargs="+", type=Path, help="CSV with a header line")
+    add("table", metavar="TABLE", help="named as in SQL; it is created if it is missing")
+    add("files", metavar="FILE", nargs="+", help="a file, folder, pattern or URL, or - for input")
+    add("--format", choices=CHOICES["format"], help="default: by the file's name, or else csv")
+    add("--compression", choices=CHOICES["compression"], help="default: by the file's name")
+    add("--upsert", action="store_true", help="let a row update the one that has its key")
+    add("--key", metavar="COLUMNS", help="the key for --upsert, or a new table's primary key")
+    add("--max-bad", metavar="N", type=_count(0), default=0, help="skip up to so many bad rows")
+    add("--bad-file", metavar="FILE", help="keep the bad rows here, each with its reason")
+    add("--header", choices=("yes", "no"), help="whether the first line names the columns")
     add(
         "--delimiter",
         metavar="CHAR",
-        type=lambda text: "\t" if text in ("tab", r"\t") else text,
+        type=delimiter,
         help="a character, or tab (default: whichever of , ; tab | fits the header)",
     )
     add("--quote", metavar="CHAR", default='"', help="the quote, or '' for none (default: \")")
@@ -51,15 +64,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    options = ImportOptions(
-        **{name: getattr(arguments, name) for name in ImportOptions.__struct_fields__}
+    given = {name: getattr(arguments, name) for name in ImportOptions.__struct_fields__}
+    options = ImportOptions(**given | {"header": arguments.header and arguments.header == "yes"})
+    policy = Policy(
+        upsert=arguments.upsert,
+        key=tuple(arguments.key.split(",")) if arguments.key else (),
+        max_bad=arguments.max_bad,
+        bad_file=arguments.bad_file,
     )
+    target = Path(arguments.target)
     with ExitStack() as stack:
         stack.callback(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT))
-        transaction = stack.enter_context(closing(_begin(arguments.target, arguments.jobs)))
         try:
+            spool = target if target.is_dir() else Path(tempfile.gettempdir())
+            sources = stack.enter_context(find_sources(arguments.files, options, spool, _warn))
+            transaction = stack.enter_context(closing(_begin(arguments.target)))
             with _progress_bar() as progress:
-                count = transaction.load(arguments.table, arguments.files, options, progress)
+                job = Job(
+                    sources=sources,
+                    tell=_tell,
+                    policy=policy,
+                    progress=progress,
+                    jobs=arguments.jobs,
+                )
+                imported = transaction.load(arguments.table, job)
         except KeyboardInterrupt:
             print("interrupted: nothing was imported", file=sys.stderr)
             raise
@@ -68,42 +96,48 @@ def run(arguments: argparse.Namespace) -> int:
             signal.signal(signal.SIGINT, signal.SIG_IGN)
         transaction.commit()
         for level, message in transaction.notices:
-            print(f"{level}:  {message}", file=sys.stderr)
-        print(f"imported {count:,} {'row' if count == 1 else 'rows'} into {arguments.table}")
+            _tell(message, level)
+        _report(imported, arguments.table, policy)
     return 0
 
 
+def _tell(message: str, level: str) -> None:
+    start = "\r\x1b[K" if sys.stderr.isatty() else ""  # Over the progress bar.
+    print(f"{start}{level.upper()}:  {message}", file=sys.stderr)
+
+
+def _warn(message: str) -> None:
+    _tell(message, "warning")
+
+
+def _report(imported: Imported, table: str, policy: Policy) -> None:
+    def rows(count: int) -> str:
+        return f"{count:,} {'row' if count == 1 else 'rows'}"
+
+    if imported.created:
+        print(f"{imported.created};")
+    print(f"imported {rows(imported.rows)} into {table}")
+    if imported.rejected:
+        kept = f", kept in {Place(policy.bad_file).label}" if policy.bad_file else ""
+        print(f"rejected {rows(imported.rejected)}{kept}")
+
+
 class _LocalImport:
-    def __init__(self, target: str, jobs: int | None) -> None:
-        if "://" not in target and not os.path.exists(target):
-            raise SqlState.INVALID_CATALOG_NAME.error(
-                f'there is no database at "{target}"',
-                hint="Create it and the table first, with splicepy shell.",
-            )
-        self._session, self._jobs = Session(target, autocommit=False), jobs
+    def __init__(self, target: str) -> None:
+        self._session = Session(target, autocommit=False)
         self.notices, self.close = self._session.host.notices, self._session.close
 
-    def load(
-        self,
-        table_name: str,
-        paths: Sequence[Path],
-        options: ImportOptions,
-        progress: Callable[[int, int], None] | None,
-    ) -> int:
+    def load(self, table_name: str, job: Job) -> Imported:
         self._session.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
-        return import_files(
-            self._session, table_name, paths, options=options, jobs=self._jobs, progress=progress
-        )
+        return import_files(self._session, table_name, job)
 
     def commit(self) -> None:
         self._session.end(commit=True)
 
 
-def _begin(target: str, jobs: int | None) -> _LocalImport | ServerImport:
+def _begin(target: str) -> _LocalImport | ServerImport:
     if not names_server(target):
-        return _LocalImport(target, jobs)
-    if jobs not in (None, 1):
-        raise unsupported("--jobs with a postgresql:// URL")
+        return _LocalImport(target)
     from splicepy.cli.server_import import ServerImport
 
     return ServerImport(target)

@@ -14,7 +14,8 @@ from splicepy.errors import Error
 # one is imported, so that no command waits for another's libraries.
 COMMANDS = {
     "shell": ("splicepy.cli.shell.command", "run SQL, interactively or from -c and -f"),
-    "import": ("splicepy.cli.import_files", "load CSV files into a table"),
+    "import": ("splicepy.cli.import_files", "load CSV, JSON Lines or Parquet files into a table"),
+    "export": ("splicepy.cli.export", "write a table or a query's rows to a file"),
     "serve": ("splicepy.cli.serve", "let PostgreSQL's clients use a database"),
     "check": ("splicepy.cli.check", "verify every table, index and constraint"),
     "backup": ("splicepy.cli.backup", "copy a database, in full or since the last backup"),

@@ -7,12 +7,11 @@ from __future__ import annotations
 
 import datetime
 import re
-import tempfile
 from bisect import bisect_right
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, suppress
+from functools import partial
 from itertools import groupby
-from pathlib import Path
 
 from msgspec import Struct
 from psycopg.errors import Diagnostic
@@ -20,12 +19,15 @@ from psycopg.errors import Diagnostic
 from splicepy.catalog.objects import Column, Table
 from splicepy.cli import postgres
 from splicepy.errors import Error, IntegrityError, SqlState
-from splicepy.importer.batches import Batch, BatchMaker, Recipe
+from splicepy.importer.batches import Recipe
 from splicepy.importer.cells import Clock
-from splicepy.importer.header import read_header
-from splicepy.importer.load import CHUNK_SIZE
-from splicepy.importer.options import ImportOptions
-from splicepy.importer.reading import ChunkReader, Source, file_source
+from splicepy.importer.inserting import Piece
+from splicepy.importer.layout import Layout
+from splicepy.importer.load import Job, make_pieces
+from splicepy.importer.names import match_names
+from splicepy.importer.rejects import Rejects
+from splicepy.importer.workers import Workers
+from splicepy.session.loading import Imported, quoted_name, with_new_table
 from splicepy.sql.identifiers import parse_name, quote_identifier
 from splicepy.values import types as t
 from splicepy.values.text import formatter
@@ -35,13 +37,17 @@ _OWN_TYPES = {
     each.oid: each
     for each in (
         *(*t.INTEGER_TYPES, *t.STRING_TYPES, t.NUMERIC, t.REAL, t.DOUBLE, t.BOOLEAN, t.UUID),
-        *(t.DATE, t.TIME, t.TIMESTAMP, t.TIMESTAMPTZ),
+        *(t.DATE, t.TIME, t.TIMESTAMP, t.TIMESTAMPTZ, t.BYTEA, t.JSON, t.JSONB),
     )
 }
 _EPOCH = datetime.datetime(2000, 1, 1, tzinfo=datetime.UTC)
 _ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"})
 _COPY_CONTEXT = re.compile(r"^COPY .*?, line (\d+)(, column .*)?.*\Z", re.MULTILINE | re.DOTALL)
 
+_STAGE, _ARRIVAL = "pg_temp.splicepy_import", '"row of the import"'
+_PRIMARY_KEY = """
+    SELECT conkey::text FROM pg_catalog.pg_constraint WHERE conrelid = %s AND contype = 'p'
+"""
 _TABLE = "SELECT oid, relname, now() FROM pg_catalog.pg_class WHERE oid = %s::regclass"
 _COLUMNS = """
     SELECT attnum, attname, atttypid, pg_catalog.format_type(atttypid, atttypmod), attnotnull
@@ -63,7 +69,7 @@ _COVERED = """
 class _Rows(Struct):
     label: str
     columns: tuple[int, ...]  # Their positions, in order.
-    lines: list[int]
+    lines: Sequence[int]
     text: str  # In COPY's text format.
 
 
@@ -92,30 +98,27 @@ class ServerImport:
                 hint="Look for its rows before running it again.",
             ) from None
 
-    def load(
-        self,
-        table_name: str,
-        paths: Sequence[Path],
-        options: ImportOptions,
-        progress: Callable[[int, int], None] | None,
-    ) -> int:
-        name = parse_name(table_name)
-        quoted = ".".join(quote_identifier(part) for part in (name.schema, name.name) if part)
-        with postgres.translated_errors(), ExitStack() as stack:
-            self._connection.execute(
-                "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL TIME ZONE 'UTC'"
-            )
+    def load(self, table_name: str, job: Job) -> Imported:
+        name, execute, created = parse_name(table_name), self._connection.execute, None
+        quoted, workers = quoted_name(name), Workers(job.sources, job.chunk_size, job.jobs)
+        rejects = Rejects(job.policy, job.sources, job.warn)
+        with postgres.translated_errors(), closing(workers), closing(rejects):
+            execute("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL TIME ZONE 'UTC'")
+            if execute("SELECT to_regclass(%s) IS NULL", [quoted]).fetchall() == [(True,)]:
+                job, created = with_new_table(job, name, workers)
+                execute(created.encode())
             now = self._describe(quoted)
-            clock = Clock(datetime.UTC, options.date_order or "MDY", now)
-            spool = Path(tempfile.gettempdir())
-            sources = [stack.enter_context(file_source(path, spool)) for path in paths]
-            rows = stack.enter_context(closing(self._read(sources, options, clock, progress)))
-            # Files with the same columns share a COPY, so a row may refer to a later file's.
-            groups = groupby(rows, lambda each: each.columns)
-            count = sum(self._copy(quoted, columns, group) for columns, group in groups)
-        if self._failure:
-            raise self._failure
-        return count
+            write = self._copy
+            if job.policy.upsert:
+                write = partial(self._upsert, self._key(job.policy.key))
+            with closing(self._read(job, workers, rejects, now)) as rows:
+                # Files with the same columns share a COPY, so a row may refer to a later file's.
+                groups = groupby(rows, lambda each: each.columns)
+                count = sum(write(quoted, columns, group) for columns, group in groups)
+            if self._failure:
+                raise self._failure
+            rejects.finish()
+        return Imported(count, rejects.count, created)
 
     def _keep_notice(self, report: Diagnostic) -> None:
         self.notices.append((report.severity or "NOTICE", report.message_primary or ""))
@@ -142,50 +145,83 @@ class ServerImport:
         return int((now - _EPOCH) // datetime.timedelta(microseconds=1))
 
     def _read(
-        self,
-        sources: Sequence[Source],
-        options: ImportOptions,
-        clock: Clock,
-        progress: Callable[[int, int], None] | None,
+        self, job: Job, workers: Workers, rejects: Rejects, now: int
     ) -> Generator[_Rows, None, None]:
-        done, size = 0, sum(source.size for source in sources)
+        def recipe_for(layout: Layout) -> Recipe:
+            clock = Clock(datetime.UTC, layout.date_order or "MDY", now)
+            return Recipe((self._table,), layout, clock, True, job.policy.max_bad)
+
         try:
-            for source in sources:
-                with closing(ChunkReader(source, options.encoding)) as reader:
-                    layout = read_header(reader, self._table, options)
-                    maker = BatchMaker(Recipe((self._table,), layout, clock, row_by_row=True))
-                    warned: set[str] = set()
-                    given = [target for target in layout.targets if target is not None]
-                    for chunk in reader.chunks(layout.dialect, CHUNK_SIZE):
-                        batch = maker.make(chunk, 0)
-                        text = self._as_text(batch, given, clock)
-                        yield _Rows(source.label, tuple(sorted(given)), batch.lines, text)
-                        if batch.error:
-                            raise batch.error
-                        for warning, line in batch.warnings.items():
-                            if warning not in warned:
-                                warned.add(warning)
-                                message = f"{source.label}, line {line}: {warning}"
-                                self.notices.append(("WARNING", message))
-                        if progress:
-                            progress(done + reader.bytes_read, size)
-                done += source.size
+            with closing(make_pieces(job, self._table, workers, recipe_for)) as pieces:
+                for piece in pieces:
+                    layout, batch = piece.maker.recipe.layout, piece.batch
+                    columns = tuple(sorted(layout.given))
+                    yield _Rows(layout.label, columns, batch.lines, self._as_text(piece))
+                    rejects.add(batch.faults, self._table, layout, piece.chunk)
         except Error as error:
             self._failure = error
 
-    def _as_text(self, batch: Batch, given: list[int], clock: Clock) -> str:
-        texts = {}
-        for position, values in zip(given, batch.columns, strict=True):
-            write, environment = formatter(self._table.columns[position].type), clock.environment
-            texts[position] = [
-                "\\N" if value is None else write(value, environment).translate(_ESCAPES)
-                for value in values
-            ]
-        rows = zip(*(texts[position] for position in sorted(texts)), strict=True)
-        return "".join("\t".join(row) + "\n" for row in rows)
+    def _as_text(self, piece: Piece) -> str:
+        texts, environment = [], piece.maker.recipe.clock.environment
+        for position, values in sorted(piece.maker.values(piece.batch).items()):
+            write = formatter(self._table.columns[position].type)
+            texts.append(
+                [
+                    "\\N" if value is None else write(value, environment).translate(_ESCAPES)
+                    for value in values
+                ]
+            )
+        return "".join("\t".join(row) + "\n" for row in zip(*texts, strict=True))
+
+    def _names(self, positions: Sequence[int]) -> list[str]:
+        return [quote_identifier(self._table.columns[each].name) for each in positions]
+
+    def _key(self, names: Sequence[str]) -> list[int]:
+        if names:
+            return [position or 0 for position in match_names(names, self._table)]
+        for (numbers,) in self._connection.execute(_PRIMARY_KEY, [self._table.id]):
+            return [self._table.positions[int(each)] for each in re.findall(r"\d+", numbers)]
+        message = f'"{self._table.name}" has no primary key to find rows by'
+        hint = "Name the columns of a unique constraint with --key."
+        raise SqlState.INVALID_COLUMN_REFERENCE.error(message, hint=hint)
+
+    def _upsert(
+        self, key: list[int], quoted: str, columns: tuple[int, ...], group: Iterator[_Rows]
+    ) -> int:
+        """By way of a temporary table. Of the rows that have one key, the last is taken."""
+        for missing in self._names([position for position in key if position not in columns]):
+            raise SqlState.UNDEFINED_COLUMN.error(f"the files lack key column {missing}")
+        names, keys = self._names(columns), self._names(key)
+        listed, keyed = ", ".join(names), ", ".join(keys)
+        self._connection.execute(
+            f"CREATE TABLE {_STAGE} AS SELECT {listed} FROM {quoted} WITH NO DATA;"
+            f" ALTER TABLE {_STAGE} ADD {_ARRIVAL} bigserial".encode()
+        )
+        count = self._copy(_STAGE, columns, group)
+        any_null = " OR ".join(f"{each} IS NULL" for each in keys)
+        identity = f"{keyed}, CASE WHEN {any_null} THEN {_ARRIVAL} END"
+        latest = (
+            f"SELECT DISTINCT ON ({identity}) * FROM {_STAGE} ORDER BY {identity}, {_ARRIVAL} DESC"
+        )
+        others = [each for each in names if each not in keys] or keys
+        given, excluded = (
+            ", ".join(f"{each} = {source}.{each}" for each in others)
+            for source in ("given", "excluded")
+        )
+        match = " AND ".join(f"stored.{each} = given.{each}" for each in keys)
+        # First UPDATE, since INSERT would refuse a row that omits a NOT NULL column.
+        self._connection.execute(
+            f"UPDATE {quoted} AS stored SET {given}"
+            f" FROM ({latest}) AS given WHERE {match};"
+            f" INSERT INTO {quoted} ({listed}) OVERRIDING SYSTEM VALUE SELECT {listed}"
+            f" FROM ({latest}) AS given WHERE NOT EXISTS (SELECT FROM {quoted} AS stored"
+            f" WHERE {match}) ORDER BY {_ARRIVAL} ON CONFLICT ({keyed}) DO UPDATE SET {excluded};"
+            f" DROP TABLE {_STAGE}".encode()
+        )
+        return count
 
     def _copy(self, quoted: str, columns: tuple[int, ...], group: Iterator[_Rows]) -> int:
-        names = ", ".join(quote_identifier(self._table.columns[each].name) for each in columns)
+        names = ", ".join(self._names(columns))
         # Wherever the two counts part: a line of the COPY, and the file and line that it is from.
         places: list[tuple[int, str, int]] = []
         count = 0
@@ -223,6 +259,8 @@ class ServerImport:
 
 
 def _own_type(oid: int, spelled: str) -> t.SqlType:
+    if spelled.endswith("[]"):  # Its elements are left to the server too.
+        return t.array_of(t.TEXT)
     if base := _OWN_TYPES.get(oid):
         with suppress(Error):
             return t.lookup_type(base.name, tuple(map(int, re.findall(r"-?\d+", spelled))))

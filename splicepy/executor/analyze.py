@@ -29,6 +29,10 @@ def analyze_table(view: View, table: Table, host: Host | None = None) -> TableSt
                 sample_rest(host, pool, view, token, table.storage_id, keys[-1], sample)
                 break
             host = None
+    return statistics_of(table, sample)
+
+
+def statistics_of(table: Table, sample: Sample) -> TableStatistics:
     codec = RowCodec(table_layout(table))
     keys, values = [key for key, _ in sample.pairs], [value for _, value in sample.pairs]
     columns = {}

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
 from splicepy.catalog.catalog import Catalog, OwnSchema
 from splicepy.catalog.objects import Routine, Table, Trigger, Use
 from splicepy.catalog.objects import View as ViewDefinition
 from splicepy.errors import Error
 from splicepy.planner.binder.context import Surroundings
+from splicepy.planner.physical.external import ExternalScan
 from splicepy.txn import Control, Transaction, TransactionManager, View
 from splicepy.values.types import Row
 
@@ -47,6 +48,29 @@ class TriggerRunner(Protocol):
     ) -> Row | None: ...
 
 
+class Appender(Protocol):
+    """Takes one statement's encoded rows for a dataset."""
+
+    def add(self, keys: Sequence[bytes], values: Sequence[bytes]) -> None: ...
+    def finish(self, run: Run) -> None: ...
+
+
+class ExternalReader(Protocol):
+    """`operands` has the values of each of the scan's pushed conditions; None where unknown."""
+
+    schema: Any  # Of the batches, which are as a scan of the cache gives them.
+
+    def rows(self, operands: Sequence[Row | None]) -> Iterable[Row]: ...
+    def batches(self, operands: Sequence[Row | None]) -> Generator[Any, None, None]: ...
+
+
+class ExternalTables(Protocol):
+    def open(self, run: Run, scan: ExternalScan, notes: dict[str, str] | None) -> ExternalReader:
+        """`notes` is filled for EXPLAIN ANALYZE."""
+
+    def start_append(self, run: Run, table: Table) -> Appender: ...
+
+
 class Host(Surroundings, Protocol):
     catalog: Catalog  # Where functions such as nextval find their objects.
     control: Control
@@ -62,6 +86,8 @@ class Host(Surroundings, Protocol):
     def temporary_schema(self, name: OwnSchema | None) -> None: ...
     @property
     def routines(self) -> TriggerRunner: ...
+    @property
+    def external(self) -> ExternalTables: ...
     @property
     def work_mem_bytes(self) -> int: ...
     def system_rows(self, view: str) -> list[Row]: ...

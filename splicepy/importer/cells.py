@@ -1,7 +1,6 @@
 """From a cell's text to its column's value.
 
-Invariant: reading a whole column at once accepts, refuses and gives exactly what reading its
-cells one by one would.
+Invariant: a column's `shortcut` gives exactly what its reader would, for the cells that it takes.
 """
 
 from __future__ import annotations
@@ -10,14 +9,13 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import tzinfo
+from datetime import timedelta, tzinfo
 from typing import cast
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from splicepy.errors import DataError, Error, SqlState
-from splicepy.importer import plain
 from splicepy.importer.options import DATE_ORDERS, ImportOptions
 from splicepy.values import integers
 from splicepy.values import types as t
@@ -29,17 +27,23 @@ from splicepy.values.types import SqlType, Value
 _REMEMBERED_CELLS = 4096
 _LONGEST_REMEMBERED = 40
 _LONGEST_SHOWN = 100
-_USUAL_DIGITS = 100  # Far below the limits of numeric, on both sides of the point.
 _FRACTIONAL = (t.NUMERIC, t.REAL, t.DOUBLE)
 _DATED = (t.DATE, t.TIMESTAMP, t.TIMESTAMPTZ)
+_NEVER_EMPTY = (*t.INTEGER_TYPES, *_FRACTIONAL, *_DATED, t.BOOLEAN, t.TIME, t.INTERVAL, t.UUID)
+_SHORTCUTS = {
+    t.DOUBLE: "double",
+    t.DATE: "date",
+    t.TIMESTAMP: "timestamp",
+    t.TIMESTAMPTZ: "timestamptz",
+}
 _unreadable = re.compile("[\0\ud800-\udfff]")
 _unprintable = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _starts_with_year = re.compile(r"\s*[0-9]{4}").match
 _ENCODING_ADVICE = (
     "Name the file's encoding with --encoding, such as cp1252, latin1 or utf-16."
-    " A workbook or a compressed file must first be turned into plain CSV."
+    " If it is Parquet or compressed, set --format or --compression. Save a workbook as CSV."
 )
-_NULL_WORDS = ("", "na", "n/a", "#n/a", "null", "none", "nan", "nil", "-", "\\n", "?")
+NULL_WORDS = ("", "na", "n/a", "#n/a", "null", "none", "nan", "nil", "-", "\\n", "?")
 
 
 class Clock(Struct, frozen=True):
@@ -68,7 +72,11 @@ class Clock(Struct, frozen=True):
 def shown(text: str) -> str:
     """A cell or a line, made fit for a message."""
     short = text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "..."
-    return '"' + _unprintable.sub(lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", short) + '"'
+    return f'"{printable(short)}"'
+
+
+def printable(text: str) -> str:
+    return _unprintable.sub(lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", text)
 
 
 def check_characters(text: str, options: ImportOptions | None) -> None:
@@ -88,6 +96,7 @@ class CellReader(dict[str | None, Value]):
     def __init__(self, type: SqlType, clock: Clock, options: ImportOptions | None) -> None:
         self._type, self._options, self._environment = type, options, clock.environment
         self._parse = parser(type)
+        self.shortcut = self._choose_shortcut(clock.time_zone.utcoffset(None) == timedelta(0))
         fitter = modifier_cast(type, explicit=False)
         self._fit = fitter.call if fitter else None
         if options and options.decimal_comma and type.base in _FRACTIONAL:
@@ -96,25 +105,26 @@ class CellReader(dict[str | None, Value]):
             self._orders = [replace(clock, date_order=order).environment for order in DATE_ORDERS]
             self._parse = self._parse_in_any_order
 
-    def read_all(self, rows: list[list[str | None]], place: int) -> list[Value]:
+    def _choose_shortcut(self, is_utc: bool) -> tuple[str, int, int]:
+        """One of those in `plain`, with its bounds."""
         base, modifiers = self._type.base, self._type.modifiers
         if base in t.STRING_TYPES:
             longest = modifiers[0] if modifiers else sys.maxsize
-            padded_length = longest if modifiers and base == t.CHAR else 0
-            return plain.strings(rows, place, self, longest, padded_length)
+            return "string", longest if modifiers and base == t.CHAR else 0, longest
         if base in t.INTEGER_TYPES:
-            return plain.integers(rows, place, self, *integers.bounds(base))
-        if base == t.NUMERIC and not (self._options and self._options.decimal_comma):
-            if not modifiers:
-                return plain.decimals(rows, place, self, _USUAL_DIGITS, -1)
-            precision, scale = modifiers
-            if scale >= 0:
-                return plain.decimals(rows, place, self, precision - scale, scale)
-        return plain.looked_up(rows, place, self)
+            return "integer", *integers.bounds(base)
+        if base in _FRACTIONAL and self._options and self._options.decimal_comma:
+            return "other", 0, 0
+        if base == t.NUMERIC and not modifiers:
+            return "numeric", -1, sys.maxsize
+        if base == t.NUMERIC and modifiers[1] >= 0:
+            return "numeric", modifiers[1], modifiers[0] - modifiers[1]
+        return _SHORTCUTS.get(self._type, "other"), is_utc, 0
 
     def __missing__(self, text: str | None) -> Value:
-        if text is None:
-            self[None] = None
+        # Where every field is quoted, a missing number can be written in no other way.
+        if text is None or (self._options and not text and self._type.base in _NEVER_EMPTY):
+            self[text] = None
             return None
         if not text.isascii() or "\0" in text:
             check_characters(text, self._options)
@@ -156,7 +166,7 @@ class CellReader(dict[str | None, Value]):
 
     def _advice(self, text: str, options: ImportOptions) -> str | None:
         word, base = text.strip(), self._type.base
-        if word.lower() in _NULL_WORDS:
+        if word.lower() in NULL_WORDS:
             if text == options.null:
                 return "A quoted field is never NULL. Remove the quotes."
             return f"If this stands for a missing value, set --null '{text}'."

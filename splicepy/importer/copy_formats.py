@@ -1,4 +1,4 @@
-"""Rows in COPY's three formats.
+"""Rows in COPY's formats, but for Parquet.
 
 Binary input is turned into the text format, which loses nothing, so that it takes the same way
 into a table as all other input.
@@ -10,12 +10,16 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO
 
+from msgspec.structs import replace
+
 from splicepy.catalog.objects import Column
 from splicepy.errors import Error, SqlState
 from splicepy.importer.copy_options import TEXT_DIALECT, CopyOptions
 from splicepy.importer.options import Dialect
 from splicepy.importer.reading import MAX_RECORD_CHARACTERS, located
+from splicepy.values import types as t
 from splicepy.values.binary_forms import field, receiver, sender
+from splicepy.values.json.encoding import encoder
 from splicepy.values.routines import Environment
 from splicepy.values.text import formatter
 from splicepy.values.types import Row, SqlType
@@ -23,6 +27,18 @@ from splicepy.values.types import Row, SqlType
 _SIGNATURE = b"PGCOPY\n\xff\r\n\0"
 _TRAILER = b"\xff\xff"
 _ESCAPES = dict(zip("\\\b\f\n\r\t\v", "\\bfnrtv", strict=True))
+_NEVER_FORMULAS = (
+    *t.INTEGER_TYPES,
+    t.NUMERIC,
+    t.REAL,
+    t.DOUBLE,
+    t.BOOLEAN,
+    t.DATE,
+    t.TIME,
+    t.TIMESTAMP,
+    t.TIMESTAMPTZ,
+)
+_starts_formula = re.compile(r"[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]").match
 _bad_format = SqlState.BAD_COPY_FILE_FORMAT.error
 
 
@@ -38,20 +54,44 @@ class RowEncoder:
     ) -> None:
         self._environment, self._options = environment, options
         self.opening = self.ending = b""
-        if options.binary:
+        if options.format in ("jsonl", "parquet") and len(set(names)) < len(names):
+            name = next(each for each in names if names.count(each) > 1)
+            message = f'column "{name}" specified more than once'
+            raise SqlState.DUPLICATE_COLUMN.error(message, hint="Give each column its own name.")
+        if options.format == "jsonl":
+            self._as_object = encoder(
+                replace(t.RECORD, fields=tuple(zip(names, types, strict=True))), t.JSON
+            )
+            self.encode: Callable[[Row], bytes] = self._json_row
+            return
+        if options.format == "binary":
             self._senders = list(map(sender, types))
-            self.encode: Callable[[Row], bytes] = self._binary_row
+            self.encode = self._binary_row
             self.opening, self.ending = _SIGNATURE + bytes(8), _TRAILER
             return
         dialect, forced = options.dialect, options.forced_places("force_quote", names)
         usual = _escaper(dialect) if dialect.backslashes else _quoter(dialect, len(names) == 1)
-        self._columns = [
-            (formatter(type), _always_quoter(dialect) if place in forced else usual)
-            for place, type in enumerate(types)
-        ]
+        of_text = usual
+        if options.for_spreadsheet:  # In quotes, since it may split fields by another delimiter.
+            quoted = _always_quoter(dialect)
+            self.opening = "\ufeff".encode() if options.encoding == "utf-8" else b""
+
+            def of_text(text: str) -> str:
+                return quoted(for_spreadsheet(text))
+
+        self._columns = []
+        for place, type in enumerate(types):
+            is_text = options.for_spreadsheet and type.base not in _NEVER_FORMULAS
+            plain = _always_quoter(dialect) if place in forced else usual
+            self._columns.append((formatter(type), of_text if is_text else plain))
         self.encode = self._text_row
         if options.header:
-            self.opening = self._line(list(map(usual, names)))
+            self.opening += self._line(list(map(of_text, names)))
+
+    def _json_row(self, row: Row) -> bytes:
+        # In a json value as it was written, a line end can only be white space.
+        text = self._as_object(row, self._environment)
+        return self._line([text.replace("\n", " ").replace("\r", " ")])
 
     def _binary_row(self, row: Row) -> bytes:
         pairs, environment = zip(self._senders, row, strict=True), self._environment
@@ -72,6 +112,11 @@ class RowEncoder:
             character = error.object[error.start]
             message = f'character "{character}" has no equivalent in encoding "{encoding}"'
             raise SqlState.UNTRANSLATABLE_CHARACTER.error(message) from None
+
+
+def for_spreadsheet(text: str) -> str:
+    """An apostrophe before what could start a formula makes a spreadsheet take it as text."""
+    return "'" + text if _starts_formula(text) else text
 
 
 def _escaper(dialect: Dialect) -> Callable[[str], str]:

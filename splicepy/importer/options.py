@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Literal
-
 from msgspec import Struct
 
 from splicepy.errors import SqlState
 
 DATE_ORDERS = ("DMY", "MDY", "YMD")
+CHOICES = {
+    "format": ("csv", "tsv", "jsonl", "parquet"),
+    "compression": ("gzip", "zstd", "none"),
+    "date_order": DATE_ORDERS,
+    "blank_rows": ("skip", "keep"),
+}
 _INVALID = SqlState.INVALID_PARAMETER_VALUE.error
 _RESERVED_IN_TEXT = "\\.abcdefghijklmnopqrstuvwxyz0123456789"  # A backslash gives them meaning.
 
@@ -37,9 +41,15 @@ class Dialect(Struct, frozen=True):
             raise SqlState.FEATURE_NOT_SUPPORTED.error(message)
 
 
+UNQUOTED = Dialect(quote="", escape="")
+
+
 class ImportOptions(Struct, frozen=True, kw_only=True):
     """None means that the file must leave no doubt."""
 
+    format: str | None = None  # If not given, as the file's name says; likewise the next.
+    compression: str | None = None
+    header: bool | None = None
     delimiter: str | None = None
     quote: str = '"'
     null: str = ""
@@ -48,7 +58,7 @@ class ImportOptions(Struct, frozen=True, kw_only=True):
     decimal_comma: bool = False
     trim: bool = False
     skip_lines: int = 0
-    blank_rows: Literal["skip", "keep"] | None = None
+    blank_rows: str | None = None
 
     def __post_init__(self) -> None:
         try:
@@ -56,8 +66,18 @@ class ImportOptions(Struct, frozen=True, kw_only=True):
         except (LookupError, ValueError):
             hint = "Use a name that Python knows, such as utf-8, utf-16, cp1252 or latin1."
             raise _INVALID(f'unknown encoding "{self.encoding}"', hint=hint) from None
-        if self.date_order not in (None, *DATE_ORDERS):
-            raise _INVALID(f"the date order must be one of {', '.join(DATE_ORDERS)}")
+        for name, choices in CHOICES.items():
+            if getattr(self, name) not in (None, *choices):
+                raise _INVALID(f"{name.replace('_', ' ')} must be one of {', '.join(choices)}")
 
     def dialect(self, delimiter: str) -> Dialect:
         return Dialect(delimiter, self.null, self.quote, self.quote, trim=self.trim)
+
+
+class Policy(Struct, frozen=True, kw_only=True):
+    """What to do with a row that cannot simply be inserted."""
+
+    upsert: bool = False
+    key: tuple[str, ...] = ()  # The columns by which a row is found, if not the primary key's.
+    max_bad: int = 0
+    bad_file: str | None = None

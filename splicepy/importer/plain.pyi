@@ -1,16 +1,11 @@
-from collections.abc import Mapping
-from typing import TypeAlias
+from collections.abc import Sequence
 
-from splicepy.values.types import Value
+from splicepy.importer.cells import CellReader
+from splicepy.importer.options import Dialect
+from splicepy.importer.reading import Chunk
+from splicepy.storage.vectors import Vector
 
-_Rows: TypeAlias = list[list[str | None]]
-_Others: TypeAlias = Mapping[str | None, Value]
-
-def strings(
-    rows: _Rows, place: int, others: _Others, longest: int, padded_length: int
-) -> list[Value]: ...
-def integers(rows: _Rows, place: int, others: _Others, low: int, high: int) -> list[Value]: ...
-def decimals(
-    rows: _Rows, place: int, others: _Others, whole_digits: int, scale: int
-) -> list[Value]: ...
-def looked_up(rows: _Rows, place: int, others: _Others) -> list[Value]: ...
+def read_cells(rows: list[list[str | None]], place: int, reader: CellReader) -> Vector: ...
+def read_records(
+    chunk: Chunk, dialect: Dialect, readers: Sequence[CellReader], line_end: str, first_name: str
+) -> tuple[Sequence[int], list[Vector]] | None: ...

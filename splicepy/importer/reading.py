@@ -1,4 +1,4 @@
-"""Input files, and cutting their text into chunks of whole records.
+"""Sources of input, and cutting their text into chunks of whole records.
 
 Invariant: the chunks, joined, are the text, and each starts where a serial read would start a
 record. A source can be read again from its start, as a restarted statement must.
@@ -7,32 +7,39 @@ record. A source can be read again from its start, as a restarted statement must
 from __future__ import annotations
 
 import codecs
-import errno
 import io
+import os
 import re
-import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from splicepy.errors import Error, SqlState
-from splicepy.importer.options import Dialect
+from splicepy.importer.files import (
+    File,
+    Place,
+    file_errors,
+    find_files,
+    kind_of_name,
+    through_codec,
+)
+from splicepy.importer.layout import Heading
+from splicepy.importer.options import UNQUOTED, Dialect, ImportOptions
 from splicepy.importer.records import whole_records
 
+STANDARD_INPUT = "-"
+CHUNK_SIZE = 256 << 10  # Its columns then fit a processor's cache.
 MAX_RECORD_CHARACTERS = 64 << 20  # Several times what the largest storable row takes as text.
 _SHORT_READ = 4096
-_LONGEST_ENDING = len(b"\n\\.\r\n")
 _MARK_BAD_BYTES = "splicepy.mark_bad_bytes"
-_STATES = {
-    errno.ENOENT: SqlState.UNDEFINED_FILE,
-    errno.EACCES: SqlState.INSUFFICIENT_PRIVILEGE,
-    errno.EISDIR: SqlState.WRONG_OBJECT_TYPE,
-    errno.ENOSPC: SqlState.DISK_FULL,
-}
+_PLAIN = ImportOptions()
+physical_lines = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+").findall
 
 
 def _mark_bad_bytes(error: UnicodeError) -> tuple[str, int]:
@@ -44,18 +51,6 @@ def _mark_bad_bytes(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error(_MARK_BAD_BYTES, _mark_bad_bytes)
 
 
-@contextmanager
-def file_errors(label: str, action: str = "read") -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        state = _STATES.get(error.errno or 0, SqlState.IO_ERROR)
-        raise state.error(f"could not {action} {label}: {error.strerror}") from None
-    except UnicodeError as error:
-        message = f"could not read {label}: {error}"
-        raise SqlState.CHARACTER_NOT_IN_REPERTOIRE.error(message) from None
-
-
 def located(error: Error, label: str, line: int, what: str = "") -> Error:
     error.context = f"{label}, line {line}{what}"
     return error
@@ -64,42 +59,81 @@ def located(error: Error, label: str, line: int, what: str = "") -> Error:
 class Source(Struct, frozen=True):
     label: str  # How messages name it.
     size: int
-    content: Path | IO[bytes]
+    content: File | IO[bytes]
+    options: ImportOptions = _PLAIN
+    partition: Sequence[tuple[str, str | None]] = ()  # The cells that its folders give.
+    heading: Heading | None = None  # If finding it took a pass over the whole file.
+
+    def errors(self) -> AbstractContextManager[None]:
+        place = self.content.place if isinstance(self.content, File) else None
+        return file_errors(self.label, place=place)
+
+    @contextmanager
+    def open(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+        """Its bytes as they are stored, and as they are once decompressed."""
+        content = self.content
+        with ExitStack() as stack:
+            with self.errors():
+                if isinstance(content, File):
+                    stored = stack.enter_context(content.open())
+                else:
+                    stored = stack.enter_context(open(content.fileno(), "rb", closefd=False))
+                    stored.seek(0)
+                plain = stack.enter_context(through_codec(stored, self.options.compression, "rb"))
+            yield stored, plain
+
+
+def file_source(file: File, options: ImportOptions) -> Source:
+    return Source(file.label, file.size, file, _as_named(file.path, options), file.partition)
+
+
+def _as_named(name: str, options: ImportOptions) -> ImportOptions:
+    form, compression = kind_of_name(name)
+    return replace(
+        options,
+        format=options.format or form or "csv",
+        compression=options.compression or compression,
+    )
 
 
 @contextmanager
-def file_source(path: Path, spill_directory: Path) -> Iterator[Source]:
-    label = f'file "{path}"'
-    with file_errors(label):
-        size = path.stat().st_size if path.is_file() else None
-    if size is not None:
-        yield Source(label, size, path)
-        return
-    with _spool(label, spill_directory) as copy:  # A pipe can be read only once.
-        with file_errors(label), path.open("rb") as pipe:
-            shutil.copyfileobj(pipe, copy)
-            copy.flush()
-        yield Source(label, copy.tell(), copy)
+def find_sources(
+    names: Sequence[str], options: ImportOptions, spool: Path, warn: Callable[[str], None]
+) -> Iterator[list[Source]]:
+    """Each name is a file, a pipe, a folder, a pattern, a URL, or `-`."""
+    sources: list[Source] = []
+    with ExitStack() as stack:
+        for name in names:
+            place, is_input = Place(name), name == STANDARD_INPUT
+            is_pipe = os.path.exists(name) and not (os.path.isfile(name) or os.path.isdir(name))
+            if is_input or is_pipe:  # These can be read only once.
+                label = "standard input" if is_input else place.label
+                with (
+                    file_errors(label),
+                    open(0 if is_input else name, "rb", closefd=not is_input) as pipe,
+                ):
+                    parts = iter(partial(pipe.read, CHUNK_SIZE), b"")
+                    copy = spooled_source(label, parts, spool, _as_named(name, options))
+                    sources.append(stack.enter_context(copy))
+                continue
+            files, passed = find_files(place)
+            if not files:
+                raise SqlState.UNDEFINED_FILE.error(f"{place.label} is a folder with no files")
+            for each in passed:
+                warn(f"{File(place, each, 0).label} was skipped: its name is not a data file's")
+            sources += [file_source(file, options) for file in files]
+        yield sources
 
 
 @contextmanager
-def spooled_source(label: str, chunks: Iterable[bytes], directory: Path) -> Iterator[Source]:
+def spooled_source(
+    label: str, chunks: Iterable[bytes], directory: Path, options: ImportOptions = _PLAIN
+) -> Iterator[Source]:
     with _spool(label, directory) as copy:
         with file_errors(label):
             copy.writelines(chunks)
             copy.flush()
-        yield Source(label, copy.tell(), copy)
-
-
-def without_end_marker(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """COPY's data may end with a line that holds only a backslash and a point."""
-    tail = b""
-    for chunk in chunks:
-        tail += chunk
-        if len(tail) > _SHORT_READ:
-            yield tail[:-_LONGEST_ENDING]
-            tail = tail[-_LONGEST_ENDING:]
-    yield re.sub(rb"(\A|[\r\n])\\\.\r?\n?\Z", rb"\1", tail)
+        yield Source(label, copy.tell(), copy, options)
 
 
 def _spool(label: str, directory: Path) -> IO[bytes]:
@@ -114,21 +148,15 @@ class Chunk(Struct, frozen=True):
 
 
 class ChunkReader:
-    def __init__(self, source: Source, encoding: str) -> None:
-        self.label = source.label
-        content = source.content
-        with file_errors(self.label):
-            if isinstance(content, Path):
-                self._bytes = content.open("rb")
-            else:
-                self._bytes = open(content.fileno(), "rb", closefd=False)  # noqa: SIM115
-                self._bytes.seek(0)
-        self._text = io.TextIOWrapper(self._bytes, encoding, _MARK_BAD_BYTES, newline="")
+    def __init__(self, source: Source) -> None:
+        self.label, self._errors, self._closing = source.label, source.errors, ExitStack()
+        self._bytes, plain = self._closing.enter_context(source.open())
+        self._text = io.TextIOWrapper(plain, source.options.encoding, _MARK_BAD_BYTES, newline="")
         self._pending = ""
-        self._line = 1
+        self.line = 1  # The next that will be read.
 
     def close(self) -> None:
-        self._text.close()
+        self._closing.close()
 
     @property
     def bytes_read(self) -> int:
@@ -144,15 +172,22 @@ class ChunkReader:
         """The next record's text, which stays unread."""
         if (record := self.record(dialect)) is None:
             return ""
-        self._pending, self._line = record.text + self._pending, record.first_line
+        self._pending, self.line = record.text + self._pending, record.first_line
         return record.text
+
+    def sample(self, size: int) -> str:
+        """About so much of the coming text, which stays unread. It has at least one whole line."""
+        if (lines := self._take(UNQUOTED, size, only_first=False)) is None:
+            return ""
+        self._pending, self.line = lines.text + self._pending, lines.first_line
+        return lines.text
 
     def chunks(self, dialect: Dialect, size: int) -> Iterator[Chunk]:
         while chunk := self._take(dialect, size, only_first=False):
             yield chunk
 
     def _read(self, size: int) -> str:
-        with file_errors(self.label):
+        with self._errors():
             return self._text.read(size)
 
     def _take(self, dialect: Dialect, size: int, only_first: bool) -> Chunk | None:
@@ -171,8 +206,8 @@ class ChunkReader:
                     f"a record is longer than {MAX_RECORD_CHARACTERS} characters",
                     hint="Look for a quote that is never closed.",
                 )
-                raise located(error, self.label, self._line)
+                raise located(error, self.label, self.line)
             wanted = min(2 * wanted, MAX_RECORD_CHARACTERS)  # So that rescanning stays linear.
-        chunk = Chunk(text[:length], self._line, lines) if length else None
-        self._pending, self._line = text[length:], self._line + lines
+        chunk = Chunk(text[:length], self.line, lines) if length else None
+        self._pending, self.line = text[length:], self.line + lines
         return chunk

@@ -1,9 +1,8 @@
 # cython: boundscheck=False, wraparound=False
 """Finding records and their fields in CSV and in COPY's text format.
 
-Invariant: cutting and splitting both find a field's end with `Scanner.skip_field`, so they
-cannot disagree about where a record ends. As in PostgreSQL, a quote opens a quoted part
-wherever in a field it stands. LF, CRLF and a lone CR each end a line.
+Invariant: cutting and splitting agree about where a record ends. As in PostgreSQL, a quote opens
+a quoted part wherever in a field it stands. LF, CRLF and a lone CR each end a line.
 """
 
 import re
@@ -165,10 +164,31 @@ cdef class Scanner:
         return "".join(pieces)
 
 
+cdef inline bint ends_line(const unsigned char *data, Py_ssize_t at) noexcept:
+    return (data[at] == LF) | ((data[at] == CR) & (data[at + 1] != LF))
+
+
+cdef tuple by_counting_quotes(const unsigned char *data, Py_ssize_t size, unsigned char quote):
+    """Where a quote is escaped by doubling it, a line end after an even number ends a record."""
+    cdef unsigned int quotes = 0, lines = 0
+    cdef Py_ssize_t at
+    size -= size and data[size - 1] == CR  # LF may follow.
+    for at in range(size):
+        quotes += data[at] == quote
+        lines += ends_line(data, at)
+    while size and (quotes % 2 or not ends_line(data, size - 1)):
+        size -= 1
+        quotes -= data[size] == quote
+        lines -= ends_line(data, size)
+    return size, lines
+
+
 def whole_records(str text, dialect, bint only_first):
     """The length and the line count of the records that no further text could change."""
     cdef Scanner scanner = Scanner(text, dialect, 0)
     cdef Py_ssize_t length = 0, lines = 0
+    if scanner.kind == 1 and 0 < scanner.quote == scanner.escape < 256 and not only_first:
+        return by_counting_quotes(<unsigned char *>scanner.data, scanner.size, scanner.quote)
     while not (only_first and length):
         scanner.skip_field()
         if scanner.at >= scanner.size - (scanner.read(scanner.at) == CR):  # LF may follow.

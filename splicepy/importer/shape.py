@@ -6,12 +6,15 @@ or the user said to drop it.
 
 from __future__ import annotations
 
+from msgspec import Struct
+
 from splicepy.catalog.objects import Table
 from splicepy.errors import Error, SqlState
 from splicepy.importer.cells import shown
-from splicepy.importer.header import Layout
-from splicepy.importer.reading import located
-from splicepy.importer.records import Records
+from splicepy.importer.layout import Layout
+from splicepy.importer.reading import Chunk, located
+from splicepy.importer.records import Records, split_records
+from splicepy.importer.rejects import Fault
 
 Fields = list[str | None]
 
@@ -19,42 +22,59 @@ _BAD_FORMAT = SqlState.BAD_COPY_FILE_FORMAT.error
 _QUOTE_ADVICE = "Quote the whole field and double the quotes in it, or set --quote ''."
 
 
+class Rows(Struct):
+    fields: list[Fields] = []
+    lines: list[int] = []
+    faults: list[Fault] = []  # Of the records that are not rows.
+    warnings: dict[str, int] = {}  # Each with the first line that it is about.
+
+
 class Shape:
     def __init__(self, table: Table, layout: Layout) -> None:
         self._layout, self._options = layout, layout.options
         self._columns = [None if at is None else table.columns[at] for at in layout.targets]
 
-    def name_of(self, place: int) -> str:
-        column = self._columns[place]
-        return column.name if column else str(place + 1)
-
-    def rows(self, records: Records) -> tuple[list[Fields], list[int], Error | None]:
-        """The rows before the first malformed record, their lines, and that record's error."""
-        faults, widths = self._faults(records), set(map(len, records.fields))
+    def rows(self, chunk: Chunk) -> Rows:
+        records = split_records(chunk.text, self._layout.dialect, chunk.first_line)
+        broken, widths = self._broken(records), set(map(len, records.fields))
         blank = set(records.blank if self._options else ())
-        if not (faults or blank) and all(self._columns) and widths == {len(self._columns)}:
-            return records.fields, records.lines.copy(), None
-        rows: list[Fields] = []
-        lines: list[int] = []
+        found = Rows(warnings=self._warnings(records))
+        if not (broken or blank) and all(self._columns) and widths == {len(self._columns)}:
+            found.fields, found.lines = records.fields, records.lines
+            return self._with_forced_nulls(found)
         for number, (fields, line) in enumerate(zip(records.fields, records.lines, strict=True)):
             if number in blank and self._is_gap(fields):
                 continue
-            if error := faults.get(number) or self._misfit(fields, number in blank):
+            if error := broken.get(number) or self._misfit(fields, number in blank):
                 text = shown(self._layout.dialect.delimiter.join(field or "" for field in fields))
-                return rows, lines, located(error, self._layout.label, line, f": {text}")
-            rows.append(fields)
-            lines.append(line)
-        return rows, lines, None
+                located(error, self._layout.label, line, f": {text}")
+                # A quote that runs on may have swallowed any number of good rows.
+                found.faults.append(Fault(line, error, is_fatal=number in broken))
+            else:
+                found.fields.append(fields)
+                found.lines.append(line)
+        return self._with_forced_nulls(found)
 
-    def warnings(self, records: Records) -> dict[str, int]:
-        """What COPY would take silently, but is seldom meant; each with its first line."""
+    def _with_forced_nulls(self, found: Rows) -> Rows:
+        layout, null = self._layout, self._layout.dialect.null
+        for place in {*layout.never_null, *layout.null_if_quoted}:
+            for fields in found.fields:
+                if fields[place] is None and place in layout.never_null:
+                    fields[place] = null
+                elif fields[place] == null and place in layout.null_if_quoted:
+                    fields[place] = None
+        return found
+
+    def _warnings(self, records: Records) -> dict[str, int]:
+        """What COPY would take silently, but is seldom meant."""
         found: dict[str, int] = {}
         if not self._options:
             return found
         if records.stray_quote >= 0:
             message = f"quotes in the middle of a field were dropped. {_QUOTE_ADVICE}"
             found[message] = records.lines[records.stray_quote]
-        names = list(self._layout.names)
+        if not (names := list(self._layout.names)):
+            return found
         first, rest = names[0], names[1:]
         starts, is_padded = (first, "\ufeff" + first), any(name[:1] == " " for name in rest)
         for fields, line in zip(records.fields, records.lines, strict=True):
@@ -65,7 +85,7 @@ class Shape:
                 is_padded = False
         return found
 
-    def _faults(self, records: Records) -> dict[int, Error]:
+    def _broken(self, records: Records) -> dict[int, Error]:
         """The errors that splitting found, by record."""
         faults: dict[int, Error] = {}
         for line_end, number in records.line_ends.items():
@@ -99,10 +119,13 @@ class Shape:
                 hint="Set --blank-rows skip or --blank-rows keep.",
             )
         width = len(self._columns)
+        if not any(self._columns[len(fields) :]):  # A delimiter may end the header alone.
+            fields += [None] * (width - len(fields))
         counts = f"Expected {width} fields, and found {len(fields)}."
         if len(fields) < width:
-            message = f'missing data for column "{self.name_of(len(fields))}"'
-            return _BAD_FORMAT(message, detail=counts)
+            column = self._columns[len(fields)]
+            name = column.name if column else str(len(fields) + 1)
+            return _BAD_FORMAT(f'missing data for column "{name}"', detail=counts, column=name)
         if len(fields) > width and (width or fields != [""]):
             hint = "A value that holds the delimiter must be in quotes." if self._options else None
             return _BAD_FORMAT("extra data after last expected column", detail=counts, hint=hint)

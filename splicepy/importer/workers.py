@@ -1,106 +1,96 @@
-"""Making batches in other processes, and handing them back in the order they were asked for.
+"""Working on chunks in other processes, and handing the results back in order.
 
-Workers are plain child processes: multiprocessing would run the host program's main module
-again, or fork an open database. Each is in a session of its own, so Ctrl-C reaches only the
-parent, and ends when its socket closes, so none outlives even a parent that was killed.
+Invariant: only a few chunks are under way at a time, so memory does not grow with the files; and an
+error met while reading ahead waits until the results before it have been taken.
 """
 
 from __future__ import annotations
 
-import gc
 import os
-import pickle
-import socket
-import subprocess
-import sys
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from queue import SimpleQueue
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future
+from typing import TypeVar
 
-from splicepy.errors import SqlState
-from splicepy.importer.batches import Batch, BatchMaker, Recipe
-from splicepy.importer.reading import Chunk
+from splicepy.cluster.pool import Pool, outcome, wait_for_any
+from splicepy.errors import Error
+from splicepy.importer.children import Children
+from splicepy.importer.reading import Source
 
-_LENGTH_BYTES = 8
-_PROGRAM = "from splicepy.importer.workers import serve; serve()"
+T = TypeVar("T")
+R = TypeVar("R")
+_CHUNKS_WORTH_WORKERS = 64  # Fewer are done before workers have started.
+_USUAL_COMPRESSION = 4
+_MOST_DEFAULT_JOBS = 4  # One process writes, and cannot keep up with more.
+_CHUNKS_AHEAD = 72  # More than are written at once, so that workers go on meanwhile.
 
 
 class Workers:
-    def __init__(self, count: int) -> None:
-        self._count = count
-        self._started: list[tuple[subprocess.Popen[bytes], socket.socket]] = []
-        self._idle: SimpleQueue[socket.socket] = SimpleQueue()
-        self._threads = ThreadPoolExecutor(count, "splicepy-import")
+    """Wherever the chunks of these sources are best worked on, which may be this process."""
 
-    def submit(self, recipe: Recipe, chunk: Chunk, first_row_id: int) -> Future[Batch]:
-        if len(self._started) < self._count:
-            self._start_one()
-        return self._threads.submit(self._ask, (recipe, chunk, first_row_id))
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        chunk_size: int,
+        jobs: int | None,
+        find_pool: Callable[[], Pool | None] = lambda: None,
+        check: Callable[[], None] = lambda: None,
+    ) -> None:
+        size = sum(each.size * _growth(each) for each in sources)
+        is_large = size > _CHUNKS_WORTH_WORKERS * chunk_size
+        self._pool, self._check = find_pool() if is_large and jobs is None else None, check
+        jobs = jobs or min(len(os.sched_getaffinity(0)), _MOST_DEFAULT_JOBS)
+        self._children = Children(jobs, check) if is_large and jobs > 1 and not self._pool else None
+        self._ahead = max(_CHUNKS_AHEAD, 2 * (self._pool.threads if self._pool else jobs))
 
     def close(self) -> None:
-        for process, _ in self._started:
-            process.kill()
-        self._threads.shutdown(cancel_futures=True)
-        for process, channel in self._started:
-            process.wait()
-            channel.close()
+        if self._children is not None:
+            self._children.close()
 
-    def _start_one(self) -> None:
-        try:
-            ours, theirs = socket.socketpair()
-            ours.setblocking(True)  # Whatever default time-out the host program has set.
-            with theirs:
-                process = subprocess.Popen(
-                    [sys.executable, "-P", "-c", _PROGRAM],
-                    stdin=theirs.fileno(),
-                    env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-                    start_new_session=True,
-                )
-        except OSError as error:
-            message = f"could not start an import worker: {error.strerror}"
-            raise SqlState.IO_ERROR.error(message, hint="Try fewer --jobs.") from None
-        self._started.append((process, ours))
-        self._idle.put(ours)
+    def map(
+        self,
+        function: Callable[..., R],
+        tasks: Iterator[tuple[T, tuple[object, ...]]],
+        here: Callable[[T], R],
+    ) -> Generator[tuple[T, R], None, None]:
+        """Each task comes with the function's arguments. `here` does the same in this process."""
+        pool, children = self._pool, self._children
+        if pool is None and children is None:
+            yield from ((task, here(task)) for task, _ in tasks)
+            return
+        waiting: deque[T] = deque()
+        futures: deque[Future[R]] = deque()
 
-    def _ask(self, task: tuple[Recipe, Chunk, int]) -> Batch:
-        channel = self._idle.get()
+        def results(left: int) -> Iterator[tuple[T, R]]:
+            while len(waiting) > left:
+                task = waiting.popleft()
+                if pool is not None:
+                    wait_for_any(pool, [futures[0]], self._check)
+                    yield task, outcome(futures.popleft()) or here(task)
+                elif children is not None:
+                    yield task, children.answer()
+
         try:
-            _send(channel, task)
-            batch: Batch = pickle.loads(_receive(channel))
-        except (OSError, EOFError):
-            raise SqlState.IO_ERROR.error("an import worker ended unexpectedly") from None
+            while True:
+                try:
+                    task, arguments = next(tasks)
+                except StopIteration:
+                    break
+                except Error:
+                    yield from results(0)
+                    raise
+                waiting.append(task)
+                if pool is not None:
+                    futures.append(pool.submit(function, *arguments))
+                elif children is not None:
+                    children.ask(function, arguments)
+                yield from results(self._ahead)
+            yield from results(0)
         finally:
-            self._idle.put(channel)
-        return batch
+            for future in futures:
+                future.cancel()
 
 
-def serve() -> None:
-    gc.disable()  # Collect between batches instead, when their many objects are gone.
-    maker = None
-    with socket.socket(fileno=0) as channel, suppress(EOFError, ConnectionError):
-        channel.setblocking(True)
-        while True:
-            recipe, chunk, first_row_id = pickle.loads(_receive(channel))
-            if maker is None or maker.recipe.layout != recipe.layout:
-                maker = BatchMaker(recipe)
-            _send(channel, maker.make(chunk, first_row_id))
-            gc.collect(0)
-
-
-def _send(channel: socket.socket, message: object) -> None:
-    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-    channel.sendall(len(data).to_bytes(_LENGTH_BYTES) + data)
-
-
-def _receive(channel: socket.socket) -> bytes:
-    return _read(channel, int.from_bytes(_read(channel, _LENGTH_BYTES)))
-
-
-def _read(channel: socket.socket, size: int) -> bytes:
-    data = b""
-    while len(data) < size:
-        # One call for all of it: each return waits for the GIL, which the writer mostly holds.
-        if not (more := channel.recv(size - len(data), socket.MSG_WAITALL)):
-            raise EOFError
-        data += more
-    return data
+def _growth(source: Source) -> int:
+    is_packed = source.options.compression in ("gzip", "zstd") or source.options.format == "parquet"
+    return _USUAL_COMPRESSION if is_packed else 1

@@ -34,7 +34,7 @@ def check_database(
             catalog, sound = check_catalog(manager, view, findings)
             findings.tables = len(catalog.tables())
             findings.indexes = sum(len(table.stored_indexes) for table in catalog.tables())
-            for table in sound:
+            for table in (each for each in sound if each.external is None):
                 with _faults_of(subject_of(catalog, table), findings):
                     next_row_id = manager.counters.peek(table.storage_id)
                     TableCheck(environment, view, catalog, table, findings).run(next_row_id)

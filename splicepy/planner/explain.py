@@ -11,6 +11,7 @@ from splicepy.planner.columnar.nodes import Columnar, RightHashJoin
 from splicepy.planner.expression_text import ExpressionPrinter
 from splicepy.planner.expressions import Expr
 from splicepy.planner.fragments import nodes as f
+from splicepy.planner.physical.external import ExternalScan
 from splicepy.planner.physical.operators import KeyedJoin, MergeJoin, TableAccess
 from splicepy.planner.physical.optimizer import Optimized
 from splicepy.planner.plans import Plan
@@ -36,7 +37,7 @@ class Actuals(Struct):
 
 def describe_tiers(rows: Mapping[str, int]) -> str:
     """Where a scan of the cache finds its rows."""
-    tiers = ("memory", "disk", "store", "patched")
+    tiers = ("memory", "disk", "store", "files", "patched")
     return ", ".join(f"{tier}={rows[tier]}" for tier in tiers if rows.get(tier)) or "store"
 
 
@@ -50,10 +51,11 @@ class Explainer:
         timing: bool = True,
         count_regions: Callable[[int], int] = lambda storage_id: 1,
         find_tiers: Callable[[TableAccess], str] = lambda access: "",
+        describe_external: Callable[[ExternalScan], dict[str, str]] = lambda scan: {},
     ) -> None:
         self._optimized, self._actuals = optimized, actuals
         self._costs, self._timing, self._count_regions = costs, timing, count_regions
-        self._find_tiers = find_tiers
+        self._find_tiers, self._describe_external = find_tiers, describe_external
         queries = (node.query for node in optimized.plan.walk() if isinstance(node, Columnar))
         self._columnar = {node for query in queries for node in query.walk()}
         definitions = {
@@ -102,6 +104,9 @@ class Explainer:
         match plan:
             case Columnar():
                 return "Columnar", {"Engine": "columnar", **self._notes(plan)}
+            case ExternalScan():
+                details = self._notes(plan) or self._describe_external(plan)
+                return f"{plan.describe()} on {_target(plan)}", details
             case TableAccess() if plan in self._columnar:
                 details = {
                     "One-Time Filter": self._all(plan.guards),

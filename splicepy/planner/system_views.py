@@ -40,6 +40,10 @@ SYSTEM_VIEWS: dict[str, dict[str, SqlType]] = {
         **dict.fromkeys(("memory_hits", "disk_hits", "misses", "demotions", "evictions"), BIGINT),
         "kept": BOOLEAN,
     },
+    "external_tables": {
+        **dict.fromkeys(("schema_name", "name", "kind", "location"), TEXT),
+        **dict.fromkeys(("partition_by", "options"), array_of(TEXT)),
+    },
     "log_followers": {"name": TEXT, "held_since": TIMESTAMPTZ, "held_until": TIMESTAMPTZ},
     "regions": {
         "relation": TEXT,

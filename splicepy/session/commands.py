@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from splicepy.catalog.catalog import Catalog
-from splicepy.catalog.objects import Table
-from splicepy.errors import SqlState
+from splicepy.catalog.objects import Table, kind_of
+from splicepy.errors import SqlState, unsupported
 from splicepy.executor.ddl.context import SchemaChange
 from splicepy.executor.recursion import deep_recursion
 from splicepy.executor.run import Run
@@ -19,6 +19,7 @@ from splicepy.session.steering import Steering, heading_of_show, steer, warn_if_
 from splicepy.sql.syntax import commands as syntax
 from splicepy.sql.syntax import definitions as ddl
 from splicepy.sql.syntax.changes import CopyFrom, CopyTo
+from splicepy.sql.syntax.external import Consolidate
 from splicepy.sql.syntax.queries import Name
 from splicepy.txn import Control, Isolation
 from splicepy.txn.session_locks import SESSION_LOCKS
@@ -70,6 +71,10 @@ def run_command(session: Session, node: syntax.Statement, parameters: Sequence[o
         case syntax.CacheTable():
             session.in_statement(lambda *now: _cache(session, node, *now))
             return Result("CACHE TABLE" if node.keep else "UNCACHE TABLE")
+        case Consolidate():
+            _require_own_transactions(session, "CONSOLIDATE")
+            _consolidate(session, node)
+            return Result("CONSOLIDATE")
         case syntax.Vacuum():
             _require_own_transactions(session, "VACUUM")
             _vacuum(session, node)
@@ -202,7 +207,19 @@ def _cache(session: Session, node: syntax.CacheTable, run: Run, catalog: Catalog
         if name not in columns:
             message = f'column "{name}" of relation "{table.name}" does not exist'
             raise SqlState.UNDEFINED_COLUMN.error(message)
+    if table.external is not None:
+        raise unsupported(f"CACHE TABLE on a {kind_of(table)}")
     cache_table(run, table, sorted({columns[name] for name in node.columns or columns}))
+
+
+def _consolidate(session: Session, node: Consolidate) -> None:
+    host, name = session.host, node.name
+    host.gate.check(node, catalog := host.refresh_catalog())
+    host.require_writable("CONSOLIDATE")
+    table = catalog.resolve(name.schema, name.name, host.search_path, name.position)
+    if not isinstance(table, Table) or kind_of(table) != "dataset":
+        raise SqlState.WRONG_OBJECT_TYPE.error(f'"{name.name}" is not a dataset')
+    host.external.consolidate(table)
 
 
 def _vacuum(session: Session, node: syntax.Vacuum) -> None:

@@ -17,6 +17,7 @@ from splicepy.session.results import Result
 from splicepy.sql.identifiers import quote_identifier
 from splicepy.sql.parser import parse
 from splicepy.sql.syntax import definitions as syntax
+from splicepy.sql.syntax import external
 from splicepy.sql.syntax.queries import Query
 
 if TYPE_CHECKING:
@@ -43,6 +44,17 @@ def define(
         case syntax.Truncate():
             _truncate(session, node, change)
             return Result("TRUNCATE TABLE")
+        case external.CreateExternal() | external.AlterExternal():
+            from splicepy.external.definitions import define_external
+
+            return Result(define_external(change, node))
+        case external.Absorb():
+            session.host.external.absorb(change, node)
+            return Result("ALTER DATASET")
+        case syntax.Drop(kind="dataset"):
+            for found in map(change.find, node.names):
+                if isinstance(found, Table):
+                    session.host.external.before_drop(change, found)
         case syntax.AlterTable(name=name) | syntax.CreateIndex(table=name):
             if isinstance(target := change.find(name), Table):
                 session.in_use = (target.id,)  # The routines that it calls must not alter it too.

@@ -12,12 +12,14 @@ from splicepy.errors import unsupported
 from splicepy.executor.recursion import deep_recursion
 from splicepy.executor.run import Run
 from splicepy.planner.explain import Actuals, Explainer
+from splicepy.planner.folding import evaluate
+from splicepy.planner.physical.external import ExternalScan
 from splicepy.planner.plans import Plan
 from splicepy.session.caching import find_tiers
 from splicepy.session.preparing import Planning, types_of
 from splicepy.session.results import Columns, Result
 from splicepy.sql.syntax import commands as syntax
-from splicepy.values.types import TEXT
+from splicepy.values.types import TEXT, Value
 
 if TYPE_CHECKING:
     from splicepy.session.session import Session
@@ -70,6 +72,14 @@ def _explain(
             node.timing,
             lambda storage_id: len(host.manager.regions(storage_id)),
             partial(find_tiers, run),
+            partial(_describe_external, session, run, planning.binding.arguments),
         ).lines()
     rows = [(line,) for line in lines + (summary if node.timing else [])]
     return Result("EXPLAIN", -1, PLAN_HEADING, list(rows))
+
+
+def _describe_external(
+    session: Session, run: Run, arguments: Sequence[Value], scan: ExternalScan
+) -> dict[str, str]:
+    operands = scan.operands(lambda each: evaluate(each, arguments, session.host))
+    return session.host.external.open(run, scan).describe(operands)

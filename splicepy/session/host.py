@@ -47,6 +47,7 @@ from splicepy.values.types import Row, Value
 if TYPE_CHECKING:
     from splicepy.cluster.pool import Pool
     from splicepy.executor.write.deferred import Deferred
+    from splicepy.external.service import External
     from splicepy.introspection.introspector import Introspector
     from splicepy.procedures.calls import Routines
     from splicepy.session.advisory import AdvisoryLocks
@@ -132,6 +133,12 @@ class SessionHost:
         from splicepy.session.nested import NestedStatements
 
         return Routines(self, NestedStatements(self.session))
+
+    @cached
+    def external(self) -> External:
+        from splicepy.external.service import External
+
+        return External(self, lambda append: self.session.open_block().attach(append))
 
     @cached
     def advisory(self) -> AdvisoryLocks:

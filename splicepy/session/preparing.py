@@ -264,6 +264,8 @@ class Planning:
         storage_id, current = table.storage_id, self.binding.catalog.objects.get(table.id)
         if not isinstance(current, Table) or current.storage_id != storage_id:
             return UNKNOWN_TABLE
+        if current.external is not None:
+            return self._host.external.statistics(current)
         if storage_id not in self._consulted:
             self._consulted[storage_id] = self._host.statistics.of(current, self._view)
         return self._consulted[storage_id]

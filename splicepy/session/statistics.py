@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from splicepy.catalog.objects import Table
 from splicepy.catalog.statistics import (
     STATISTICS_STORAGE,
+    UNKNOWN_TABLE,
     TableStatistics,
     decode_statistics,
     encode_statistics,
@@ -53,15 +54,13 @@ class StatisticsKeeper:
                 return False
         return True
 
-    def gather(self, table: Table, view: View, host: Host | None) -> TableStatistics:
-        statistics = analyze_table(view, table, host)
+    def adopt(self, table: Table, statistics: TableStatistics) -> None:
         before = self.latest(table.storage_id)
         self._remember(table.storage_id, statistics)
         if before and before.rows == statistics.rows:  # It is small and busy, and not growing.
             self._room[table.storage_id] = max(_allowance(statistics), _FEWEST_ROWS_STORED // 2)
         if _is_worth_storing(before) or _is_worth_storing(statistics):
             self._store({table.storage_id: statistics})
-        return statistics
 
     def note_changes(self, storage_id: int, rows: int) -> None:
         """`latest` must have been called for the table."""
@@ -135,7 +134,13 @@ class SessionStatistics:
         return self._keeper.fresh(table.storage_id) or self.gather(table, view)
 
     def gather(self, table: Table, view: View) -> TableStatistics:
-        statistics = self._gathered[table.storage_id] = self._keeper.gather(table, view, self._host)
+        if table.external is not None:
+            return UNKNOWN_TABLE  # Its source is asked when a plan needs to know.
+        return self.adopt(table, analyze_table(view, table, self._host))
+
+    def adopt(self, table: Table, statistics: TableStatistics) -> TableStatistics:
+        self._keeper.adopt(table, statistics)
+        self._gathered[table.storage_id] = statistics
         return statistics
 
     def note_changes(self, table: Table, rows: int) -> None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from splicepy.catalog.catalog import Catalog
+from splicepy.catalog.locations import shown_options, shown_url
+from splicepy.catalog.objects import Dataset, Table, kind_of
 from splicepy.catalog.rows import CATALOG_STORAGE, object_key
 from splicepy.planner.binder.time_travel import UNIX_TO_SQL_EPOCH_MICROSECONDS
 from splicepy.txn import LockStatus, TransactionManager
@@ -11,7 +13,21 @@ from splicepy.values.advisory import key_numbers
 from splicepy.values.types import Row
 
 
+def _external_row(catalog: Catalog, table: Table) -> Row:
+    """It shows no credential to anyone."""
+    external = table.external
+    assert external is not None
+    options, keys = dict(external.options), tuple[str, ...]()
+    if isinstance(external, Dataset):
+        options["compression"] = external.compression
+        keys = tuple(table.column(each).name for each in external.partition_by)
+    names = catalog.objects[table.schema_id].name, table.name, kind_of(table)
+    return *names, shown_url(external.location), keys, tuple(shown_options(options))
+
+
 def system_rows(view: str, manager: TransactionManager, catalog: Catalog) -> list[Row]:
+    if view == "external_tables":
+        return [_external_row(catalog, table) for table in catalog.tables() if table.external]
     if view == "log_followers":
         epoch = UNIX_TO_SQL_EPOCH_MICROSECONDS
         return [(f.name, f.since - epoch, f.until - epoch) for f in manager.feed.followers()]

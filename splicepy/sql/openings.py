@@ -20,6 +20,7 @@ _OPENINGS = {
         create|alter|drop role|user|group""",
     "session": """prepare, execute, deallocate, declare, fetch, move, close, discard, unlisten,
         checkpoint, lock, cache, uncache""",
+    "external": "consolidate, create|alter|drop|comment_on dataset|foreign_table",
     _REFUSED: """cluster, import foreign schema, listen, load, notify, prepare transaction,
         commit|rollback prepared, security label, alter system|extension,
         alter|comment_on large object, alter table|index|materialized_view all in tablespace,
@@ -28,7 +29,7 @@ _OPENINGS = {
         create or replace aggregate|rule|transform,
         create|alter|drop database, create|alter|drop user mapping for, create|drop user mapping if,
         create|alter|drop|comment_on access_method|aggregate|cast|collation|conversion|domain,
-        create|alter|drop|comment_on event_trigger|foreign_data_wrapper|foreign_table|language,
+        create|alter|drop|comment_on event_trigger|foreign_data_wrapper|language,
         create|alter|drop|comment_on operator|policy|procedural_language|publication|rule|server,
         create|alter|drop|comment_on statistics|subscription|tablespace|text_search|transform""",
 }

@@ -23,6 +23,9 @@ from libc.string cimport memchr, memcmp, memcpy, memset
 cdef extern from "Python.h":
     void PyObject_GC_UnTrack(void*)
 
+cdef extern from *:
+    unsigned int leading_zeros "__builtin_clzll" (uint64_t)
+
 import decimal
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, ROUND_HALF_EVEN, Context
 
@@ -60,6 +63,11 @@ include "codec_decimal.pxi"
 include "codec_keys.pxi"
 include "codec_packed.pxi"
 include "codec_composite.pxi"
+include "codec_vectors.pxi"
+
+ctypedef fused AnyRow:
+    tuple
+    VectorRow
 
 
 def prefix_end(bytes prefix not None):
@@ -149,8 +157,8 @@ cdef class RowCodec:
     def encode(self, tuple row not None):
         """The row's key and packed value."""
         cdef Output out = Output.__new__(Output), exact = Output.__new__(Output)
-        key = self.build_key(out, row, exact)
-        return key, self.build_value(out, row, exact)
+        key = build_key(self, out, row, exact)
+        return key, build_value(self, out, row, exact)
 
     def encode_many(self, rows):
         """The rows' keys, and their packed values."""
@@ -159,13 +167,25 @@ cdef class RowCodec:
         for row in rows:
             if not isinstance(row, tuple):
                 wrong_type(row, "a tuple")
-            keys.append(self.build_key(out, <tuple>row, exact))
-            values.append(self.build_value(out, <tuple>row, exact))
+            keys.append(build_key(self, out, <tuple>row, exact))
+            values.append(build_value(self, out, <tuple>row, exact))
+        return keys, values
+
+    def encode_columns(self, columns, Py_ssize_t count):
+        """As `encode_many`, for rows whose columns are each a `Vector` or a list."""
+        cdef Output out = Output.__new__(Output), exact = Output.__new__(Output)
+        cdef VectorRow row = VectorRow(columns, count)
+        cdef list keys = [], values = []
+        while row.at < count:
+            keys.append(build_key(self, out, row, exact))
+            values.append(build_value(self, out, row, exact))
+            row.at += 1
         return keys, values
 
     def key(self, tuple row not None):
         """The row's key. Only the key fields' positions are looked at."""
-        return self.build_key(Output.__new__(Output), row, Output.__new__(Output))
+        cdef Output out = Output.__new__(Output), exact = Output.__new__(Output)
+        return build_key(self, out, row, exact)
 
     def prefix(self, tuple values not None):
         """The bytes that start exactly the keys whose first fields equal `values`, of any size."""
@@ -181,55 +201,68 @@ cdef class RowCodec:
         """A reader of just these columns, in this order."""
         return RowReader(self, column_ids)
 
-    cdef bytes build_key(self, Output out, tuple row, Output exact):
-        """Leaves in `exact` a flag for each field written: whether it reads back unchanged."""
-        cdef bint has_null = False
-        cdef Py_ssize_t i
-        exact.size = 0
-        for i in range(self.keyed.count):
-            if i == self.unique_prefix and not has_null:
-                break
-            value = value_at(row, self.keyed.items[i].position)
-            has_null |= value is None
-            exact.byte(not put_key_field(out, &self.keyed.items[i], value))
-            if out.size > KEY_LIMIT:
-                too_large("key", KEY_LIMIT)
-        return out.finish()
 
-    cdef bytes build_value(self, Output out, tuple row, Output exact):
-        cdef Py_ssize_t next_id = 0, nulls = 0, i
-        cdef const Column* column
-        out.byte(ROW_VERSION)
-        out.varint(self.id_span)
-        for i in range(self.packed.count):
-            column = &self.packed.items[i]
-            if 0 <= column.key_index < exact.size and exact.data[column.key_index]:
-                continue
-            value = value_at(row, column.position)
-            if nulls and (value is not None or column.id > next_id):
-                put_nulls(out, nulls)
-                nulls = 0
-            if column.id > next_id:
-                put_absent(out, column.id - next_id)
-            next_id = column.id + 1
-            if value is None:
-                nulls += 1
-            else:
-                put_column(out, column, value)
-                if out.size > ROW_LIMIT:
-                    too_large("row", ROW_LIMIT)
-        put_nulls(out, nulls)
-        if next_id < self.id_span:
-            put_absent(out, self.id_span - next_id)
+cdef bytes build_key(RowCodec codec, Output out, AnyRow row, Output exact):
+    """Leaves in `exact` a flag for each field written: whether it reads back unchanged."""
+    cdef bint has_null = False
+    cdef Py_ssize_t i
+    cdef const Column* column
+    exact.size = 0
+    for i in range(codec.keyed.count):
+        if i == codec.unique_prefix and not has_null:
+            break
+        column = &codec.keyed.items[i]
+        has_null |= is_null_at(row, column.position)
+        if AnyRow is tuple:
+            exact.byte(not put_key_field(out, column, row[column.position]))
+        else:
+            exact.byte(not put_key_from(out, column, row))
+        if out.size > KEY_LIMIT:
+            too_large("key", KEY_LIMIT)
+    return out.finish()
+
+
+cdef bytes build_value(RowCodec codec, Output out, AnyRow row, Output exact):
+    cdef Py_ssize_t next_id = 0, nulls = 0, i
+    cdef const Column* column
+    cdef bint is_missing
+    out.byte(ROW_VERSION)
+    out.varint(codec.id_span)
+    for i in range(codec.packed.count):
+        column = &codec.packed.items[i]
+        if 0 <= column.key_index < exact.size and exact.data[column.key_index]:
+            continue
+        is_missing = is_null_at(row, column.position)
+        if nulls and (not is_missing or column.id > next_id):
+            put_nulls(out, nulls)
+            nulls = 0
+        if column.id > next_id:
+            put_absent(out, column.id - next_id)
+        next_id = column.id + 1
+        if is_missing:
+            nulls += 1
+        elif AnyRow is tuple:
+            put_column(out, column, row[column.position])
+        else:
+            put_value_from(out, column, row)
         if out.size > ROW_LIMIT:
             too_large("row", ROW_LIMIT)
-        return out.finish()
+    put_nulls(out, nulls)
+    if next_id < codec.id_span:
+        put_absent(out, codec.id_span - next_id)
+    if out.size > ROW_LIMIT:
+        too_large("row", ROW_LIMIT)
+    return out.finish()
 
 
-cdef inline object value_at(tuple row, Py_ssize_t position):
-    if position >= len(row):
-        raise SqlState.INTERNAL_ERROR.error("row has fewer values than its layout")
-    return row[position]
+cdef inline bint is_null_at(AnyRow row, Py_ssize_t position) except -1:
+    """This also checks that the row has the position."""
+    if AnyRow is tuple:
+        if position >= len(row):
+            raise SqlState.INTERNAL_ERROR.error("row has fewer values than its layout")
+        return row[position] is None
+    else:
+        return is_null(row.lane(position), row.at)
 
 
 cdef inline void fill(tuple row, Py_ssize_t position, value) noexcept:

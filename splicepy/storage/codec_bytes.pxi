@@ -46,10 +46,11 @@ cdef class Output:
         return 0
 
     cdef inline int little_endian(self, uint64_t number, int width) except -1:
-        cdef uint8_t* target = self.extend(width)
+        cdef uint8_t* target = self.extend(8)  # All of it, which compiles to one store.
         cdef int i
-        for i in range(width):
+        for i in range(8):
             target[i] = <uint8_t>(number >> (8 * i))
+        self.size -= 8 - width
         return 0
 
     cdef inline int big_endian(self, uint64_t number, int width) except -1:

@@ -91,14 +91,10 @@ cdef inline int put_length(Output out, Py_ssize_t size) except -1:
 
 cdef int put_packed(Output out, Kind kind, value) except -1:
     """Append the tag and payload of a value that is not NULL."""
-    cdef int64_t number
-    cdef Interval span
     cdef Py_ssize_t size
     cdef const char* data
     if kind == INTEGER or kind == BOOLEAN:
-        number = as_integer(value) if kind == INTEGER else as_boolean(value)
-        out.byte(integer_width(number))
-        return out.little_endian(<uint64_t>number, integer_width(number))
+        return put_packed_integer(out, as_integer(value) if kind == INTEGER else as_boolean(value))
     if kind == FLOAT:
         return put_packed_float(out, as_float(value))
     if kind == NUMERIC:
@@ -107,7 +103,17 @@ cdef int put_packed(Output out, Kind kind, value) except -1:
         return put_packed_interval(out, as_interval(value))
     data = as_string(kind, value, &size)
     if kind == PADDED_TEXT:
-        return put_packed_char(out, data, size)
+        return put_packed_char(out, data, size, 0)
+    return put_packed_bytes(out, data, size)
+
+
+cdef inline int put_packed_integer(Output out, int64_t number) except -1:
+    cdef int width = integer_width(number)
+    out.byte(width)
+    return out.little_endian(<uint64_t>number, width)
+
+
+cdef inline int put_packed_bytes(Output out, const char* data, Py_ssize_t size) except -1:
     put_length(out, size)
     memcpy(out.extend(size), data, size)
     return 0
@@ -131,8 +137,9 @@ cdef inline object unpack(Kind kind, const uint8_t* data, Py_ssize_t size):
     return make_string(kind, data, size)
 
 
-cdef int put_packed_char(Output out, const char* data, Py_ssize_t size) except -1:
-    cdef Py_ssize_t spaces = 0, run
+cdef int put_packed_char(Output out, const char* data, Py_ssize_t size, Py_ssize_t spaces) except -1:
+    """`spaces` follow the bytes."""
+    cdef Py_ssize_t run
     while size and data[size - 1] == c" ":
         size -= 1
         spaces += 1
@@ -162,10 +169,7 @@ cdef object unpack_padded_char(Input source):
 cdef inline int integer_width(int64_t number) noexcept:
     """The fewest bytes that hold the number in two's complement; none for zero."""
     cdef uint64_t magnitude = ~number if number < 0 else number
-    cdef int width = number != 0
-    while width and magnitude >> (8 * width - 1):
-        width += 1
-    return width
+    return (72 - leading_zeros(magnitude | 1)) // 8 if number else 0
 
 
 cdef inline int64_t unpack_integer(const uint8_t* data, Py_ssize_t size) except? -1:
@@ -239,17 +243,20 @@ cdef int put_packed_numeric(Output out, value) except -1:
     if digits.count <= MAX_SHORT_DIGITS and 0 <= digits.scale <= MAX_SHORT_SCALE:
         for i in range(digits.count):
             coefficient = coefficient * 10 + digit_at(&digits, i)
-        if digits.negative:
-            coefficient = -coefficient
-        out.byte(1 + integer_width(coefficient))
-        out.byte(<uint8_t>digits.scale)
-        return out.little_endian(<uint64_t>coefficient, integer_width(coefficient))
+        return put_short_numeric(out, -coefficient if digits.negative else coefficient, digits.scale)
     put_length(out, 5 + (digits.count + 1) // 2)
     out.byte(LONG_NEGATIVE if digits.negative and digits.count else LONG_POSITIVE)
     out.little_endian(<uint64_t>digits.scale, 4)
     for i in range(-(digits.count & 1), digits.count, 2):
         out.byte(10 * digit_at(&digits, i) + digit_at(&digits, i + 1))
     return 0
+
+
+cdef inline int put_short_numeric(Output out, int64_t coefficient, int64_t scale) except -1:
+    cdef int width = integer_width(coefficient)
+    out.byte(1 + width)
+    out.byte(<uint8_t>scale)
+    return out.little_endian(<uint64_t>coefficient, width)
 
 
 cdef object unpack_rare_numeric(Input source):

@@ -117,7 +117,8 @@ class RocksStore:
             self._ingest(cells)
 
     def _ingest(self, cells: Put) -> None:
-        if sum(map(len, cells.keys)) + sum(map(len, cells.values)) < _SMALLEST_FILE_BYTES:
+        sizes = itertools.accumulate(map(len, itertools.chain(cells.values, cells.keys)))
+        if all(size < _SMALLEST_FILE_BYTES for size in sizes):
             self.put(cells)
             return
         self._check_writable()

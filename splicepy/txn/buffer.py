@@ -191,6 +191,12 @@ class WriteBuffer:
         # One statement without calls, which an interrupt cannot divide.
         self.flushes, self.tables, self._journal, self.size = merged, {}, [], 0
 
+    def add_flush(self, flush: Flush) -> None:
+        """Count as the newest writes some that were never in memory."""
+        self._mark = None
+        owned = [*self.flushes.get(flush.table, ()), OwnFlush(self._epoch, flush)]
+        self.flushes[flush.table] = owned
+
     def _open_journal(self, table: int) -> TableWrites:
         writes = self.tables.get(table)
         if writes is None:

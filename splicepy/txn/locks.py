@@ -119,6 +119,21 @@ class LockTable:
             grant.keys.update(dict.fromkeys(keys))
             return True
 
+    def try_acquire_range(self, owner: int, table: int, start: bytes, stop: bytes) -> bool:
+        """Take an UPDATE lock on a whole range, unless another holds or awaits a key in it."""
+        with self._mutex:
+            wanted = [each.key for each in tuple(self._waiters.values()) if each.table == table]
+            for theirs in self._rivals(owner, table, LockMode.UPDATE):
+                if theirs.covered and theirs.covered.overlaps(start, stop):
+                    return False
+                wanted += theirs.keys
+            if any(start <= key < stop for key in wanted):
+                return False
+            grant = self._holders[table][LockMode.UPDATE].get(owner)
+            grant = grant or self._new_grant(owner, table, LockMode.UPDATE)
+            grant.cut(len(grant.keys), [*grant.ranges, (start, stop)])
+            return True
+
     def try_each(self, owner: int, claims: Sequence[Claim]) -> int:
         """Take locks in order until one would have to wait, and return how many were taken."""
         for taken, claim in enumerate(claims):

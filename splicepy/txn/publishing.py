@@ -5,12 +5,16 @@ Invariant: a commit request's changes cover every key that the transaction leave
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from itertools import islice
+from operator import lt
+
 from splicepy.storage.contract import Put
 from splicepy.txn.authority import Authority, CommitRequest
 from splicepy.txn.buffer import OwnFlush, WriteBuffer
 from splicepy.txn.ledger import Entry
 from splicepy.txn.ranges import Ranges, after
-from splicepy.txn.records import Change, Storage
+from splicepy.txn.records import Change, Flush, Storage
 
 MAX_LISTED_KEY_BYTES = 1 << 20  # Beyond this, the log names a transaction's ranges instead.
 _MAX_LISTED_RANGES = 16  # For each table.
@@ -18,12 +22,31 @@ _MAX_LISTED_RANGES = 16  # For each table.
 
 def flush(oracle: Authority, transaction: int, buffer: WriteBuffer) -> None:
     """Write the buffer out as pending versions. If that fails, the buffer is unchanged."""
-    flushes = []
-    for epoch, table, keys, values in buffer.segments():
-        announced = oracle.announce_flush(transaction, table, keys[0], after(keys[-1]))
-        oracle.store.ingest(Put(table, announced.timestamp, keys, values))
-        flushes.append(OwnFlush(epoch, announced))
-    buffer.replace_with(flushes)
+    segments = buffer.segments()
+    buffer.replace_with(
+        [
+            OwnFlush(epoch, write_pending(oracle, transaction, Put(table, 0, keys, values)))
+            for epoch, table, keys, values in segments
+        ]
+    )
+
+
+def write_pending(oracle: Authority, transaction: int, cells: Put) -> Flush:
+    """The keys are sorted, distinct and locked. This gives them their timestamp."""
+    keys = cells.keys
+    announced = oracle.announce_flush(transaction, cells.table, keys[0], after(keys[-1]))
+    cells.timestamp = announced.timestamp
+    oracle.store.ingest(cells)
+    return announced
+
+
+def in_key_order(table: int, keys: Sequence[bytes], values: Sequence[bytes]) -> Put | None:
+    """None if a key is repeated."""
+    if all(map(lt, keys, islice(keys, 1, None))):
+        return Put(table, 0, keys, values)
+    rows = dict(zip(keys, values, strict=True))
+    ordered = sorted(rows) if len(rows) == len(keys) else None
+    return Put(table, 0, ordered, list(map(rows.__getitem__, ordered))) if ordered else None
 
 
 def commit_request(

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from splicepy.errors import DatabaseError, Error, SqlState
-from splicepy.storage.contract import END_OF_TIME, MAX_KEY_BYTES, MAX_VALUE_BYTES
+from splicepy.storage.contract import END_OF_TIME, MAX_KEY_BYTES, MAX_VALUE_BYTES, Put
 from splicepy.txn import publishing
 from splicepy.txn.authority import Authority, CommitRequest
 from splicepy.txn.buffer import Mark, WriteBuffer
@@ -265,15 +265,29 @@ class Transaction:
         self.put(table, key, value)
         return True
 
-    def insert_many(self, table: int, keys: Sequence[bytes], values: Sequence[bytes]) -> int:
-        """Insert all of the rows and return -1, or return the first duplicate's index."""
+    def taken_keys(self, table: int, keys: Sequence[bytes], in_bulk: bool = False) -> set[bytes]:
+        """Lock the keys, and return those that an insert would find taken."""
+        if not keys:
+            return set()
+        ordered = sorted(keys)
+        self._claim_new(table, keys, (ordered[0], ordered[-1]) if in_bulk else None)
+        newest = self._newest_of(table, ordered)
+        return {key for key in newest if not self._is_free(table, key, *newest[key])}
+
+    def insert_many(
+        self, table: int, keys: Sequence[bytes], values: Sequence[bytes], in_bulk: bool = False
+    ) -> int:
+        """Insert all of the rows and return -1, or return the first duplicate's index.
+
+        Rows `in_bulk` are locked by their range if it is free, and bypass the write buffer.
+        Their sizes are not checked again, since the row codec has the same limits.
+        """
         if not keys:
             return -1
-        if self._snapshot is None:
-            self._begin()
-        self._claims.take_all(table, keys)
-        suspects = self._newest_of(table, keys)
-        if suspects or len(set(keys)) < len(keys):
+        run = publishing.in_key_order(table, keys, values) if in_bulk else None
+        self._claim_new(table, keys, None if run is None else (run.keys[0], run.keys[-1]))
+        suspects = self._newest_of(table, sorted(keys) if run is None else run.keys)
+        if suspects or (run is None and len(set(keys)) < len(keys)):
             seen = set()
             for index, key in enumerate(keys):
                 if key in seen:
@@ -281,7 +295,10 @@ class Transaction:
                 if key in suspects and not self._is_free(table, key, *suspects[key]):
                     return index
                 seen.add(key)
-        self.put_many(table, keys, values)
+        if run is None:
+            self.put_many(table, keys, values)
+        else:
+            self._write_through(run)
         return -1
 
     def put(self, table: int, key: bytes, value: bytes) -> None:
@@ -294,8 +311,13 @@ class Transaction:
         if self._buffer.size > self.control.buffer_bytes:
             self._flush()
 
-    def put_many(self, table: int, keys: Sequence[bytes], values: Sequence[bytes]) -> None:
+    def put_many(
+        self, table: int, keys: Sequence[bytes], values: Sequence[bytes], in_bulk: bool = False
+    ) -> None:
         if not keys:
+            return
+        if in_bulk and (run := publishing.in_key_order(table, keys, values)):
+            self._write_through(run)
             return
         key_bytes, value_bytes = max(map(len, keys)), max(map(len, values))
         if key_bytes > MAX_KEY_BYTES or value_bytes > MAX_VALUE_BYTES:
@@ -343,19 +365,18 @@ class Transaction:
         cell = sight.get(key)
         return (0, TOMBSTONE) if cell is None else (sight.commit_timestamp(cell[0]), cell[1])
 
-    def _newest_of(self, table: int, keys: Sequence[bytes]) -> dict[bytes, tuple[int, bytes]]:
+    def _newest_of(self, table: int, ordered: Sequence[bytes]) -> dict[bytes, tuple[int, bytes]]:
         """Return what `_newest` would, for those of the keys that have been written."""
         buffer, oracle = self._buffer, self._oracle
         newest = {}
-        cells = oracle.store.scan(table, min(keys), after(max(keys)), END_OF_TIME, 1, False)
+        cells = oracle.store.scan(table, ordered[0], after(ordered[-1]), END_OF_TIME, 1, False)
         if cells.keys or cells.resume is not None:
-            ordered = sorted(keys)
             sight = oracle.sight(table, oracle.snapshot.timestamp, buffer.flushes.get(table, ()))
             for key, cell in zip(ordered, sight.get_many(ordered), strict=True):
                 if cell is not None:
                     newest[key] = sight.commit_timestamp(cell[0]), cell[1]
         if (writes := buffer.tables.get(table)) is not None:
-            for key in filter(writes.versions.__contains__, keys):
+            for key in filter(writes.versions.__contains__, ordered):
                 newest[key] = 0, writes.versions[key][1]
         return newest
 
@@ -384,6 +405,24 @@ class Transaction:
         self.control.check()
         self.secure_locks()
         publishing.flush(self._oracle, self.id, self._buffer)
+
+    def _claim_new(
+        self, table: int, keys: Sequence[bytes], ends: tuple[bytes, bytes] | None
+    ) -> None:
+        if self._snapshot is None:
+            self._begin()
+        if ends is not None:
+            self.secure_locks()
+            if self._oracle.locks.try_acquire_range(self.id, table, ends[0], after(ends[1])):
+                return
+        self._claims.take_all(table, keys)
+
+    def _write_through(self, run: Put) -> None:
+        self._check_active()
+        if run.table in self._buffer.tables:  # Earlier writes must lie beneath these.
+            self._flush()
+        self.secure_locks()
+        self._buffer.add_flush(publishing.write_pending(self._oracle, self.id, run))
 
     def _end(self) -> None:
         self._oracle.end(self.id, self._request)

@@ -1,3 +1,4 @@
+import gzip
 import os
 import signal
 import subprocess
@@ -6,6 +7,7 @@ import time
 from pathlib import Path
 
 import pexpect
+import psycopg
 import pytest
 
 import splicepy
@@ -40,8 +42,8 @@ def test_options_reach_the_reader(target, tmp_path, capsys):
     [
         ("t", "a.csv", ["23505", "(id)=(1)", 'a.csv", line 2, column id']),
         ("t", "missing.csv", ["58P01", "missing.csv"]),
-        ("t", "db", ["42809", "directory"]),
-        ("u", "a.csv", ["42P01", '"u"']),
+        ("t", "*.tsv", ["58P01", "*.tsv"]),
+        ("nowhere.u", "a.csv", ["3F000", '"nowhere"']),
     ],
 )
 def test_a_failure_imports_nothing(target, tmp_path, capsys, table, second, words):
@@ -52,10 +54,39 @@ def test_a_failure_imports_nothing(target, tmp_path, capsys, table, second, word
     assert stored(target) == []
 
 
-def test_a_mistyped_target_is_not_created(tmp_path, capsys):
-    assert main(["import", str(tmp_path / "bd"), "t", "a.csv"]) == 1
-    assert "3D000" in capsys.readouterr().err
-    assert not (tmp_path / "bd").exists()
+def test_a_missing_database_and_table_are_created_and_shown(tmp_path, capsys):
+    new = str(tmp_path / "new")
+    assert main(["import", new, "t", str(tmp_path / "a.csv")]) == 1
+    assert not (tmp_path / "new").exists()
+    (tmp_path / "a.csv").write_text("ID,Day,Price\n1,2024-01-31,1.50\n")
+    assert main(["import", new, "t", str(tmp_path / "a.csv"), "--key", "ID"]) == 0
+    shown = " ".join(capsys.readouterr().out.split())
+    columns = "id bigint, day date, price numeric, PRIMARY KEY (id)"
+    assert shown.replace('"', "") == f"CREATE TABLE t ( {columns} ); imported 1 row into t"
+    assert stored(new) == [(1, "2024-01-31", "1.50")]
+
+
+def test_standard_input_with_bad_rows(target, tmp_path):
+    words = ["-", "--compression", "gzip", "--max-bad", "1", "--bad-file", tmp_path / "bad.csv"]
+    content = gzip.compress(b"id\n1\nx\n")
+    done = subprocess.run([*COMMAND, target, "t", *words], input=content, capture_output=True)
+    assert done.stdout.decode().startswith("imported 1 row into t\nrejected 1 row, kept in")
+    assert "standard input,3,id,22P02" in (tmp_path / "bad.csv").read_text()
+    assert stored(target) == [(1, None, None)]
+
+
+def test_into_a_server(server_url, tmp_path):
+    def run(name, content, *words):
+        (tmp_path / name).write_text(content)
+        assert main(["import", server_url, "t", str(tmp_path / name), *words]) == 0
+
+    run("a.jsonl", '{"id": 1, "n": 5, "doc": {"a": 1}}\n{"id": 2, "n": 6}\n', "--key", "id")
+    run("b.csv", "id,n\n2,7\n3,x\n4,8\n4,9\n", "--upsert", "--max-bad", "1")
+    with psycopg.connect(server_url) as connection:
+        rows = connection.execute("SELECT * FROM t ORDER BY id").fetchall()
+    assert rows == [(1, 5, {"a": 1}), (2, 7, None), (4, 9, None)]
+    assert main(["export", server_url, "SELECT id, n FROM t ORDER BY 1;", f"{tmp_path}/o.tsv"]) == 0
+    assert (tmp_path / "o.tsv").read_text() == "id\tn\n1\t5\n2\t7\n4\t9\n"
 
 
 def test_a_terminal_gets_a_progress_bar(target, tmp_path):
@@ -77,7 +108,7 @@ def is_running(pid):
 @pytest.mark.parametrize("ending", ["ctrl-c", "killed", "worker killed"])
 def test_a_stopped_import_leaves_no_rows_and_no_workers(target, tmp_path, ending):
     path = tmp_path / "a.csv"
-    path.write_text("id\n" + "\n".join(map(str, range(1_500_000))))
+    path.write_text("id\n" + "\n".join(map(str, range(3_000_000))))
     with subprocess.Popen(
         [*COMMAND, target, "t", str(path), "--jobs", "2"],
         stderr=subprocess.PIPE,
@@ -87,6 +118,9 @@ def test_a_stopped_import_leaves_no_rows_and_no_workers(target, tmp_path, ending
     ) as process:
         children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
         while len(workers := children.read_text().split()) < 2:
+            assert process.poll() is None
+            time.sleep(0.01)
+        while ending == "killed" and not any(Path(target).rglob("*.sst")):  # Rows are in the store.
             assert process.poll() is None
             time.sleep(0.01)
         if ending == "ctrl-c":

@@ -19,9 +19,9 @@ import splicepy
 from splicepy.cluster.secret import read_secret, tls_context
 from splicepy.executor import analyze
 from splicepy.executor.runtime.sampling import Sample
-from splicepy.session.loading import import_files
 from tests.support.engines import by_rows
 from tests.support.fragment_queries import QUERIES, SCHEMA, answer, explained, key_of, spread_out
+from tests.support.loader import Loader
 
 pytestmark = [pytest.mark.hbase, pytest.mark.slow, pytest.mark.xdist_group("workers")]
 WORKERS = "worker-0", "worker-1"
@@ -176,9 +176,9 @@ def test_analyze_counts_and_samples_on_the_workers(cut, monkeypatch):
 def test_import(cut, tmp_path):
     path = tmp_path / "numbers.csv"
     path.write_text("n\n" + "".join(f"{n}\n" for n in range(3000)))
-    cut.execute("CREATE TABLE numbers (n int PRIMARY KEY)")
-    assert import_files(cut._session, "numbers", [path], chunk_size=256) == 3000
-    assert answer(cut, "SELECT count(*), sum(n) FROM numbers") == [(3000, 2999 * 1500)]
+    loader = Loader(cut._session, tmp_path)
+    assert loader.load_files(path, jobs=None, chunk_size=256) == 3000
+    assert answer(cut, "SELECT count(*), sum(n) FROM t") == [(3000, 2999 * 1500)]
 
 
 def test_the_host_program_keeps_its_own_dask_and_logging(own_cluster, cut):
@@ -252,6 +252,7 @@ def test_each_worker_caches_its_own_regions(cut, own_cluster):
     query = "SELECT shop_id, count(*), sum(amount) FROM sale GROUP BY 1 ORDER BY 1"
     held = "SELECT place, rows FROM splicepy.cache WHERE column_name = 'shop_id' AND rows > 0"
     expected = answer(cut, query)
+    cut.execute("UNCACHE TABLE sale")  # A region that has moved leaves its copy behind.
     cut.execute("SET engine = columnar; CACHE TABLE sale")
     assert {place for place, _ in answer(cut, held)} == addresses(own_cluster)
     assert sum(rows for _, rows in answer(cut, held)) == 3000

@@ -10,9 +10,14 @@ from splicepy.errors import Error
 SPELLINGS = """0 -0 -0.00 007 1.5 1.50 1.505 -1.50 1. .5 - . +1 1e2 1_0 1-2 ٣ NaN 99.99 99.995
     100.00 32767 32768 -32768 -32769 2147483648 9223372036854775807 9223372036854775808
     0.05 1.5x 1.5.0"""
-NUMBERS = [*SPELLINGS.split(), "9" * 150, " 1 ", '""', ""]
+NUMBERS = [*SPELLINGS.split(), "9" * 150, " 1 ", ""]
+NUMBERS += ["1e308", "1e-320", "1e999", "1.5E+10", "1e", "1.2.3", "99999999999999999.9", "1e+"]
 STRINGS = ["", '""', "a", "abc", "abcd", "abc  ", "é€", "é€😀x", " a"]
 MOMENTS = ["2024-02-29", "2023-02-29", "2024-03-04 10:30:00.55+02", "Jan 8 1999", "infinity"]
+MOMENTS += ["1900-02-29", "2000-02-29", "0001-01-01", "0000-01-01", "9999-12-31", "2024-13-01"]
+CLOCKS = """23:59:59 24:00:00 23:59:60 01:02:03.1234565 01:02:03.Z 01:02:03Z 01:02:03-03:30
+    01:02:03+15 01:02:03+16 01:02:03.000001+0530 01:61:00"""
+MOMENTS += [f"1999-12-31T{clock}" for clock in CLOCKS.split()]
 
 
 def compare(loader, oracle, statement, data, load=None):
@@ -42,7 +47,7 @@ def create(loader, oracle, type="text"):
         ("int2 int4 int8 float8 numeric", NUMBERS),
         ("numeric(4,2) numeric(2,2) numeric(2,3) numeric(3) numeric(3,-1)", NUMBERS),
         ("text varchar(3) char(3)", STRINGS),
-        ("date timestamp(0) timestamptz", MOMENTS),
+        ("date timestamp timestamp(0) timestamptz", MOMENTS),
     ],
 )
 def test_imported_values(loader, oracle, types, cells):

@@ -1,13 +1,16 @@
 """Constraints, indexes, defaults and transactions during a load."""
 
 import os
+import random
 import threading
+from contextlib import closing
 from itertools import permutations
 
 import pytest
 
+import splicepy
+from splicepy.cli.main import main
 from splicepy.errors import Error
-from splicepy.session.loading import import_files
 from splicepy.txn import RestartStatement
 
 FAULTS = {
@@ -120,6 +123,46 @@ def test_a_restarted_import_reads_its_pipe_again(loader, tmp_path):
         if len(batches) == 1:
             raise RestartStatement(table.storage_id)
 
-    assert import_files(loader.session, "t", [pipe], chunk_size=1, progress=restart_once) == 2
+    assert loader.load_files(pipe, chunk_size=1, progress=restart_once) == 2
     feeder.join()
     assert loader.sql("SELECT * FROM t") == [(1,), (2,)]
+
+
+@pytest.mark.parametrize("order", ["sorted", "shuffled"])
+def test_sorted_runs_uphold_keys_and_hide_until_commit(loader, tmp_path, order):
+    loader.sql("CREATE TABLE t (id int PRIMARY KEY, code int UNIQUE, n int); CREATE INDEX ON t (n)")
+    loader.sql("INSERT INTO t VALUES (-1, -1, 0), (700, -2, 0); SET write_buffer = '8kB'")
+    numbers = list(range(2000))
+    if order == "shuffled":
+        random.Random(1).shuffle(numbers)
+    content = "id,code,n\n" + "".join(f"{n},{n},{n % 7}\n" for n in numbers)
+    error = loader.refusal(content, chunk_size=500)
+    assert error.context.endswith(f"line {numbers.index(700) + 2}, column id")
+    with closing(splicepy.connect(tmp_path / "db", autocommit=True)) as other:
+        loader.sql("BEGIN; DELETE FROM t WHERE id = 700; SAVEPOINT before")
+        with pytest.raises(Error, match=r"\(code\)=\(5\)"):
+            loader.load(content + "2000,5,0\n", chunk_size=500)
+        loader.sql("ROLLBACK TO before")
+        assert loader.load(content, chunk_size=500) == 2000
+        assert ("keys",) in loader.sql("SELECT split_part(target, ' ', 1) FROM splicepy.locks")
+        assert other.execute("SELECT count(*) FROM t").fetchall() == [(2,)]
+        other.execute("SET lock_timeout = '30ms'; INSERT INTO t VALUES (-5, -5, 0)")
+        with pytest.raises(Error) as caught:
+            other.execute("INSERT INTO t VALUES (1234, -9, 0)")
+        assert caught.value.sqlstate == "55P03"
+        loader.sql("UPDATE t SET n = 9 WHERE id = 700; COMMIT")
+        assert other.execute("SELECT count(*) FROM t WHERE n = 3").fetchall() == [(286,)]
+        assert other.execute("SELECT id FROM t WHERE n = 9").fetchall() == [(700,)]
+    assert main(["check", str(tmp_path / "db")]) == 0
+
+
+def test_a_run_waits_for_a_rival_that_holds_one_of_its_keys(loader, tmp_path):
+    loader.sql("CREATE TABLE t (id int PRIMARY KEY); SET write_buffer = '8kB'")
+    loader.sql("SET lock_timeout = '30ms'")
+    with closing(splicepy.connect(tmp_path / "db")) as other:
+        other.execute("INSERT INTO t VALUES (1001)")
+        odd, even = ("id\n" + "\n".join(map(str, range(start, 4000, 2))) for start in (1, 0))
+        assert loader.refusal(odd, chunk_size=500).sqlstate == "55P03"
+        assert loader.load(even, chunk_size=500) == 2000
+        other.commit()
+    assert loader.sql("SELECT count(*) FROM t") == [(2001,)]

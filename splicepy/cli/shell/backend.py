@@ -53,7 +53,7 @@ class Backend(ABC):
         """Run a text as one transaction, showing each statement's reply before the next runs."""
 
     @abstractmethod
-    def copy(self, statement: str, data: Iterable[bytes], write: Callable[[bytes], None]) -> str:
+    def copy(self, statement: str, data: Iterable[bytes], write: Callable[[bytes], object]) -> str:
         """Run a COPY, and return its tag. STDIN is `data`, and STDOUT is `write`."""
 
     def query(self, text: str) -> list[TextRow]:

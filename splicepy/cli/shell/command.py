@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise SqlState.IO_ERROR.error("standard output is closed")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
-    with closing(_open(arguments.target)) as backend:
+    with closing(open_backend(arguments.target)) as backend:
         shell = Shell(backend, arguments.csv)
         try:
             if not arguments.steps and sys.stdin and sys.stdin.isatty():
@@ -66,7 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
         return int(shell.failed)
 
 
-def _open(target: str) -> Backend:
+def open_backend(target: str) -> Backend:
     if names_server(target):
         from splicepy.cli.shell.server_backend import ServerBackend
 

@@ -49,8 +49,9 @@ class LocalBackend(Backend):
             finally:
                 last.rest = None  # Rows that nobody will read must not hold a snapshot.
 
-    def copy(self, statement: str, data: Iterable[bytes], write: Callable[[bytes], None]) -> str:
-        from splicepy.session.copying import copy_from, copy_to
+    def copy(self, statement: str, data: Iterable[bytes], write: Callable[[bytes], object]) -> str:
+        from splicepy.session.copying import copy_from
+        from splicepy.session.copying_out import copy_to
 
         session, failures = self._session, []
 

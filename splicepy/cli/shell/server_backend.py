@@ -56,7 +56,7 @@ class ServerBackend(Backend):
                 if result.status != ExecStatus.EMPTY_QUERY:
                     show(self._reply(result))
 
-    def copy(self, statement: str, data: Iterable[bytes], write: Callable[[bytes], None]) -> str:
+    def copy(self, statement: str, data: Iterable[bytes], write: Callable[[bytes], object]) -> str:
         tag = ""
         with self._running(statement):
             while (result := self._next_result()) is not None:

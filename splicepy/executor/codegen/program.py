@@ -16,6 +16,7 @@ from splicepy.planner.columnar.nodes import Columnar
 from splicepy.planner.explain import Actuals
 from splicepy.planner.expressions import free_in
 from splicepy.planner.fragments.nodes import FinalAggregate, Gather
+from splicepy.planner.physical.external import ExternalScan
 from splicepy.planner.physical.operators import HashJoin, MergeJoin, NestedLoop, TableAccess
 from splicepy.values.types import Row, Value
 
@@ -34,6 +35,7 @@ def _columnar(out: Pipelines, plan: Columnar, needed: Needed, consume: Consume) 
 
 OPERATORS: dict[type[p.Plan], Operator] = {
     TableAccess: sources.table_access,
+    ExternalScan: sources.external_scan,
     p.Values: sources.values,
     p.FunctionScan: sources.function_scan,
     p.Expand: sources.expand,

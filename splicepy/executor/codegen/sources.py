@@ -14,7 +14,9 @@ from splicepy.executor.runtime.recursion import recurse
 from splicepy.executor.runtime.spool import Spool, materialize
 from splicepy.executor.runtime.subqueries import function_rows
 from splicepy.executor.runtime.system_rows import indexed
+from splicepy.planner.explain import Actuals
 from splicepy.planner.expressions import Const, Expr, Var, all_of, free_in
+from splicepy.planner.physical.external import ExternalScan
 from splicepy.planner.physical.operators import Elements, KeyBound, TableAccess
 from splicepy.planner.plans import (
     Branch,
@@ -53,6 +55,13 @@ def table_access(out: Pipelines, plan: TableAccess, needed: Needed, consume: Con
     if plan.guards:
         rows = f"({rows} if {scalars.test(all_of(plan.guards))} else ())"
     loop_over_table(out, plan, rows, consume)
+
+
+def external_scan(out: Pipelines, plan: ExternalScan, needed: Needed, consume: Consume) -> None:
+    notes = None if out.actuals is None else out.actuals.setdefault(plan, Actuals()).notes
+    reader = out.once(f"host.external.open(run, {out.source.bind(plan)}, {out.source.bind(notes)})")
+    operands = pack(out.scalars.row(each.operands) for each in plan.pushed)
+    loop_over_table(out, plan, f"{reader}.rows({operands})", consume)
 
 
 def range_arguments(out: Pipelines, plan: TableAccess) -> tuple[str, str, str]:

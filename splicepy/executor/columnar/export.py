@@ -24,7 +24,7 @@ from splicepy.values.text import formatter
 from splicepy.values.types import Row, SqlType, Value
 
 _WIDEST_DIGITS = 76
-_PLAIN = {
+PLAIN = {
     t.BOOLEAN: pa.bool_(),
     t.SMALLINT: pa.int16(),
     t.INTEGER: pa.int32(),
@@ -36,7 +36,7 @@ _PLAIN = {
     **dict.fromkeys((*t.STRING_TYPES, t.NAME), pa.string()),
 }
 # Each with what is added to the engine's integer, and the least and greatest that it may be.
-_MOMENTS = {
+MOMENTS = {
     t.DATE: (pa.date32(), -UNIX_EPOCH // DAY, 1 - 2**31, 2**31 - 2 + UNIX_EPOCH // DAY),
     t.TIME: (pa.time64("us"), 0, 0, DAY - 1),
     t.TIMESTAMP: (pa.timestamp("us"), -UNIX_EPOCH, 1 - 2**63, 2**63 - 2 + UNIX_EPOCH),
@@ -45,13 +45,21 @@ _MOMENTS = {
 
 
 class Exporter:
-    def __init__(self, names: Sequence[str], types: Sequence[SqlType], host: Environment) -> None:
+    def __init__(
+        self,
+        names: Sequence[str],
+        types: Sequence[SqlType],
+        host: Environment,
+        for_parquet: bool = False,
+    ) -> None:
+        """Parquet has no type for intervals, which then become text, but has one for JSON."""
         self._names, self._types, self._host = names, types, host
+        self._for_parquet = for_parquet
 
     def of_rows(self, rows: Iterable[Row]) -> Any:
         def pieces(chunk: list[Row]) -> list[Callable[[], Array]]:
             columns = zip(self._types, zip(*chunk, strict=True), strict=True)
-            return [partial(self._of_values, type, values) for type, values in columns]
+            return [partial(self.of_values, type, values) for type, values in columns]
 
         return self._table(map(pieces, chunks(rows)))
 
@@ -61,13 +69,13 @@ class Exporter:
         return self._table([partial(self._of_field, each[n]) for n in places] for each in fields)
 
     def _table(self, pieces: Iterator[list[Callable[[], Array]]]) -> Any:
-        columns = [[self._of_values(type, ())] for type in self._types]
+        columns = [[self.of_values(type, ())] for type in self._types]
         for makers in pieces:
             for name, column, make in zip(self._names, columns, makers, strict=True):
                 try:
                     column.append(make())
                 except (pa.ArrowInvalid, OverflowError, ValueError):
-                    raise _beyond_arrow(name) from None
+                    raise beyond_arrow(name) from None
         joined = list(map(_joined, self._names, self._types, columns))
         return pa.Table.from_arrays(joined, list(self._names))
 
@@ -79,25 +87,27 @@ class Exporter:
             with suppress(pa.ArrowInvalid):  # A total may have more digits than the type says.
                 return _rescaled(field)
         elif term.kind not in (Kind.CHAR, Kind.OPAQUE):
-            if type in _MOMENTS:
-                return _moments(type, array)
-            if type in _PLAIN:
-                return array.cast(_PLAIN[type])
-        return self._of_values(field.type, field.values())
+            if type in MOMENTS:
+                return as_moments(type, array)
+            if type in PLAIN:
+                return array.cast(PLAIN[type])
+        return self.of_values(field.type, field.values())
 
-    def _of_values(self, type: SqlType, values: Sequence[Value]) -> Array:
+    def of_values(self, type: SqlType, values: Sequence[Value]) -> Array:
         base = type.base
-        if base in _PLAIN:
-            return pa.array(values, _PLAIN[base])
-        if base in _MOMENTS:
-            return _moments(base, pa.array(values, pa.int64()))
+        if base in PLAIN:
+            return pa.array(values, PLAIN[base])
+        if base in MOMENTS:
+            return as_moments(base, pa.array(values, pa.int64()))
         if base == t.NUMERIC:
             return _decimals(values)
         if base == t.UUID:
             return pa.array(values, pa.uuid())
-        if base == t.INTERVAL:
+        if base == t.INTERVAL and not self._for_parquet:
             spans = [span and (span[0], span[1], span[2] * 1000) for span in values]
             return pa.array(spans, pa.month_day_nano_interval())
+        if base in (t.JSON, t.JSONB) and self._for_parquet:
+            return pa.array(values, pa.json_())
         if type.element is not None:
             return self._lists(type.element, values)
         write = formatter(type)
@@ -112,7 +122,7 @@ class Exporter:
             elements += array or ()
             offsets.append(len(elements))
         nulls = pa.array([array is None for array in arrays], pa.bool_())
-        items = self._of_values(element, elements)
+        items = self.of_values(element, elements)
         return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), items, mask=nulls)
 
 
@@ -131,8 +141,8 @@ def _greatest_scale(field: Field) -> int:
     return int(compute.max(compute.filter(field.shown, field.array.is_valid())).as_py())
 
 
-def _moments(type: SqlType, array: Array) -> Array:
-    arrow_type, shift, least, greatest = _MOMENTS[type]
+def as_moments(type: SqlType, array: Array) -> Array:
+    arrow_type, shift, least, greatest = MOMENTS[type]
     low, high = compute.min_max(array).as_py().values()
     if low is not None and (low < least or high > greatest):
         raise ValueError
@@ -140,7 +150,7 @@ def _moments(type: SqlType, array: Array) -> Array:
     return integers.cast(pa.int32() if type == t.DATE else pa.int64()).view(arrow_type)
 
 
-def _decimal_type(whole_digits: int, scale: int) -> Any:
+def decimal_type(whole_digits: int, scale: int) -> Any:
     if whole_digits + scale <= WIDE_DIGITS:
         return pa.decimal128(WIDE_DIGITS, scale)
     return pa.decimal256(_WIDEST_DIGITS, scale)
@@ -154,7 +164,7 @@ def _decimals(values: Sequence[Value]) -> Array:
     whole_digits = max((value.adjusted() + 1 for value in present if value), default=0)
     if max(whole_digits, 0) + scale > _WIDEST_DIGITS:
         raise ValueError
-    return pa.array(values, _decimal_type(max(whole_digits, 0), scale))
+    return pa.array(values, decimal_type(max(whole_digits, 0), scale))
 
 
 def _joined(name: str, type: SqlType, pieces: list[Array]) -> Array:
@@ -169,15 +179,15 @@ def _joined(name: str, type: SqlType, pieces: list[Array]) -> Array:
     else:
         extremes = (v for each in numbers for v in compute.min_max(each).as_py().values() if v)
         whole_digits = max((max(value.adjusted() + 1, 0) for value in extremes), default=0)
-        common = _decimal_type(whole_digits, max(each.type.scale for each in numbers))
+        common = decimal_type(whole_digits, max(each.type.scale for each in numbers))
     common = pa.list_(common) if type.element else common
     try:
         return pa.chunked_array([piece.cast(common) for piece in pieces[1:]], common)
     except pa.ArrowInvalid:
-        raise _beyond_arrow(name) from None
+        raise beyond_arrow(name) from None
 
 
-def _beyond_arrow(name: str) -> DatabaseError:
+def beyond_arrow(name: str) -> DatabaseError:
     return SqlState.DATA_EXCEPTION.error(
         f'column "{name}" has a value that Arrow cannot hold',
         detail="Infinite dates, the time 24:00, arrays of several dimensions, and numerics that are"

@@ -7,7 +7,8 @@ can start afresh, and the user sees only the row engine's errors.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import ExitStack, suppress
 from time import time
 from typing import Any
 
@@ -30,6 +31,7 @@ from splicepy.planner.columnar.scalars import Bindings
 from splicepy.planner.columnar.terms import ROOMS, Refusal, Room
 from splicepy.planner.explain import Actuals, describe_tiers
 from splicepy.planner.expressions import Expr, Var, in_order
+from splicepy.planner.physical.external import ExternalScan
 from splicepy.planner.physical.operators import Elements, KeyBound, TableAccess
 from splicepy.planner.plans import Plan, one_row
 from splicepy.txn import Isolation, View
@@ -112,13 +114,17 @@ class Job:
         return query
 
     def note(self, node: Plan, label: str, text: str) -> None:
-        if self._actuals is not None:
-            self._actuals.setdefault(node, Actuals()).notes[label] = text
+        if (notes := self.notes_on(node)) is not None:
+            notes[label] = text
+
+    def notes_on(self, node: Plan) -> dict[str, str] | None:
+        return None if self._actuals is None else self._actuals.setdefault(node, Actuals()).notes
 
 
 class _Execution:
     def __init__(self, job: Job, run: Run, bindings: Bindings) -> None:
         self._job, self._host, self._since = job, run.host, time()
+        self._run, self._bindings, self._open = run, bindings, ExitStack()
         host, accesses = run.host, job.plan.accesses
         self._service = host.columnar()
         self._readings = {each: _reading(each, bindings) for each in accesses}
@@ -129,7 +135,7 @@ class _Execution:
         for access, reading in self._readings.items():
             self._views[access].note_read(access.storage_id, reading.start, reading.stop)
         self.workers: Workers | None = None
-        if all(each.as_of is None for each in accesses) and (pool := host.workers()):
+        if accesses and all(each.as_of is None for each in accesses) and (pool := host.workers()):
             token = run.view.portable([each.storage_id for each in accesses])
             self.workers = None if token is None else Workers(host, pool, token)
 
@@ -161,12 +167,15 @@ class _Execution:
                 query.sql, streams, host.control, host.work_mem_bytes, read
             )
         finally:
+            self._open.close()
             for each, scan in scans.items():
                 self._service.after(scan)
                 self._job.note(each.access, "Tier", describe_tiers(scan.tally))
 
     def _stream(self, source: Input, scans: dict[Input, Scan]) -> Stream:
         host, access = self._host, source.access
+        if isinstance(access, ExternalScan):
+            return self._external_stream(access)
         reading, view = self._readings[access], self._views[access]
         if source.in_key_order:
             reading = replace(reading, in_key_order=True)
@@ -189,6 +198,21 @@ class _Execution:
         fragment = Fragment(source.fragment, source.name, reading, host.work_mem_bytes, self._since)
         gathered = self.workers.gather(view, fragment, note)
         return Stream(gathered.schema, gathered.all)
+
+    def _external_stream(self, scan: ExternalScan) -> Stream:
+        reader = self._host.external.open(self._run, scan, self._job.notes_on(scan))
+        operands = scan.operands(self._bindings.value_of)
+
+        def batches() -> Iterable[Any]:
+            self._open.callback(_stop, found := reader.batches(operands))
+            return found
+
+        return Stream(reader.schema, batches)
+
+
+def _stop(batches: Generator[Any, None, None]) -> None:
+    with suppress(ValueError):  # One of DuckDB's threads is still in it, and will drop it.
+        batches.close()
 
 
 def _reading(access: TableAccess, bindings: Bindings) -> Reading:

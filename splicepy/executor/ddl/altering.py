@@ -47,7 +47,7 @@ def alter_table(change: SchemaChange, node: syntax.AlterTable) -> None:
     if change.skips(node.name, node.if_exists):
         return
     relation = change.resolve(node.name, *([] if node.kind == "table" else [node.kind]))
-    if not isinstance(relation, Table) or relation.query:
+    if not isinstance(relation, Table) or kind_of(relation) != "table":
         for each in node.actions:
             _alter_view(change, node.name, each)
         return

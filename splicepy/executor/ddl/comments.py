@@ -7,6 +7,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from splicepy.catalog.objects import (
+    EXTERNAL_KINDS,
     Check,
     Column,
     ForeignKey,
@@ -28,7 +29,7 @@ Part = TypeVar("Part", Check, Column, ForeignKey, Index, Trigger)
 def comment(change: SchemaChange, node: Comment) -> None:
     text = node.text or None
     if node.column or node.constraint or node.trigger:
-        relation = change.resolve(node.name, "table", "view", "materialized view")
+        relation = change.resolve(node.name, "table", "view", "materialized view", *EXTERNAL_KINDS)
         assert isinstance(relation, Table | View)
         change.editor.save(_on_part(relation, node, text))
         return

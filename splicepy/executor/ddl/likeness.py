@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from splicepy.catalog.objects import Index, StoredForm, Table, View
+from splicepy.catalog.objects import EXTERNAL_KINDS, Index, StoredForm, Table, View
 from splicepy.executor.ddl.columns import new_column, with_column
 from splicepy.executor.ddl.context import SchemaChange, claim_constraint, invent_name
 from splicepy.executor.ddl.forms import copied, parse_expression
@@ -16,7 +16,7 @@ from splicepy.sql.syntax.definitions import KeyConstraint, LikeTable, SequenceOp
 
 class Likeness:
     def __init__(self, change: SchemaChange, node: LikeTable) -> None:
-        source = change.resolve(node.table, "table", "view", "materialized view")
+        source = change.resolve(node.table, "table", "view", "materialized view", *EXTERNAL_KINDS)
         assert isinstance(source, Table | View)
         self._change, self._source, self._including = change, source, node.including
         self._ids: dict[int, int] = {}  # From each of the source's columns to its copy.

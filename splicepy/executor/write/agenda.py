@@ -11,7 +11,7 @@ from itertools import chain
 from typing import Any, ClassVar, Protocol, TypeAlias
 
 from splicepy.catalog.objects import ForeignKey, Index, Trigger
-from splicepy.executor.run import Host, Run
+from splicepy.executor.run import Appender, Host, Run
 from splicepy.executor.runtime.collecting import Collected
 from splicepy.executor.runtime.spool import SpillFile, estimate_bytes
 
@@ -119,6 +119,7 @@ class StatementAgenda(Agenda):
         self.transitions: dict[tuple[int, str], tuple[Collected, Collected]] = {}
         # The storage and key of rows that it changed itself, rather than through a routine.
         self.own_rows: set[tuple[int, bytes]] = set()
+        self.appenders: dict[int, Appender] = {}  # By dataset id.
 
 
 def statement_agenda(run: Run) -> StatementAgenda:

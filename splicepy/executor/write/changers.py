@@ -64,7 +64,7 @@ class TableChanger:
             return None
         if self._writer.has_row_ids:
             chosen = (*chosen, self._writer.take_row_ids(run, 1))
-        return self._finished(run, chosen)
+        return self.finished(run, chosen)
 
     def store(self, run: Run, row: Row) -> Row:
         self._writer.insert_valid(run, row)
@@ -105,13 +105,13 @@ class TableChanger:
             )
         return self.change(run, old, new)
 
-    def cascade(self, run: Run, old: Row, new: Row | None) -> None:
+    def cascade(self, run: Run, old: Row, new: Row | None) -> bool:
         """As `change`, for a row that was read with the statement's earlier writes."""
         codec = self._format.codec
         key = codec.key(old)
         row = self._decide(run, key, old, new)
         if row is None:
-            return
+            return False
         if run.interleaved:
             stored = run.transaction.lock_latest(self._storage, key, LockMode.NO_KEY_UPDATE)
             run.transaction.lock(self._storage, key, LockMode.NO_KEY_UPDATE)
@@ -119,6 +119,7 @@ class TableChanger:
             if now != codec.encode(old):
                 raise self._changed_by_routine()
         self._write(run, old, None if new is None else row)
+        return True
 
     def _decide(self, run: Run, key: bytes, old: Row, new: Row | None) -> Row | None:
         """The new row, or the old one for a delete; None if a trigger skips it."""
@@ -132,9 +133,9 @@ class TableChanger:
             new = new and (*chosen, *old[width:])
         elif new is not None:
             run.transaction.lock_soon(self._storage, key, LockMode.NO_KEY_UPDATE)
-        return old if new is None else self._finished(run, new)
+        return old if new is None else self.finished(run, new)
 
-    def _finished(self, run: Run, row: Row) -> Row:
+    def finished(self, run: Run, row: Row) -> Row:
         if self._format.generate is not None:
             row = self._format.generate(run.host, row)
         self._format.validate(run.host, row)

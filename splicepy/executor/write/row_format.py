@@ -3,7 +3,8 @@ so it can run in another process."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
+from itertools import compress, islice, repeat
 
 from msgspec import Struct
 
@@ -13,9 +14,10 @@ from splicepy.catalog.objects import Index, StoredForm, Table
 from splicepy.executor.codegen.scalars import compile_row_function
 from splicepy.executor.write import violations
 from splicepy.executor.write.links import Link
-from splicepy.planner.expressions import TRUE, Expr, Var
+from splicepy.planner.expressions import TRUE, Expr, Var, free_in
 from splicepy.planner.stored import load_expression
-from splicepy.storage.codec import RowCodec
+from splicepy.storage.codec import RowCodec, vector_values
+from splicepy.storage.vectors import Values
 from splicepy.values.routines import Environment
 from splicepy.values.types import Row
 
@@ -25,12 +27,42 @@ class Entries(Struct):
     values: list[bytes]
     rows: list[int] | None = None  # Which row each entry is of, if some rows have none.
 
+    @property
+    def places(self) -> Sequence[int]:
+        return range(len(self.keys)) if self.rows is None else self.rows
+
+    def of_rows(self, new_places: Mapping[int, int]) -> Entries:
+        kept = [place in new_places for place in self.places]
+        rows = self.rows and [new_places[place] for place in compress(self.rows, kept)]
+        return Entries(list(compress(self.keys, kept)), list(compress(self.values, kept)), rows)
+
 
 class EncodedRows(Struct):
     table: Entries
     indexes: list[Entries]
-    # For each foreign key, the parent keys needed, each with the first row that needs it.
-    references: list[dict[bytes, int]]
+    references: list[list[bytes | None]]  # For each foreign key, the parent that each row needs.
+
+    @property
+    def count(self) -> int:
+        return len(self.table.keys)
+
+    def extend(self, more: EncodedRows) -> None:
+        count = self.count
+        pairs = zip((self.table, *self.indexes), (more.table, *more.indexes), strict=True)
+        for ours, theirs in pairs:
+            ours.keys += theirs.keys
+            ours.values += theirs.values
+            if ours.rows is not None:
+                ours.rows += [count + place for place in theirs.places]
+        for needed, added in zip(self.references, more.references, strict=True):
+            needed += added
+
+    def without(self, places: Container[int]) -> EncodedRows:
+        kept = [place for place in range(self.count) if place not in places]
+        new_places = {old: new for new, old in enumerate(kept)}
+        indexes = [entries.of_rows(new_places) for entries in self.indexes]
+        references = [[needed[place] for place in kept] for needed in self.references]
+        return EncodedRows(self.table.of_rows(new_places), indexes, references)
 
 
 def row_variables(table: Table) -> dict[int, Var]:
@@ -93,6 +125,12 @@ class RowFormat:
             (check, compile_row_function(variables, [condition]))
             for check, condition in zip(checks, self.conditions, strict=True)
         ]
+        self._computed_from = {
+            c for c, v in columns.items() if v in free_in(self.conditions)
+        }.union(
+            *(key.columns for key in table.foreign_keys),
+            *(each.column_ids for each in self.indexes if each.index.forms),
+        )
         # Gives a row the values of its generated columns, if the table has any.
         self.generate: Callable[[Environment, Row], Row] | None = None
         if any(column.generated for column in table.columns):
@@ -110,15 +148,48 @@ class RowFormat:
             if holds(environment, row)[0] is False:
                 raise violations.check(environment, self.table, check, row)
 
-    def encode(self, environment: Environment, rows: Sequence[Row]) -> EncodedRows:
+    def encode(
+        self, environment: Environment, rows: Sequence[Row], is_valid: bool = False
+    ) -> EncodedRows:
         if self.generate is not None:
             rows = [self.generate(environment, row) for row in rows]
-        for row in rows:
+        for row in () if is_valid else rows:
             self.validate(environment, row)
-        references: list[dict[bytes, int]] = [{} for _ in self.links]
-        for link, needed in zip(self.links, references, strict=True):
-            for place, row in enumerate(rows):
-                if (key := link.referenced_key(environment, row)) is not None:
-                    needed.setdefault(key, place)
         indexes = [index.entries(environment, rows) for index in self.indexes]
-        return EncodedRows(Entries(*self.codec.encode_many(rows)), indexes, references)
+        entries = Entries(*self.codec.encode_many(rows))
+        return EncodedRows(entries, indexes, self._references(environment, rows))
+
+    def rows_of(self, columns: Sequence[Values], count: int, only: Container[int]) -> list[Row]:
+        """With NULL in the columns whose ids are not among `only`."""
+        pairs = zip(self.table.stored_columns, columns, strict=True)
+        lists = [vector_values(c.type, each) if c.id in only else repeat(None) for c, each in pairs]
+        return list(islice(zip(*lists, strict=False), count)) if lists else [()] * count
+
+    def encode_columns(
+        self, environment: Environment, columns: Sequence[Values], count: int
+    ) -> EncodedRows:
+        """As `encode`, making Python objects only of what expressions read. An error from here
+        may show the wrong values: have `encode` raise it again."""
+        required = (columns[place] for place in self._required)
+        has_null = any(None in c if isinstance(c, list) else c.has_null for c in required)
+        if has_null or self.generate is not None:
+            return self.encode(environment, self.rows_of(columns, count, self.table.positions))
+        is_read = self._checks or self._computed_from
+        rows = self.rows_of(columns, count, self._computed_from) if is_read else []
+        for check, holds in self._checks:
+            for row in rows:
+                if holds(environment, row)[0] is False:
+                    raise violations.check(environment, self.table, check, row)
+        indexes = [
+            each.entries(environment, rows)
+            if each.index.forms
+            else Entries(*each.codec.encode_columns(columns, count))
+            for each in self.indexes
+        ]
+        entries = Entries(*self.codec.encode_columns(columns, count))
+        return EncodedRows(entries, indexes, self._references(environment, rows))
+
+    def _references(
+        self, environment: Environment, rows: Sequence[Row]
+    ) -> list[list[bytes | None]]:
+        return [[link.referenced_key(environment, row) for row in rows] for link in self.links]

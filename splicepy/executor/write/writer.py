@@ -44,7 +44,9 @@ class Affected(Struct, frozen=True):
 def table_writer(catalog: Catalog, table: Table) -> TableWriter:
     key = TableWriter, table.id
     if key not in catalog.derived:
-        catalog.derived[key] = TableWriter(catalog, table)
+        from splicepy.executor.write.datasets import DatasetWriter
+
+        catalog.derived[key] = (DatasetWriter if table.external else TableWriter)(catalog, table)
     writer: TableWriter = catalog.derived[key]
     return writer
 
@@ -65,6 +67,8 @@ def complete_statement(run: Run) -> None:
         run.references.finish(run)
         run.references = None
     if run.agenda is not None:
+        while run.agenda.appenders:
+            run.agenda.appenders.popitem()[1].finish(run)
         run.agenda.perform(run)
         run.agenda = None
 
@@ -156,7 +160,7 @@ class TableWriter:
         if self.has_row_ids:
             run.transaction.put(self._storage, key, value)
         elif not run.transaction.insert(self._storage, key, value):
-            raise self._duplicate(run, None, key, value)
+            raise self.duplicate(run, None, key, value)
         for index in self.format.indexes:
             if entry := index.entry(run.host, row):
                 self._add_entry(run, index, entry)
@@ -169,19 +173,23 @@ class TableWriter:
         rows: EncodedRows,
         locate: Locate = lambda _: None,
         parents_are_final: bool = False,
+        in_bulk: bool = False,
     ) -> None:
         """The error is the first bad row's. `parents_are_final` promises that the statement
         writes no other table, so a parent missing from one counts at once, not at its end."""
-        failures = [self._insert_entries(run, None, rows.table)]
+        failures = [self._insert_entries(run, None, rows.table, in_bulk=in_bulk)]
         for index, entries in zip(self.format.indexes, rows.indexes, strict=True):
-            failures.append(self._insert_entries(run, index, entries))
+            failures.append(self._insert_entries(run, index, entries, in_bulk=in_bulk))
 
         def describe(link: Link, place: int) -> tuple[Row, str | None]:
             reader = self._codec.reader(link.key.columns)
             return reader.read(rows.table.keys[place], rows.table.values[place]), locate(place)
 
         for link, needed in zip(self.format.links, rows.references, strict=True):
-            for key, place in needed.items():
+            first_places: dict[bytes, int] = {}
+            for place, key in enumerate(needed):
+                if key is None or first_places.setdefault(key, place) != place:
+                    continue
                 need = partial(describe, link, place)
                 found = self._checks(run).require_parent(run, link, key, need)
                 if not found and parents_are_final and link.parent.id != self.table.id:
@@ -205,20 +213,25 @@ class TableWriter:
             self._add_entry(run, index, entry)
 
     def _insert_entries(
-        self, run: Run, index: IndexFormat | None, entries: Entries, now: bool = False
+        self,
+        run: Run,
+        index: IndexFormat | None,
+        entries: Entries,
+        now: bool = False,
+        in_bulk: bool = False,
     ) -> tuple[int, DatabaseError] | None:
         """Return the first duplicate row's place and its error, if there is one. With `now`, even
         a deferrable constraint is checked at once."""
         storage = index.storage_id if index else self._storage
+        keys, values = entries.keys, entries.values
         if not (index.index.unique if index else self.table.primary_key_name):
-            run.transaction.put_many(storage, entries.keys, entries.values)
-        elif (place := run.transaction.insert_many(storage, entries.keys, entries.values)) >= 0:
-            error = self._duplicate(run, index, entries.keys[place], entries.values[place])
-            return place if entries.rows is None else entries.rows[place], error
+            run.transaction.put_many(storage, keys, values, in_bulk)
+        elif (place := run.transaction.insert_many(storage, keys, values, in_bulk)) >= 0:
+            return entries.places[place], self.duplicate(run, index, keys[place], values[place])
         if index is not None and index in self._scanned:
-            for place, entry in enumerate(zip(entries.keys, entries.values, strict=True)):
-                if found := self._scanned[index].added(run, *entry, now):
-                    return place if entries.rows is None else entries.rows[place], found
+            for place, key, value in zip(entries.places, keys, values, strict=True):
+                if found := self._scanned[index].added(run, key, value, now):
+                    return place, found
         return None
 
     def update(
@@ -236,7 +249,7 @@ class TableWriter:
             transaction.lock_soon(self._storage, old_key, LockMode.UPDATE)
             transaction.delete(self._storage, old_key)
             if not transaction.insert(self._storage, key, value):
-                raise self._duplicate(run, None, key, value)
+                raise self.duplicate(run, None, key, value)
         for index in affected.indexes:
             self._move_entry(run, index, old_key, index.entry(host, old), index.entry(host, new))
         for link in affected.parents:
@@ -266,7 +279,7 @@ class TableWriter:
         if not index.index.unique:
             run.transaction.put(index.storage_id, *entry)
         elif not run.transaction.insert(index.storage_id, *entry):
-            raise self._duplicate(run, index, *entry)
+            raise self.duplicate(run, index, *entry)
         if index in self._scanned and (error := self._scanned[index].added(run, *entry)):
             raise error
 
@@ -318,7 +331,7 @@ class TableWriter:
         if key is not None and changed:
             self._checks(run).parent_removed(run, link, (key, values, replacement))
 
-    def _duplicate(
+    def duplicate(
         self, run: Run, index: IndexFormat | None, key: bytes, value: bytes
     ) -> DatabaseError:
         if index is not None:

@@ -4,6 +4,7 @@ from splicepy.introspection.rows import (  # noqa: F401
     activity,
     dependencies,
     fixtures,
+    foreign,
     relations,
     roles,
     routines,

@@ -16,6 +16,7 @@ from splicepy.catalog.objects import (
     Sequence,
     Table,
     View,
+    kind_of,
 )
 from splicepy.executor.ddl.forms import parse_expression
 from splicepy.introspection import oids
@@ -92,7 +93,7 @@ def _classes(viewer: Viewer) -> Rows:
             continue
         yield {
             **fields,
-            "relkind": "m" if item.query else "r",
+            "relkind": {"materialized view": "m", "foreign table": "f"}.get(kind_of(item), "r"),
             "relam": oids.HEAP,
             "relfilenode": item.storage_id,
             "relnatts": _last_column(item),
@@ -332,7 +333,7 @@ def _sequences(viewer: Viewer) -> Rows:
 def _tables(viewer: Viewer) -> Rows:
     model = viewer.model
     for each in model.all(Table):
-        if not each.query:
+        if kind_of(each) in ("table", "dataset"):
             yield {
                 **_named(model, each, "table"),
                 "hasindexes": bool(each.indexes or each.primary_key_name),

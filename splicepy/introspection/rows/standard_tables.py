@@ -5,7 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from splicepy.access.authority import PRIVILEGES
-from splicepy.catalog.objects import Column, Routine, Schema, SchemaObject, Sequence, Table, View
+from splicepy.catalog.objects import (
+    Column,
+    Routine,
+    Schema,
+    SchemaObject,
+    Sequence,
+    Table,
+    View,
+    kind_of,
+)
 from splicepy.introspection import oids
 from splicepy.introspection.model import is_system
 from splicepy.introspection.rows.filling import Fields, Rows, standard
@@ -38,6 +47,8 @@ def _instead(view: View) -> frozenset[str]:
 def allowed_changes(viewer: Viewer, item: Table | View, with_triggers: bool) -> frozenset[str]:
     if is_system(item) or (isinstance(item, Table) and item.query):
         return frozenset()
+    if isinstance(item, Table) and item.external:
+        return frozenset(["insert"] if kind_of(item) == "dataset" else [])
     if isinstance(item, Table) or why_not_updatable(item, viewer.host.catalog) is None:
         return _EVENTS
     return _instead(item) if with_triggers else frozenset()
@@ -79,7 +90,7 @@ def _schemas(viewer: Viewer) -> Rows:
 def _tables(viewer: Viewer) -> Rows:
     for item in standard_relations(viewer):
         if may_use(viewer, item):
-            kind = "VIEW" if isinstance(item, View) else "BASE TABLE"
+            kind = {"view": "VIEW", "foreign table": "FOREIGN"}.get(kind_of(item), "BASE TABLE")
             yield {
                 **named(viewer, "table", item),
                 "table_type": "LOCAL TEMPORARY" if viewer.catalog.is_temporary(item) else kind,

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from splicepy.catalog.objects import kind_of
 from splicepy.errors import SqlState, unsupported
 from splicepy.planner import plans as p
 from splicepy.planner.binder.scope import Range, Scope
@@ -81,8 +82,8 @@ def _gather(node: Plan, whole: Plan, clause: syntax.Locking, targets: list[LockT
 
 
 def _target(scan: Scan, whole: Plan, clause: syntax.Locking) -> LockTarget:
-    if scan.table.query is not None:
-        message = f'cannot lock rows in materialized view "{scan.table.name}"'
+    if (kind := kind_of(scan.table)) != "table":
+        message = f'cannot lock rows in {kind} "{scan.table.name}"'
         raise SqlState.WRONG_OBJECT_TYPE.error(message)
     if _is_nullable(scan, whole):
         raise SqlState.FEATURE_NOT_SUPPORTED.error(

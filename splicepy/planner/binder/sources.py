@@ -144,6 +144,8 @@ def bind_table(node: syntax.TableReference, scope: Scope) -> FromPlan:
     if not isinstance(relation, Table | View):
         message = f'cannot read from {kind_of(relation)} "{name.name}"'
         raise SqlState.WRONG_OBJECT_TYPE.error(message, position=name.position)
+    if as_of is not None and kind_of(relation) == "foreign table":
+        raise unsupported("AS OF SYSTEM TIME on a foreign table", name.position)
     names = [column.name for column in relation.columns]
     schema = None if node.alias else catalog.objects[relation.schema_id].name
     if isinstance(relation, Table):

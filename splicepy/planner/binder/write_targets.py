@@ -60,6 +60,17 @@ def target_columns(relation: Table | View, names: Sequence[Name]) -> list[Column
     return list(columns.values() or relation.columns)
 
 
+def refuse_if_external(relation: Table | View, event: Event) -> None:
+    kind = kind_of(relation)
+    if kind == "foreign table" or (kind == "dataset" and event != "insert"):
+        raise SqlState.WRONG_OBJECT_TYPE.error(
+            f'cannot {_VERBS[event]} {kind} "{relation.name}"',
+            detail="A dataset can only be appended to."
+            if kind == "dataset"
+            else "It is read-only.",
+        )
+
+
 class _Layer(Struct, frozen=True):
     """One relation on the way down. Its expressions read the row of the lowest."""
 
@@ -176,6 +187,7 @@ class Target:
 
     def record(self, event: Event, columns: Collection[Column], *rows: tuple[Var, ...]) -> None:
         """Note the change, for checking privileges. `rows` are further ways to read the target."""
+        refuse_if_external(self.receiver, event)
         through, readable = None, (self.variables, *rows)
         for layer in reversed(self._layers):
             ids = tuple(column.id for column in columns)

@@ -26,7 +26,8 @@ class Columnar(Unary, frozen=True):
 
     @cached
     def accesses(self) -> list[TableAccess]:
-        return [node for node in self.query.walk() if isinstance(node, TableAccess)]
+        """Those of stored tables."""
+        return [node for node in self.query.walk() if type(node) is TableAccess]
 
 
 class RightHashJoin(HashJoin, frozen=True):

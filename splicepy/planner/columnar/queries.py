@@ -29,6 +29,7 @@ from splicepy.planner.columnar.terms import (
     shared_showing,
 )
 from splicepy.planner.expressions import Const, Expr, Var, free_in
+from splicepy.planner.physical.external import ExternalScan
 from splicepy.planner.physical.operators import HashJoin, NestedLoop, TableAccess
 from splicepy.planner.plans import Plan
 
@@ -75,6 +76,8 @@ def _scan(out: Relations, plan: TableAccess, needed: Needed) -> Relation:
         type = plan.table.column(column_id).type
         out.terms[var] = out.named(of_column(f"f{place}", type, out.room), selected)
     source = out.nested(f"SELECT {out.listed(selected)} FROM {scan.name} WHERE live")
+    if isinstance(plan, ExternalScan):  # It has no regions, and so no fragment.
+        return Relation(source)
     conditions = (*plan.guards, *plan.conditions)
     read = (needed | free_in(conditions)) & plan.output_set
     return _filtered(out, Relation(source, scan=scan), conditions, read)
@@ -204,6 +207,7 @@ def _common_scan(out: Relations, plan: p.CommonScan, needed: Needed) -> Relation
 
 _OPERATORS: dict[type[Plan], Operator] = {
     TableAccess: _scan,
+    ExternalScan: _scan,
     p.Filter: _filter,
     p.Project: _project,
     p.Sort: _sort,

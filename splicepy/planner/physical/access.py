@@ -28,6 +28,7 @@ from splicepy.planner.folding import fold
 from splicepy.planner.physical import costs
 from splicepy.planner.physical.costs import Choice, Methods, Ordering
 from splicepy.planner.physical.estimates import Estimator, array_length
+from splicepy.planner.physical.external import external_scan
 from splicepy.planner.physical.operators import Elements, KeyBound, TableAccess
 from splicepy.planner.plans import Filter, Scan, SortKey
 from splicepy.planner.rules.push_filters import rejects_nulls
@@ -71,6 +72,8 @@ class AccessPlanner:
 
     def choose(self, scan: Scan, conditions: Sequence[Expr], order: Sequence[SortKey]) -> Choice:
         """The cheapest way to the rows, among those that give `order` if any does."""
+        if scan.table.external is not None:
+            return self._external(scan, conditions)
         choices = []
         for choice in self._paths(scan, conditions, order):
             if choice.rows == 1 and choice.cost <= costs.POINT_READ + self._round_trip + 1:
@@ -78,6 +81,14 @@ class AccessPlanner:
             choices.append(choice)
         ordered = [choice for choice in choices if choice.is_ordered_by(order)]
         return costs.cheapest(ordered or choices)
+
+    def _external(self, scan: Scan, conditions: Sequence[Expr]) -> Choice:
+        """Its source may have no index, so it is costed as if it were read whole."""
+        rows = max(self._estimator.table(scan.table).rows, 1)
+        cost = costs.EXTERNAL_SETUP + rows * costs.SCAN_ROW
+        whole = Choice(external_scan(scan, conditions), rows, cost)
+        passing = self._estimator.selectivity(conditions, scan.output_set)
+        return with_filter(whole, conditions, rows * passing) if conditions else whole
 
     def _paths(
         self, scan: Scan, conditions: Sequence[Expr], order: Sequence[SortKey]

@@ -24,6 +24,7 @@ HASH_BUILD_ROW = 0.5
 HASH_PROBE_ROW = 0.25
 MERGE_ROW = 0.3
 GROUP_ROW = 0.3
+EXTERNAL_SETUP = 5000.0  # Connecting, or listing files.
 ROUNDS = 10.0  # Of a recursion.
 DISABLED = 1e12  # Added to a method that a setting turns off, which stays as a last resort.
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 from splicepy.catalog.objects import Index
 from splicepy.planner.expressions import Expr, free_in
 from splicepy.planner.plans import Join, Part, Scan
@@ -19,7 +21,7 @@ class KeyBound(Part, frozen=True):
 class TableAccess(Scan, frozen=True):
     """Reads ranges of a table's key, or of an index, in key order."""
 
-    expression_fields = ("equal", "lower", "upper", "guards")
+    expression_fields: ClassVar[tuple[str, ...]] = ("equal", "lower", "upper", "guards")
     index: Index | None = None
     covering: bool = False  # The index holds every column read.
     # For each leading key, the values that it may equal; no values means IS NULL.

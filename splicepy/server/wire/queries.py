@@ -268,14 +268,14 @@ class Responder:
             result.rows = self._session.streams.fetch(result)
 
     def _copy(self, node: CopyFrom | CopyTo) -> Result:
-        from splicepy.session import copying
+        from splicepy.session import copying, copying_out
 
         def announce(binary: bool, width: int) -> None:
             self._send(backend.copy_response(isinstance(node, CopyFrom), binary, width))
 
         if isinstance(node, CopyFrom):
             return copying.copy_from(self._session, node, self._copy_data(), announce)
-        result = copying.copy_to(
+        result = copying_out.copy_to(
             self._session, node, lambda row: self._send(backend.copy_data(row)), announce
         )
         self._send(backend.COPY_DONE)

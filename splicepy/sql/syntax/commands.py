@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from splicepy.sql.syntax.changes import CopyFrom, CopyTo, Delete, Insert, Merge, Update
 from splicepy.sql.syntax.definitions import Definition
+from splicepy.sql.syntax.external import ExternalStatement
 from splicepy.sql.syntax.queries import Expression, Name, Query, TypeName
 from splicepy.sql.syntax.roles import RoleStatement
 from splicepy.sql.syntax.routines import Call, Do, RoutineDefinition
@@ -187,4 +188,5 @@ Statement: TypeAlias = (
     | Unlisten
     | Checkpoint
     | CacheTable
+    | ExternalStatement
 )

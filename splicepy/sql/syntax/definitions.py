@@ -10,7 +10,16 @@ from splicepy.sql.syntax.queries import Expression, Name, OrderItem, Query, Type
 
 RoutineKind: TypeAlias = Literal["function", "procedure", "routine"]  # A routine is either.
 ObjectKind: TypeAlias = Literal[
-    "schema", "table", "index", "view", "sequence", "materialized view", "type", "extension"
+    "schema",
+    "table",
+    "index",
+    "view",
+    "sequence",
+    "materialized view",
+    "type",
+    "extension",
+    "dataset",
+    "foreign table",
 ]
 # The types that pick one routine, without those of arguments marked OUT. None if no list was
 # written: the name alone must then be unique.

@@ -93,6 +93,10 @@ class Attachment:
         with self._within(transaction):
             return self._locks.try_acquire_all(transaction, table, keys)
 
+    def try_range(self, transaction: int, table: int, start: bytes, stop: bytes) -> bool:
+        with self._within(transaction):
+            return self._locks.try_acquire_range(transaction, table, start, stop)
+
     def queue_for(self, transaction: int, claim: Claim, seconds: float, ally: int) -> bool:
         with self._within(transaction):
             return self._locks.queue_for(transaction, claim, seconds, ally)

@@ -166,6 +166,9 @@ class RemoteLocks:
     def try_acquire_all(self, owner: int, table: int, keys: Sequence[bytes]) -> bool:
         return self._link.call_in(owner, Attachment.try_all, table, list(keys))
 
+    def try_acquire_range(self, owner: int, table: int, start: bytes, stop: bytes) -> bool:
+        return self._link.call_in(owner, Attachment.try_range, table, start, stop)
+
     def acquire(
         self, owner: int, table: int, key: bytes, mode: LockMode, control: Control, ally: int = 0
     ) -> None:
