@@ -41,7 +41,7 @@ def ids(connection, table="d"):
 
 
 def published(folder):
-    return sorted(DeltaTable(folder).to_pyarrow_table()["id"].to_pylist())
+    return sorted(DeltaTable(folder).to_pyarrow_table(engine="datafusion")["id"].to_pylist())
 
 
 def test_every_type_comes_back_on_both_engines(db, location):
