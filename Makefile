@@ -9,10 +9,10 @@ KERNELS := $(shell find splicepy -name '*.pyx' -o -name '*.pxi')
 demo: $(READY)
 	$(BIN)/splicepy demo
 
-# Suites that need PostgreSQL, or Java and Maven, are skipped without them; the summary says
-# how to get them.
+# Suites that need PostgreSQL, MariaDB, or Java and Maven are skipped without them; the summary says
+# how to get them. There is one process more than there are cores, since many tests wait for HBase.
 test: $(READY)
-	$(BIN)/pytest -n auto --dist loadgroup $(PYTEST_FLAGS)
+	$(BIN)/pytest -n $$(($$(nproc) + 1)) --dist loadgroup $(PYTEST_FLAGS)
 
 quick: $(READY)
 	$(BIN)/pytest -n auto -q -m "not slow and not postgres and not hbase" $(PYTEST_FLAGS)
@@ -26,10 +26,12 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/python -m benchmarks.point_operations
 	$(BIN)/python -m benchmarks.tpch $(if $(TPCH_QUERIES),--queries $(TPCH_QUERIES))
+	$(BIN)/python -m benchmarks.importing
 
 bench-cluster: $(READY)
 	$(BIN)/python -m benchmarks.cluster
 	$(BIN)/python -m benchmarks.fragments
+	$(BIN)/python -m benchmarks.importing --hbase --scale 0.2
 
 clean:
 	rm -rf .venv build dist *.egg-info

@@ -1,6 +1,7 @@
 """Fragments on a real cluster's workers, also while regions move and processes die."""
 
 import os
+import re
 import signal
 import socket
 import ssl
@@ -20,6 +21,7 @@ from splicepy.cluster.secret import read_secret, tls_context
 from splicepy.executor import analyze
 from splicepy.executor.runtime.sampling import Sample
 from tests.support.engines import by_rows
+from tests.support.external import answers
 from tests.support.fragment_queries import QUERIES, SCHEMA, answer, explained, key_of, spread_out
 from tests.support.loader import Loader
 
@@ -177,7 +179,9 @@ def test_import(cut, tmp_path):
     path = tmp_path / "numbers.csv"
     path.write_text("n\n" + "".join(f"{n}\n" for n in range(3000)))
     loader = Loader(cut._session, tmp_path)
-    assert loader.load_files(path, jobs=None, chunk_size=256) == 3000
+    cut.execute("SET write_buffer = '16kB'")  # So that it goes in sorted runs.
+    assert loader.load_files(path, jobs=None, chunk_size=128, key=("n",)) == 3000
+    assert loader.refusal(path.read_text(), chunk_size=128).sqlstate == "23505"
     assert answer(cut, "SELECT count(*), sum(n) FROM t") == [(3000, 2999 * 1500)]
 
 
@@ -272,3 +276,26 @@ def test_each_worker_caches_its_own_regions(cut, own_cluster):
     assert answer(cut, query) == expected
     cut.execute("UNCACHE TABLE sale")
     assert answer(cut, held) == []
+
+
+def test_remote_files_stay_with_their_workers(cut, own_cluster, bucket):
+    cut.execute(
+        f"CREATE DATASET visit (n int, page int) LOCATION '{bucket.url}/visit'"
+        f" OPTIONS ({bucket.options}) PARTITION BY (page)"
+    )
+    cut.execute("INSERT INTO visit SELECT n, n FROM generate_series(1, 30) n")
+
+    def tiers():
+        """By worker, the files that each tier gave. Each has one row."""
+        lines = re.findall(r"Tier on (\S+): (.*)", explained(cut, "SELECT sum(n) FROM visit"))
+        found = {at: dict(re.findall(r"(\w+)=(\d+)", text)) for at, text in lines}
+        return {at: {tier: int(n) for tier, n in each.items()} for at, each in found.items()}
+
+    shares = {worker: each["files"] for worker, each in tiers().items()}
+    assert shares.keys() == addresses(own_cluster) and sum(shares.values()) == 30
+    assert tiers() == {worker: {"memory": share} for worker, share in shares.items()}
+    own_cluster.kill(worker_named(own_cluster, cut, runs_scheduler=False))
+    eventually(lambda: len(workers(cut)) == 1)
+    ((survivor, moved),) = tiers().items()
+    assert moved == {"memory": shares[survivor], "files": 30 - shares[survivor]}
+    assert answers(cut, "SELECT sum(n) FROM visit WHERE page > 28") == [(59,)]

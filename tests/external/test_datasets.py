@@ -11,9 +11,12 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 import splicepy
+from splicepy.catalog.rows import encode_object
 from splicepy.cli.main import main
-from splicepy.external import appending
+from splicepy.external import appending, datasets
 from splicepy.external.delta import Log
+from splicepy.txn import Control
+from tests.support.backups import manager_of
 from tests.support.external import EVERYTHING, answers, plan_of, rows, sqlstate_of
 
 COLUMNS = "(id int NOT NULL CHECK (id > 0), region text, amount numeric(8, 2) DEFAULT 1)"
@@ -256,3 +259,38 @@ def test_a_kill_leaves_all_or_nothing(db, folder, target, statement, step, when,
         assert ids(reopened) == published(folder) == [1, 2, *expected]
         reopened.execute("CONSOLIDATE d")
         assert ids(reopened) == published(folder) == [1, 2, *expected]
+
+
+def test_the_stored_form_is_pinned_and_survives_a_restore(db, folder, tmp_path, monkeypatch):
+    """Later releases must read it."""
+    db.execute("CREATE FOREIGN TABLE f (n int) LOCATION 'sqlite:////none.db'")
+    with monkeypatch.context() as patched:
+        patched.setattr(datasets, "publish", lambda *arguments: None)
+        db.execute("INSERT INTO d VALUES (1, 'a')")
+    dataset, foreign = db._session.catalog().tables()
+    assert (
+        encode_object(dataset)
+        .decode()
+        .endswith(f'"external":{{"kind":"dataset","location":"{folder}","partition_by":[2]}}}}')
+    )
+    assert encode_object(foreign).endswith(
+        b'"external":{"kind":"foreign","location":"sqlite:////none.db",'
+        b'"options":[["table","f"]],"is_database":true}}'
+    )
+    view = manager_of(db).read_view(Control(0))
+    stored = [
+        pair
+        for batch in view.scan(dataset.storage_id, b"", b"")
+        for pair in zip(*batch, strict=True)
+    ]
+    (file,) = folder.rglob("part-*")
+    listed = f'"path":"region=a/{file.name}","size":{file.stat().st_size},"rows":1'
+    assert [(key[:16], value.decode()) for key, value in stored] == [
+        (b"append splicepy-", f'[{{{listed},"partition":{{"region":"a"}}}}]'),
+        (b"head", "0"),
+    ]
+    db.backup(tmp_path / "backup")
+    assert ids(db) == published(folder) == [1]
+    assert main(["restore", str(tmp_path / "backup"), str(tmp_path / "restored")]) == 0
+    with closing(splicepy.connect(tmp_path / "restored", autocommit=True)) as restored:
+        assert ids(restored) == published(folder) == [1]

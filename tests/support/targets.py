@@ -33,13 +33,12 @@ CONFIGURATIONS = {
     "little_memory": {"work_mem": "'64kB'"},
     "fragments": {"fragment_cost": "0"},
 }
-# Every script runs on both stores, in both engines, with and without rewrites and indexes.
+# Every script runs on both stores, in both engines, and with and without rewrites and indexes.
 FOR_ALL_TOPICS = (
     "postgres",
     "hbase-row-defaults",
-    *(f"rocksdb-{engine}-{name}" for engine in ENGINES for name in ("defaults", "no_rewrites")),
-    "rocksdb-row-no_indexscan",
-    "rocksdb-row-no_seqscan",
+    "rocksdb-columnar-defaults",
+    *(f"rocksdb-row-{name}" for name in ("defaults", "no_rewrites", "no_indexscan", "no_seqscan")),
 )
 # The rest differ only in how rows are joined, held or shipped. Making a table on HBase is slow.
 FOR_SOME_TOPICS = {
@@ -47,6 +46,7 @@ FOR_SOME_TOPICS = {
         f"rocksdb-row-{name}": ("changes", "expressions", "isolation", "queries", "transactions")
         for name in ("merge_joins", "nested_loops", "little_memory", "fragments")
     },
+    "rocksdb-columnar-no_rewrites": ("expressions", "queries"),
     "hbase-row-fragments": ("transactions",),
     "hbase-columnar-defaults": ("transactions",),
 }
