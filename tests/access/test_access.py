@@ -1,6 +1,7 @@
 """What the recorded scripts cannot show: connecting, loading, the past, and what errors reveal."""
 
 from contextlib import closing
+from functools import partial
 
 import pytest
 from msgspec import Struct
@@ -8,10 +9,11 @@ from msgspec import Struct
 import splicepy
 from splicepy.access.logins import verifier_of
 from splicepy.access.statements import StatementCheck
-from splicepy.session.copying import copy_from, copy_to
-from splicepy.session.loading import import_files
+from splicepy.session.copying import copy_from
+from splicepy.session.copying_out import copy_to
 from splicepy.session.session import Session
 from splicepy.sql.parser import parse
+from tests.support.loader import Loader
 
 
 @pytest.fixture
@@ -171,11 +173,13 @@ def test_loading_takes_insert_on_its_columns(admin, tmp_path):
         assert (empty.sqlstate, empty.detail) == ("23502", None)
         whole = parse("COPY pay FROM STDIN")
         assert failure(copy_from, session, whole, [b"4\tdan\t4\n"]).sqlstate == "42501"
-        assert failure(import_files, session, "pay", [file]).sqlstate == "42501"
+        load = partial(Loader(session, file.parent).load_files, file, table="pay")
+        assert failure(load).sqlstate == "42501"
         out = parse("COPY pay (name) TO STDOUT")
         assert failure(copy_to, session, out, print).sqlstate == "42501"
         admin.execute("GRANT INSERT ON pay TO ann")
-        assert import_files(session, "pay", [file]) == 1
+        assert load() == 1
+        assert failure(partial(load, upsert=True)).sqlstate == "42501"
     finally:
         session.close()
 

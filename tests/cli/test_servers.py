@@ -176,7 +176,7 @@ def test_imports_give_what_they_give_on_a_directory(server_url, capsys):
         ("t", "id,price\n1,1\n\n2,-1\n", ["23514", 'file "a.csv", line 4, column price']),
         ("t", "id,tags\n1,{}\n\n2,{\n", ["22P02", 'file "a.csv", line 4, column tags']),
         ("t", "id,up\n1,2\n", ["23503", "(up)=(2)"]),
-        ("u", "id\n1\n", ["42P01", '"u"']),
+        ("nowhere.u", "id\n1\n", ["3F000", '"nowhere"']),
     ],
 )
 def test_what_the_server_refuses_imports_nothing(server_url, capsys, table, content, words):

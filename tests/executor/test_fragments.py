@@ -10,9 +10,9 @@ import pytest
 import splicepy
 from splicepy.executor import analyze
 from splicepy.executor.fragments import sampling
-from splicepy.session.loading import import_files
 from tests.support.fragment_queries import QUERIES, SCHEMA, answer, explained
 from tests.support.fragments import use_inline_workers, use_regions
+from tests.support.loader import Loader
 
 
 @pytest.fixture(scope="module")
@@ -151,10 +151,10 @@ def test_workers_parse_an_import(period, tmp_path, monkeypatch):
     path = tmp_path / "numbers.csv"
     path.write_text("n\n" + "".join(f"{n}\n" for n in range(5000)))
     with closing(splicepy.connect(tmp_path / "database", autocommit=True)) as connection:
-        connection.execute("CREATE TABLE t (n int)")
-        assert import_files(connection._session, "t", [path], chunk_size=256) == 5000
+        loader = Loader(connection._session, tmp_path)
+        assert loader.load_files(path, jobs=None, chunk_size=256) == 5000
         assert answer(connection, "SELECT n FROM t ORDER BY n") == [(n,) for n in range(5000)]
         path.write_text(path.read_text() + "x\n")
         with pytest.raises(splicepy.DataError, match="line 5002"):
-            import_files(connection._session, "t", [path], chunk_size=256)
+            loader.load_files(path, jobs=None, chunk_size=256)
     assert len(tasks) > 32

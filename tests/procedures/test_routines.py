@@ -6,11 +6,11 @@ from contextlib import closing
 import pytest
 
 from splicepy.procedures.calls import MAX_DEPTH
-from splicepy.session.loading import import_files
 from splicepy.session.session import Session
 from tests.support import connections
 from tests.support.connections import rows, start_waiting
 from tests.support.errors import fails_with
+from tests.support.loader import Loader
 
 connect = connections.connect
 
@@ -53,10 +53,10 @@ def test_an_import_fires_triggers_as_one_statement_does(db, tmp_path):
     db.execute(TRIGGERS)
     (path := tmp_path / "rows.csv").write_text("id,name\n1,a\n2,skip\n3,c\n")
     with closing(Session(tmp_path / "db", autocommit=True)) as session:
-        assert import_files(session, "t", [path], chunk_size=5) == 2
+        assert Loader(session, tmp_path).load_files(path, chunk_size=5) == 2
         path.write_text("id,name\n4,d\n1,again\n")
         with fails_with("23505") as caught:
-            import_files(session, "t", [path])
+            Loader(session, tmp_path).load_files(path)
     assert "line 3" in caught.value.context
     assert rows(db, "SELECT * FROM t") == [(1, "a", 0), (3, "c", 1)]
     assert log(db) == ["ROW1 of 2", "ROW3 of 2", "STATEMENT of 2"]

@@ -29,7 +29,9 @@ class Loader:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         return self.load_files(*paths, **options)
 
-    def load_files(self, *names, jobs=1, chunk_size=CHUNK_SIZE, progress=None, **options):
+    def load_files(
+        self, *names, table="t", jobs=1, chunk_size=CHUNK_SIZE, progress=None, **options
+    ):
         tell = self.session.host.notice
         policy = Policy(**{k: options.pop(k) for k in Policy.__struct_fields__ if k in options})
         names, options = list(map(str, names)), ImportOptions(**options)
@@ -42,7 +44,7 @@ class Loader:
                 chunk_size=chunk_size,
                 progress=progress,
             )
-            self.imported = import_files(self.session, "t", job)
+            self.imported = import_files(self.session, table, job)
         return self.imported.rows
 
     def notices(self):
