@@ -10,8 +10,11 @@ from splicepy.catalog.roles import FIRST_USER
 from splicepy.errors import Error, SqlState
 
 IDENTITY_SETTINGS = ("role", "session_authorization")
-_CREDENTIALS = r"(?i)://|\boptions\b"
-_ABOUT_OUTSIDE_DATA = r"(?i)\b(foreign\s+table|dataset|copy)\b"
+_CREDENTIALS = r"(?i)://|\boptions\s*+\("
+_ABOUT_OUTSIDE_DATA = (
+    r"(?i)\b(?:foreign\s++table\b|(?:create|alter)\s++dataset\b|options\s*+\("
+    r"|(?:from|to|bad_file)\s*+'\w++://)"
+)
 _ABOUT_ROLES = r"(?i)(?:create|alter)\s*+(?:(?:role|user|group)\b|/\*|--)"
 
 

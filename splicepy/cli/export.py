@@ -6,6 +6,7 @@ import argparse
 import os
 import sys
 from contextlib import ExitStack, closing
+from typing import IO
 
 from splicepy.cli.import_files import delimiter
 from splicepy.cli.shell.command import open_backend
@@ -50,17 +51,20 @@ def run(arguments: argparse.Namespace) -> int:
     spelt = ", ".join(f"{name} {_literal(text)}" for name, text in options.items() if text)
     statement = f"COPY (\n{_query(arguments.source)}\n) TO STDOUT ({spelt})"
     is_piped = arguments.file == _STANDARD_OUTPUT
-    with closing(open_backend(arguments.target)) as backend, ExitStack() as stack:
-        file = (
-            sys.stdout.buffer
-            if is_piped
-            else stack.enter_context(output_file(Place(arguments.file)))
-        )
-        if (
-            packing := through_codec(file, None if form == "parquet" else compression, "wb")
-        ) is not file:
-            stack.enter_context(packing)
-        count = int(backend.copy(statement, (), packing.write).split()[-1])
+    if not (arguments.format or named_format or is_piped or arguments.file.startswith("/dev/")):
+        print("WARNING:  the file's name gives no format, so it is CSV", file=sys.stderr)
+    with closing(open_backend(arguments.target)) as backend:
+        backend.query("BEGIN")  # A query that changes rows counts only if the file is whole.
+        with ExitStack() as stack:
+            file: IO[bytes] = sys.stdout.buffer
+            if not is_piped:
+                file = stack.enter_context(output_file(Place(arguments.file)))
+            packing = through_codec(file, None if form == "parquet" else compression, "wb")
+            if packing is not file:
+                stack.enter_context(packing)
+            count = int(backend.copy(statement, (), packing.write).split()[-1])
+        sys.stdout.flush()
+        backend.query("COMMIT")
     if not is_piped:
         print(
             f"exported {count:,} {'row' if count == 1 else 'rows'} to {Place(arguments.file).label}"

@@ -5,9 +5,10 @@ Invariant: a file is durable before its name is given out.
 
 from __future__ import annotations
 
-import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 from uuid import uuid4
@@ -19,8 +20,10 @@ from splicepy.cache.arrays import Array
 from splicepy.catalog.objects import Dataset, Table
 from splicepy.errors import Error, SqlState
 from splicepy.external.arrays import portable_type
-from splicepy.external.delta import DataFile, place_of, sync_path
+from splicepy.external.delta import DataFile, place_of
 from splicepy.importer.files import NO_VALUE, file_errors
+from splicepy.storage.directory import sync_path
+from splicepy.values.types import DATE
 
 FILE_BYTES = 128 << 20  # In memory. The partitions that are being written share so much.
 MAX_PARTITIONS = 10_000  # In one statement.
@@ -29,12 +32,21 @@ _GROUP_ROWS = 122_880
 _LONGEST_FOLDER = 255
 
 
-def refused_partition(table: Table, name: str, value: str | None) -> Error | None:
-    if value not in (None, "", NO_VALUE) and len(_folder(name, value or "")) <= _LONGEST_FOLDER:
+def _refused_partition(table: Table, name: str, value: str | None) -> Error | None:
+    column = table.find_column(name)
+    is_date = column is not None and column.type == DATE
+    is_spellable = not is_date or re.fullmatch(r"(?!0000)\d{4}-\d\d-\d\d", value or "")
+    if (
+        value
+        and value != NO_VALUE
+        and is_spellable
+        and len(_folder(name, value)) <= _LONGEST_FOLDER
+    ):
         return None
+    rule = "be in the years 1 to 9999" if is_date else "not be empty, and must fit a folder's name"
     return SqlState.CHECK_VIOLATION.error(
         f'no partition of dataset "{table.name}" can hold the row',
-        detail=f'Column "{name}" must not be NULL or empty, and must fit the name of a folder.',
+        detail=f'Column "{name}" must {rule}.',
         table=table.name,
         column=name,
     )
@@ -108,7 +120,7 @@ class FileWriter:
         rest = rows.drop_columns(self._keys).combine_chunks()
         for partition, members in zip(texts, groups.column("row_list"), strict=True):
             for name, value in zip(self._keys, partition, strict=True):
-                if refusal := refused_partition(self._table, name, value):
+                if refusal := _refused_partition(self._table, name, value):
                     raise refusal
             yield partition, rest.take(members.values)
 
@@ -130,4 +142,4 @@ class FileWriter:
             if self._place.is_local:
                 steps = path.split("/")
                 for depth in range(len(steps), -1, -1):
-                    sync_path(os.path.join(root, *steps[:depth]))
+                    sync_path(Path(root, *steps[:depth]))

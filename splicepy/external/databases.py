@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import mysql
+from sqlalchemy.dialects import mysql, postgresql
 
 from splicepy.catalog.locations import concealed
 from splicepy.catalog.objects import Column, ForeignSource, Table
@@ -81,7 +81,7 @@ class RemoteTable:
         with self._connection() as connection, warnings.catch_warnings():
             warnings.simplefilter("ignore", sa.exc.SAWarning)  # Of types that it does not know.
             described = sa.inspect(connection).get_columns(self._name, self._schema)
-        self._kinds = {each["name"]: each["type"] for each in described}
+        self._kinds = {each["name"]: _without_domain(each["type"]) for each in described}
         self.types = {name: self._sql_type(kind) for name, kind in self._kinds.items()}
 
     def _sql_type(self, kind: Any) -> SqlType:
@@ -160,6 +160,8 @@ class RemoteTable:
             ]
         except Error:
             return None
+        if self._dialect == "sqlite":  # A text column may hold the same text as a blob.
+            values += [each.encode() for each in values if isinstance(each, str)]
         return [sa.literal(v, sa.BigInteger()) if type(v) is int else sa.literal(v) for v in values]
 
     def query(self, table: Table, columns: Sequence[Column], filters: Sequence[Filter]) -> Any:
@@ -260,6 +262,10 @@ class RemoteTable:
             reason = concealed(" ".join(reason.split()), self._source.location, self._options)
             message = f'could not read the source of foreign table "{self._local_name}": {reason}'
             raise state.error(message, hint=hint) from None
+
+
+def _without_domain(kind: Any) -> Any:
+    return _without_domain(kind.data_type) if isinstance(kind, postgresql.DOMAIN) else kind
 
 
 def _spelt(value: object, is_bytes: bool) -> str | None:

@@ -57,15 +57,24 @@ def _appends(view: View, table: Table) -> dict[str, list[DataFile]]:
     return {key.removeprefix(_APPEND).decode(): _decode_files(value) for key, value in rows}
 
 
+def _writer(manager: TransactionManager, table: Table) -> str:
+    return f"{manager.feed.identity.hex()}/{table.id}"
+
+
 def files_at(
     manager: TransactionManager, view: View, table: Table, is_past: bool = False
 ) -> list[DataFile]:
-    """What other programs have added to the log counts, unless that would show a later append."""
+    """What other programs have added to the log counts, as far as the first later append here."""
     dataset, appends = dataset_of(table), _appends(view, table)
     log, head = Log(dataset), int(view.get(table.storage_id, _HEAD) or 0)
+    log.require_fit(table)
     newest = manager.read_view(Control(0))  # Any append in the log was committed before this.
-    if log.version != head and (is_past or manager.last_change(table.storage_id) > view.snapshot):
-        log = Log(dataset, head)
+    version = head if is_past else log.version
+    if not is_past and manager.last_change(table.storage_id) > view.snapshot:
+        published = log.appends_since(head, _writer(manager, table))
+        version = next((v - 1 for v, names in published if set(names) - appends.keys()), version)
+    if version != log.version:
+        log = Log(dataset, version)
     files = log.files()
     files += [file for name in appends if not log.has_append(name) for file in appends[name]]
     if appends.keys() & _appends(newest, table).keys():
@@ -89,7 +98,9 @@ def publish(
             return
         log = Log(dataset_of(table))
         if names := [name for name in appends if not log.has_append(name)]:
-            log.commit([file for name in names for file in appends[name]], names)
+            log.require_fit(table)
+            files = [file for name in names for file in appends[name]]
+            log.commit(files, names, _writer(manager, table))
         else:
             log.sync()
         if view.get(CATALOG_STORAGE, object_key(table.id)):
@@ -127,6 +138,7 @@ class Append:
 
     def finish(self, run: Run) -> None:
         self._convert()
+        Log(dataset_of(self._table)).require_fit(self._table)  # It could never be published.
         if files := self._writer.finish():
             # By time, so that a reader takes appends in their order.
             name = f"splicepy-{run.host.statement_time():020}-{uuid4().hex}"
@@ -165,6 +177,7 @@ def consolidate(
     """Merge each partition's small files. Give how many files went, and how many came."""
     publish(manager, table)
     log, small = Log(dataset_of(table)), defaultdict(list)
+    log.require_fit(table, whole=True)  # A merged file would lack the further columns.
     for file in log.files():
         if file.size < SMALL_FILE_BYTES:
             small[tuple(file.partition.items())].append(file)

@@ -77,6 +77,8 @@ def _alter(change: SchemaChange, node: syntax.AlterExternal) -> None:
     given = dict(old.options) | (
         {"compression": old.compression} if isinstance(old, Dataset) else {}
     )
+    for name in (name for name, value in node.options if value is None and name not in given):
+        raise SqlState.UNDEFINED_OBJECT.error(f'option "{name}" not found')
     options = {k: v for k, v in (given | dict(node.options)).items() if v is not None}
     if not isinstance(old, Dataset):
         source = _foreign_source(location, options, table.name)
@@ -124,6 +126,8 @@ def _dataset(location: str, options: dict[str, str]) -> Dataset:
         raise _invalid(f"compression must be one of {', '.join(_COMPRESSIONS)}")
     for name in options if "://" not in location else ():
         raise _invalid(f'option "{name}" not recognized')
+    if "%" in location:  # deltalake decodes it for some of its files, and not for others.
+        raise _invalid("a dataset's location cannot have a percent sign")
     return Dataset(location.rstrip("/") or "/", tuple(options.items()), compression)
 
 
@@ -166,6 +170,7 @@ def _infer(change: SchemaChange, source: ForeignSource, name: str) -> dict[str, 
         types = patiently(lambda: RemoteTable(source, name), host.control).types
         types = dict(zip(column_names(list(types)), types.values(), strict=True))
     else:
+        from splicepy.external.file_reading import as_options, hints_as_options
         from splicepy.external.file_tables import list_files, reading_of
         from splicepy.importer.inference import infer_columns
         from splicepy.importer.reading import CHUNK_SIZE, file_source
@@ -175,11 +180,18 @@ def _infer(change: SchemaChange, source: ForeignSource, name: str) -> dict[str, 
         if not files:
             message = f'there are no files at "{shown_url(source.location)}" to take columns from'
             raise SqlState.UNDEFINED_FILE.error(message)
+
+        def tell(message: str, level: str) -> None:
+            host.notice(as_options(message), level)
+
         sources = [file_source(file, reading_of(source)[1]) for file in files]
-        with closing(
-            Workers(sources, CHUNK_SIZE, None, host.workers, host.control.check)
-        ) as workers:
-            types = infer_columns(sources, workers, CHUNK_SIZE, host.notice).columns
+        with (
+            closing(
+                Workers(sources, CHUNK_SIZE, None, host.workers, host.control.check)
+            ) as workers,
+            hints_as_options(),
+        ):
+            types = infer_columns(sources, workers, CHUNK_SIZE, tell).columns
     return {name: (t.format_type(type), False) for name, type in types.items()}
 
 
@@ -237,7 +249,9 @@ def _create_dataset(change: SchemaChange, node: syntax.CreateExternal, dataset: 
     table = replace(table, columns=tuple(columns), external=dataset)
     if log is None:
         log = Log.create(dataset, table)
-    elif not log.has_columns_of(table) or log.partition_names != list(names):
+    elif misfit := log.misfit(table, whole=True):
+        if not node.elements and not node.partition_by:
+            raise unsupported(f"the type of {misfit} in the Delta table at {where}")
         raise _other_columns(where, log)
     change.editor.save(table)
     set_head(change.run.transaction, table, log.version)

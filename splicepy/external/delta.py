@@ -8,6 +8,8 @@ import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
@@ -23,6 +25,7 @@ from splicepy.errors import Error, SqlState, unsupported
 from splicepy.external.arrays import portable_type
 from splicepy.importer.files import Place
 from splicepy.importer.parquet import sql_type
+from splicepy.storage.directory import sync_path
 from splicepy.values.types import TEXT, format_type
 
 TYPE_NOTE = "splicepy.type"  # On each field of the schema, for whoever attaches the dataset.
@@ -35,7 +38,9 @@ _S3_OPTIONS = {
     "endpoint_url": "aws_endpoint_url",
     "anon": "aws_skip_signature",
 }
+_WRITER, _APPENDS = "splicepy.writer", "splicepy.appends"  # In a commit's notes.
 _KNOWN_FEATURES = {"timestampNtz", "appendOnly", "invariants"}
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _DATA_FILE = re.compile(r"([^/]*=[^/]*/)*part-[0-9a-f]{32}\.parquet")
 _NETWORK_OPTIONS = {"max_retries": "3", "retry_timeout": "30s"}
 
@@ -58,21 +63,13 @@ def arrow_schema(table: Table) -> Any:
     )
 
 
-def sync_path(path: str) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 class Log:
     """One version of it, by default the newest."""
 
     def __init__(self, dataset: Dataset, version: int | None = None) -> None:
         self._place = place_of(dataset)
         with _errors(self._place, "read"):
-            self._table = DeltaTable(dataset.location, version, _storage_options(self._place))
+            self._table = DeltaTable(_uri(self._place), version, _storage_options(self._place))
             self.version: int = self._table.version()
             protocol = self._table.protocol()
         features = {*(protocol.reader_features or ()), *(protocol.writer_features or ())}
@@ -94,7 +91,7 @@ class Log:
         place = place_of(dataset)
         with _errors(place, "create"):
             DeltaTable.create(
-                dataset.location,
+                _uri(place),
                 arrow_schema(table),
                 partition_by=[table.column(each).name for each in dataset.partition_by],
                 configuration={"delta.appendOnly": "true"},
@@ -120,14 +117,46 @@ class Log:
             columns[field.name] = type, not field.nullable
         return columns
 
-    def has_columns_of(self, table: Table) -> bool:
-        def shape(schema: Schema) -> list[tuple[str, object]]:
-            return [(each["name"], each["type"]) for each in json.loads(schema.to_json())["fields"]]
+    def misfit(self, table: Table, whole: bool) -> str | None:
+        """What keeps the table's rows out of it. Unless `whole`, it may have further columns."""
 
-        pairs = zip(self.schema, table.columns, strict=False)
-        return shape(self._table.schema()) == shape(Schema.from_arrow(arrow_schema(table))) and all(
-            field.nullable or column.not_null for field, column in pairs
-        )
+        def types(schema: Schema) -> dict[str, object]:
+            return {each["name"]: each["type"] for each in json.loads(schema.to_json())["fields"]}
+
+        ours, theirs = types(Schema.from_arrow(arrow_schema(table))), types(self._table.schema())
+        for name in (*ours, *theirs):
+            column, is_nullable = (
+                table.find_column(name),
+                name in theirs and self.schema.field(name).nullable,
+            )
+            if column is None and is_nullable and not whole:
+                continue
+            if (
+                column is None
+                or ours[name] != theirs.get(name)
+                or not (is_nullable or column.not_null)
+            ):
+                return f'column "{name}"'
+        assert isinstance(table.external, Dataset)
+        keys = [table.column(each).name for each in table.external.partition_by]
+        return None if keys == self.partition_names else "its partitions"
+
+    def require_fit(self, table: Table, whole: bool = False) -> None:
+        if misfit := self.misfit(table, whole):
+            raise SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE.error(
+                f'the Delta table of dataset "{table.name}" has changed in {misfit}',
+                hint="Drop the dataset, and create it again without a list of columns.",
+            )
+
+    def appends_since(self, version: int, writer: str) -> list[tuple[int, list[str]]]:
+        """Each later version that this writer published, oldest first, with its appends."""
+        with _errors(self._place, "read"):
+            commits = list(takewhile(lambda each: each["version"] > version, self._table.history()))
+        return [
+            (each["version"], each[_APPENDS].split())
+            for each in reversed(commits)
+            if each["version"] <= self.version and each.get(_WRITER) == writer
+        ]
 
     def files(self) -> list[DataFile]:
         with _errors(self._place, "read"):
@@ -151,6 +180,7 @@ class Log:
         self,
         added: Sequence[DataFile],
         appends: Sequence[str] = (),
+        writer: str = "",
         merged: Sequence[DataFile] = (),
     ) -> None:
         """Add the files of some appends, or else those that hold the rows of `merged`."""
@@ -160,7 +190,10 @@ class Log:
             for f in added
         ]
         actions += [RemoveAction(f.path, False, now, f.size, f.partition) for f in merged]
-        properties = CommitProperties(app_transactions=[Transaction(name, 1) for name in appends])
+        properties = CommitProperties(
+            {_WRITER: writer, _APPENDS: " ".join(appends)},
+            app_transactions=[Transaction(name, 1) for name in appends],
+        )
         with _errors(self._place, "write"):
             table, before = self._table, self.version
             table.create_write_transaction(
@@ -189,11 +222,15 @@ class Log:
     def _sync(self, before: int) -> None:
         """deltalake leaves a local commit in the operating system's buffers."""
         if self._place.is_local:
-            folder = os.path.join(self._place.url, "_delta_log")
+            folder = Path(self._place.url, "_delta_log")
             for version in range(before + 1, self.version + 1):
-                sync_path(os.path.join(folder, f"{version:020}.json"))
-            for each in (folder, self._place.url, os.path.dirname(self._place.url)):
+                sync_path(folder / f"{version:020}.json")
+            for each in (folder, *folder.parents[:2]):
                 sync_path(each)
+
+
+def _uri(place: Place) -> str:
+    return Path(place.url).as_uri() if place.is_local else place.url
 
 
 def _storage_options(place: Place) -> dict[str, str]:
@@ -220,6 +257,6 @@ def _errors(place: Place, action: str) -> Iterator[None]:
             state, reason = SqlState.UNDEFINED_FILE, "it has no Delta log"
         elif isinstance(error, CommitFailedError) and "oncurrent" in reason:
             state = SqlState.SERIALIZATION_FAILURE
-        first_line = " ".join(reason.split())
-        message = f'could not {action} the dataset at "{shown_url(place.url)}": {first_line}'
+        reason = " ".join(_COLOURS.sub("", reason).split())
+        message = f'could not {action} the dataset at "{shown_url(place.url)}": {reason}'
         raise state.error(message) from None

@@ -5,9 +5,10 @@ A part is a row group of Parquet, or a chunk of text. Columns are found by name,
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
@@ -19,7 +20,7 @@ from pyarrow import compute
 
 from splicepy.cache.arrays import Array, label_of
 from splicepy.cache.parts import Parts
-from splicepy.catalog.objects import Column, Table
+from splicepy.catalog.objects import Column, Dataset, Table
 from splicepy.errors import Error, ProgrammingError, SqlState
 from splicepy.external.arrays import CLOCK, from_values, portable_type, read_texts, to_values
 from splicepy.external.filters import Filter, filtered
@@ -68,7 +69,7 @@ class FileReader:
 
     def parts(self) -> Iterator[Part]:
         is_parquet = self._source.options.format == "parquet"
-        with file_errors(self._file.label, place=self._file.place):
+        with hints_as_options(), file_errors(self._file.label, place=self._file.place):
             for part in self._of_parquet() if is_parquet else self._of_text():
                 arrays = filtered(part.arrays, self._request.filters)
                 yield Part(part.number, min(map(len, arrays.values()), default=part.rows), arrays)
@@ -125,12 +126,13 @@ class FileReader:
         wanted = portable_type(type)
         is_whole = pa.types.is_integer(array.type) and pa.types.is_integer(wanted)
         is_moment = pa.types.is_timestamp(array.type) and pa.types.is_timestamp(wanted)
-        if is_whole or (is_moment and not type.modifiers):
+        is_ours = isinstance(self._request.table.external, Dataset)  # So it is rounded already.
+        if is_whole or (is_moment and (is_ours or not type.modifiers)):
             with suppress(pa.ArrowInvalid):
                 return array.cast(wanted)
         if array.type == wanted != pa.string() and not is_moment:
             return array
-        texts = as_text(array, type)
+        (texts := as_text(array, type)).validate(full=True)
         if wanted == pa.string() and _fits_as_text(texts, type):
             return texts
         try:
@@ -177,6 +179,22 @@ class FileReader:
                 if number >= first:
                     yield self._part(number, rows, arrays, "files")
         self._keep(-1, 0, {_PARTS: pa.array(sizes, pa.int64())})
+
+
+def as_options(advice: str) -> str:
+    """Import's advice names its flags."""
+    return re.sub(
+        r"(?<= )--([a-z-]+)", lambda flag: f"the option {flag[1].replace('-', '_')}", advice
+    )
+
+
+@contextmanager
+def hints_as_options() -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        error.hint = error.hint and as_options(error.hint)
+        raise
 
 
 def any_heading(source: Source, table: Table) -> Heading:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from splicepy.cache.arrays import ARROW_TYPES, Batch, all_true
 from splicepy.cache.scanning import Unfit
 from splicepy.catalog.objects import ROW_ID
-from splicepy.errors import SqlState, unsupported
+from splicepy.errors import SqlState
 from splicepy.executor.run import Host
 from splicepy.external.arrays import Cells, to_form, to_values
 from splicepy.external.file_tables import FileTable
@@ -39,10 +39,9 @@ class Scanner:
         source: FileTable | RemoteTable,
         notes: dict[str, str] | None,
     ) -> None:
-        if ROW_ID in scan.column_ids:
-            raise unsupported("a repeatable sample of a dataset or a foreign table")
         self._host, self._scan, self._source, self._notes = host, scan, source, notes
         self._columns = list(map(scan.table.column, scan.column_ids))
+        self._stored = [column for column in self._columns if column.id != ROW_ID]
         self._fetched = 0
         types = [ARROW_TYPES[form_of(column.type)] for column in self._columns]
         names = [*(f"f{place}" for place in range(len(types))), "live"]
@@ -62,7 +61,7 @@ class Scanner:
         details = {"Pushed Filter": " AND ".join(pushed)}
         if isinstance(source, FileTable):
             return details | source.describe(filters)
-        query = source.query(self._scan.table, self._columns, filters)
+        query = source.query(self._scan.table, self._stored, filters)
         return details | {"Remote SQL": source.text_of(query)}
 
     def rows(self, operands: Sequence[Row | None]) -> Iterator[Row]:
@@ -88,7 +87,7 @@ class Scanner:
             yield pa.RecordBatch.from_arrays([*arrays, all_true(count)], schema=self.schema)
 
     def _read(self, operands: Sequence[Row | None]) -> Iterator[tuple[int, list[Cells]]]:
-        source, columns, filters = self._source, self._columns, self._filters(operands)
+        source, columns, filters = self._source, self._stored, self._filters(operands)
         if isinstance(source, FileTable):
             found = source.read(columns, filters)
         else:
@@ -97,6 +96,9 @@ class Scanner:
         if self._notes is not None:
             self._notes.update(self.describe(operands))
         for count, cells in found:
+            if ROW_ID in self._scan.column_ids:  # MERGE and TABLESAMPLE tell rows apart by it.
+                numbers = pa.arange(self._fetched, self._fetched + count)
+                cells.insert(self._scan.column_ids.index(ROW_ID), numbers)
             self._require_values(cells)
             self._fetched += count
             self._note()

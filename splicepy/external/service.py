@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from splicepy.external.scanning import Scanner
 
 _REMEMBERED_SECONDS = 60.0
+_BEYOND_PUBLISHING = SqlState.UNDEFINED_FILE, SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE
 _ROW_BYTES = 50  # A guess, for files that have not been opened.
 
 
@@ -109,14 +110,18 @@ class External:
 
         absorb(change, self, node)
 
-    def before_drop(self, change: SchemaChange, table: Table) -> None:
+    def before_drop(self, table: Table) -> None:
         """Leave all that was committed in the Delta log, which outlasts the dataset."""
-        if isinstance(table.external, Dataset):
-            require_libraries(table.external)
-            from splicepy.external.datasets import publish
+        require_libraries(table.external)
+        from splicepy.external.datasets import publish
 
-            change.editor.lock(table.id)
+        try:
             publish(self._host.manager, table)
+        except Error as error:
+            if error.sqlstate not in _BEYOND_PUBLISHING:
+                raise
+            lack = f'the last appends to "{table.name}" are not in a Delta log'
+            self._host.notice(f"{lack}: {error.message}", "warning")
 
     def statistics(self, table: Table) -> TableStatistics:
         """A source that fails here is reported when it is read."""

@@ -39,7 +39,7 @@ def absorb(change: SchemaChange, external: External, node: Absorb) -> None:
         )
     run, writer = change.run, table_writer(change.catalog, target)
     writer.open(run)
-    external.before_drop(change, source)
+    change.editor.lock(source.id)
     files = external.file_table(source, run.transaction.latest())
     drop_objects(change, [source], cascade=False)
     by_name = {column.name: column for column in source.columns}

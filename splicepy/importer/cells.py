@@ -86,7 +86,9 @@ def check_characters(text: str, options: ImportOptions | None) -> None:
     encoding = options.encoding if options else "utf-8"
     raise SqlState.CHARACTER_NOT_IN_REPERTOIRE.error(
         f'invalid byte sequence for encoding "{encoding}": 0x{ord(found[0]) & 0xFF:02x}',
-        hint=_ENCODING_ADVICE if options else None,
+        hint=_ENCODING_ADVICE
+        if options and (found[0] != "\0" or options.format != "jsonl")
+        else None,
     )
 
 
@@ -101,7 +103,7 @@ class CellReader(dict[str | None, Value]):
         self._fit = fitter.call if fitter else None
         if options and options.decimal_comma and type.base in _FRACTIONAL:
             self._parse = self._parse_with_comma
-        elif options and not options.date_order and type.base in _DATED:
+        elif options and not options.date_order and (type.element or type).base in _DATED:
             self._orders = [replace(clock, date_order=order).environment for order in DATE_ORDERS]
             self._parse = self._parse_in_any_order
 

@@ -160,10 +160,15 @@ def find_files(place: Place, may_be_empty: bool = False) -> tuple[list[File], li
                 raise
         found: dict[str, Any] = {}
         passed: list[str] = []
+        is_explicit = root == path or re.search("(^|/)[._]", path.removeprefix(root))
         for name, details in matches.items():
-            if details["type"] == "directory":
+            is_folder = details["type"] == "directory"
+            # A pattern that spells out a hidden name means it.
+            if _is_hidden(name.removeprefix(root) + "/" * is_folder) and not is_explicit:
+                continue
+            if is_folder:
                 found |= _in_folder(place, system.find(name, detail=True), name, passed)
-            elif name == path or not _is_hidden(name.removeprefix(root)):
+            else:
                 found[name] = details
     return [_file(place, name, found[name], root) for name in sorted(found)], passed
 
@@ -183,8 +188,11 @@ def _in_folder(
 
 
 def _is_hidden(path: str) -> bool:
-    """As .DS_Store, _SUCCESS and _temporary/part-0 are."""
-    return any(part.startswith((".", "_")) and "=" not in part for part in path.split("/"))
+    """As .DS_Store, _SUCCESS and _temporary/part-0 are, but not _notes.csv."""
+    *folders, name = path.split("/")
+    if name.startswith(".") or (name.startswith("_") and kind_of_name(name) == (None, None)):
+        return True
+    return any(each.startswith((".", "_")) and "=" not in each for each in folders)
 
 
 def _file(place: Place, path: str, details: Mapping[str, Any], root: str) -> File:

@@ -12,11 +12,12 @@ from msgspec.structs import replace
 from splicepy.catalog.objects import Column, Table
 from splicepy.errors import Error
 from splicepy.extras import require_extra
+from splicepy.importer.cells import shown
 from splicepy.importer.copy_options import TEXT_DIALECT, CopyOptions
 from splicepy.importer.header import copy_layout, read_header
 from splicepy.importer.json_lines import find_keys
 from splicepy.importer.layout import Heading, Layout
-from splicepy.importer.names import match_names
+from splicepy.importer.names import match_names, unknown_name
 from splicepy.importer.options import UNQUOTED
 from splicepy.importer.reading import CHUNK_SIZE, Chunk, ChunkReader, Source
 from splicepy.values.types import TEXT, SqlType
@@ -83,10 +84,21 @@ def parquet_file(source: Source) -> Iterator[Any]:
         yield file
 
 
+def _parquet_heading(file: Any) -> Heading:
+    schema = file.schema_arrow
+    indexes = (schema.pandas_metadata or {}).get("index_columns", ())
+    notes = tuple(
+        f"pandas stored no values of the index {shown(str(each['name']))}. Save it with index=True."
+        for each in indexes
+        if isinstance(each, dict) and each.get("name")
+    )
+    return Heading(tuple(schema.names), TEXT_DIALECT, notes=notes)
+
+
 def read_heading(source: Source, table: Table | None = None) -> Heading:
     if source.options.format == "parquet":
         with parquet_file(source) as file:
-            return Heading(tuple(file.schema_arrow.names), TEXT_DIALECT)
+            return _parquet_heading(file)
     with closing(ChunkReader(source)) as reader:
         if source.options.format != "jsonl":
             return read_header(reader, source.options, table)
@@ -98,9 +110,10 @@ def read_heading(source: Source, table: Table | None = None) -> Heading:
 def open_source(source: Source, table: Table) -> Iterator[tuple[Layout, Contents]]:
     if source.options.format == "parquet":
         with parquet_file(source) as file:
-            layout = _layout(source, Heading(tuple(file.schema_arrow.names), TEXT_DIALECT), table)
+            layout = _layout(source, _parquet_heading(file), table)
             types = [TEXT if at is None else table.columns[at].type for at in layout.targets]
-            yield replace(layout, options=None), _ParquetContents(source, file, types)
+            options = replace(source.options, blank_rows="keep")
+            yield replace(layout, options=options, names=()), _ParquetContents(source, file, types)
         return
     with closing(ChunkReader(source)) as reader:
         if source.options.format == "jsonl":
@@ -132,6 +145,8 @@ def _layout(source: Source, heading: Heading, table: Table) -> Layout:
             names = ()
         elif names:
             targets = match_names(names, table)
+        if None in targets and source.options.format in ("jsonl", "parquet"):
+            raise unknown_name("", table)
     except Error as error:
         error.context = source.label
         raise

@@ -18,7 +18,7 @@ from splicepy.catalog.objects import Column, Table
 from splicepy.errors import Error, SqlState
 from splicepy.importer.cells import check_characters, shown
 from splicepy.importer.copy_options import CopyOptions
-from splicepy.importer.kinds import kinds_of
+from splicepy.importer.kinds import TEXT, kinds_of
 from splicepy.importer.layout import Heading, Layout
 from splicepy.importer.names import match_names
 from splicepy.importer.options import UNQUOTED, Dialect, ImportOptions
@@ -83,7 +83,8 @@ class _Candidate(Struct, frozen=True):
         """Whether a word stands above some column of numbers, dates or the like."""
         rows = (row for row in self.rows if len(row) == len(self.names))
         return any(
-            name and not _is_value(name) and 2 * sum(map(_is_value, cells)) > sum(map(bool, cells))
+            kinds_of(name.strip()) == TEXT
+            and 2 * sum(map(_is_value, cells)) > sum(map(bool, cells))
             for name, *cells in zip(self.names, *rows, strict=True)
         )
 
@@ -110,6 +111,9 @@ def read_header(reader: ChunkReader, options: ImportOptions, table: Table | None
             return Heading((), search.dialects[0], reader.line)
         raise _BAD_FORMAT(f"{reader.label} has no header line")
     try:
+        if options.header is None and search.lines[0].lstrip().startswith(('{"', '[{"')):
+            hint = "Set --format jsonl, or else --header yes."
+            raise _BAD_FORMAT("the first line looks like JSON, and not like a header", hint=hint)
         if options.header is False:
             first = search.by_rows_at(0)
             return Heading(("",) * len(first.names), first.dialect, reader.line)
@@ -181,6 +185,11 @@ class _Search:
                 match_names(candidate.names, table)
                 return candidate
             except Error as error:
+                if error.sqlstate == SqlState.UNDEFINED_COLUMN:
+                    error.hint = "If the first line does not name the columns, set --header no."
+                    error.hint += " If it has several names, set --delimiter." * (
+                        len(candidate.names) == 1
+                    )
                 failures.append((len(candidate.names), error))
         failure = max(failures, key=lambda each: each[0])[1]
         for candidate in self._later():
@@ -204,7 +213,9 @@ class _Search:
         later = self.by_rows_at(later.number)
         is_set_apart = not self.lines[later.number - 1].strip(f"{later.dialect.delimiter} \r\n")
         is_titled = (
-            is_set_apart or later.heads_values or (first and first.is_padded and first.filled == 1)
+            is_set_apart
+            or later.heads_values
+            or (first and first.is_padded and first.filled == 1 and len(first.names) > 2)
         )
         is_worded = not any(map(_is_value, later.names))
         if self._is_under_title(later) and is_worded and is_titled:

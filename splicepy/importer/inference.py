@@ -18,7 +18,7 @@ from splicepy.errors import SqlState
 from splicepy.importer.cells import shown
 from splicepy.importer.formats import open_source, parquet_file, read_heading
 from splicepy.importer.kinds import kinds_of
-from splicepy.importer.names import column_names
+from splicepy.importer.names import alike_names, column_names
 from splicepy.importer.options import ImportOptions
 from splicepy.importer.reading import Source
 from splicepy.importer.survey import Findings, Kinds, settled, survey_chunk
@@ -61,11 +61,14 @@ def infer_columns(
     seen: dict[str, list[SqlType]] = {}
     advice: dict[str, str] = {}
     adjusted = []
-    for source in sources:
+    headings = list(map(read_heading, sources))
+    exact = set[str]().union(*(alike_names(heading.names) for heading in headings))
+    for source, heading in zip(sources, headings, strict=True):
+        source, names = replace(source, heading=heading), column_names(heading.names, exact)
         if source.options.format == "parquet":
-            types = _of_parquet(source, advice)
+            types = _of_parquet(source, names, advice)
         else:
-            source, types = _of_text(source, workers, chunk_size, advice, tell)
+            source, types = _of_text(source, names, workers, chunk_size, advice, tell)
         for name, text in source.partition:
             kinds = {} if text is None else dict.fromkeys(kinds_of(text), text)
             types.setdefault(column_names([name])[0], _type_of(kinds, ImportOptions()))
@@ -80,13 +83,17 @@ def infer_columns(
     return Inferred(columns, adjusted)
 
 
-def _of_parquet(source: Source, advice: dict[str, str]) -> dict[str, SqlType | None]:
+def _of_parquet(
+    source: Source, names: list[str], advice: dict[str, str]
+) -> dict[str, SqlType | None]:
     with parquet_file(source) as file, source.errors():
         from splicepy.importer.parquet import has_nanoseconds, sql_type
 
         schema, types = file.schema_arrow, dict[str, SqlType | None]()
-        for name, field in zip(column_names(schema.names), schema, strict=True):
-            types[name] = sql_type(field.type)
+        leaves = map(file.schema.column, range(len(file.schema)))
+        intervals = {leaf.path for leaf in leaves if leaf.converted_type == "INTERVAL"}
+        for name, field in zip(names, schema, strict=True):
+            types[name] = t.INTERVAL if field.name in intervals else sql_type(field.type)
             if schema.names.count(field.name) == 1 and has_nanoseconds(file, field.name):
                 types[name], advice[name] = t.TEXT, "It has nanoseconds, which SQL's times lack."
     return types
@@ -94,19 +101,20 @@ def _of_parquet(source: Source, advice: dict[str, str]) -> dict[str, SqlType | N
 
 def _of_text(
     source: Source,
+    names: list[str],
     workers: Workers,
     chunk_size: int,
     advice: dict[str, str],
     tell: Callable[[str, str], None],
 ) -> tuple[Source, dict[str, SqlType | None]]:
-    heading, options = read_heading(source), source.options
+    heading, options = source.heading, source.options
+    assert heading is not None
     is_json = options.format == "jsonl"
     if not is_json:
         options = replace(options, delimiter=heading.dialect.delimiter, skip_lines=heading.line - 1)
-    names = column_names(heading.names)
     columns = (Column(n, name, t.JSON if is_json else t.TEXT) for n, name in enumerate(names, 1))
     draft, findings = Table(0, 0, "", 0, tuple(columns)), Findings()
-    source = replace(source, options=options, heading=heading if is_json else None)
+    source = replace(source, options=options)
     bare = replace(source, partition=())
     with open_source(bare, draft) as (layout, contents):
 
@@ -120,7 +128,7 @@ def _of_text(
         with closing(workers.map(survey_chunk, tasks(), lambda task: here(None, *task))) as found:
             for _, more in found:
                 findings.add(more)
-    options, notes = (options, []) if is_json else settled(options, findings.of_values())
+    options, notes = (options, []) if is_json else settled(options, findings, heading.dialect)
     for note in (*heading.notes, *notes):
         tell(f"{source.label}: {note}", "notice")
     types: dict[str, SqlType | None] = {}
@@ -164,4 +172,4 @@ def _wider(one: SqlType, other: SqlType) -> SqlType:
     for narrow, wide in ((t.DATE, t.TIMESTAMP), (t.REAL, t.DOUBLE)):
         if {one, other} == {narrow, wide}:
             return wide
-    return t.TEXT
+    return t.NUMERIC if t.is_numeric(one) and t.is_numeric(other) else t.TEXT

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Container, Iterable, Sequence
 from itertools import count
 
 from splicepy.catalog.objects import Table
@@ -12,27 +13,45 @@ from splicepy.errors import Error, SqlState
 from splicepy.importer.cells import shown
 from splicepy.sql.identifiers import MAX_NAME_BYTES
 
+_SIGNS = str.maketrans({"%": " pct ", "#": " num ", "+": " plus "})  # They set names apart.
+
 
 def _loosely(name: str) -> str:
     return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFKC", name).casefold()).strip("_")
 
 
-def column_names(names: Sequence[str]) -> list[str]:
-    """Distinct names that mostly need no quotes: `Body Mass (g)` becomes body_mass_g."""
+def _stem(name: str) -> str:
+    """`Body Mass (g)` becomes body_mass_g."""
+    if re.fullmatch(r"_*[a-z0-9][a-z0-9_]*", name):
+        return name
+    text = unicodedata.normalize("NFKC", name).lower().translate(_SIGNS)
+    return "_".join(
+        "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in text).split()
+    )
+
+
+def _bare(name: str) -> str:
+    return _stem(name).replace("_", "").casefold()
+
+
+def alike_names(names: Iterable[str]) -> set[str]:
+    """Those that only their exact spelling tells from another."""
+    stems = {name: _stem(name) for name in names if name.strip()}
+    counts = Counter(stems.values())
+    return {name for name, stem in stems.items() if counts[stem] > 1}
+
+
+def column_names(names: Sequence[str], exact: Container[str] | None = None) -> list[str]:
+    """Distinct names, which need no quotes unless they are among the `exact`."""
     chosen: dict[str, None] = {}
+    exact = alike_names(names) if exact is None else exact
     for number, name in enumerate(names, 1):
-        letters = (
-            each if unicodedata.category(each)[0] in "LMN" else " "
-            for each in unicodedata.normalize("NFKC", name).lower()
-        )
-        stem = "_".join("".join(letters).split()) or f"column{number}"
-        if re.fullmatch(r"[a-z0-9_]*[a-z0-9][a-z0-9_]*", name):
-            stem = name
+        stem = name if name in exact else _stem(name) or f"column{number}"
         for attempt in count(1):
             suffix = f"_{attempt}" if attempt > 1 else ""
-            short = stem.encode()[: MAX_NAME_BYTES - len(suffix)].decode(errors="ignore")
-            if short + suffix not in chosen:
-                chosen[short + suffix] = None
+            short = stem.encode(errors="replace")[: MAX_NAME_BYTES - len(suffix)]
+            if (made := short.decode(errors="ignore") + suffix) not in chosen:
+                chosen[made] = None
                 break
     return list(chosen)
 
@@ -40,23 +59,22 @@ def column_names(names: Sequence[str]) -> list[str]:
 def match_names(names: Sequence[str], table: Table) -> tuple[int | None, ...]:
     """For each name, its column's position; None for an empty name that no column is for."""
     exact = {column.name: position for position, column in enumerate(table.columns)}
-    loose: dict[str, list[str]] = {}
+    loose, bare = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
     for name in exact:
-        loose.setdefault(_loosely(name), []).append(name)
+        loose[_loosely(name)].append(name)
+        bare[_bare(name)].append(name)
     targets: list[int | None] = []
     taken: set[str] = set()
-    derived = column_names(names)
-    is_derived = all(made in exact or not n.strip() for n, made in zip(names, derived, strict=True))
-    is_derived &= all(name not in exact or name in derived for name in names)
-    for name, made in zip(names, derived, strict=True):
-        similar = [name] if name in exact else loose.get(_loosely(name), [])
-        if made in exact and (not similar or (is_derived and len(similar) == 1)):
+    for place, (name, made) in enumerate(zip(names, column_names(names), strict=True)):
+        similar = [name] if name in exact else loose[_loosely(name)] if name.strip() else []
+        if made in exact and (not similar or name in names[:place]):
             similar = [made]
+        similar = similar or (bare[_bare(name)] if _bare(name) else [])
         if not similar and not name.strip():
             targets.append(None)
             continue
         if not similar:
-            raise _unknown(name, table, alone=len(names) == 1)
+            raise unknown_name(name, table)
         if len(similar) > 1:
             raise SqlState.AMBIGUOUS_COLUMN.error(
                 f"header name {shown(name)} could mean {' or '.join(map(shown, similar))}",
@@ -73,18 +91,29 @@ def match_names(names: Sequence[str], table: Table) -> tuple[int | None, ...]:
 
 
 def find_names(names: Sequence[str], table: Table) -> dict[int, str]:
-    """By id, the name that stands for each of the columns that one does. Others are passed over."""
-    known = dict(zip(column_names(names), names, strict=True)) | {name: name for name in names}
-    loose = {_loosely(name): name for name in reversed(names)}
-    found = {c.id: known.get(c.name, loose.get(_loosely(c.name))) for c in table.columns}
-    return {column_id: name for column_id, name in found.items() if name is not None}
+    """By id, the name that stands for each of the columns that one does. Others are passed over.
+
+    No name stands for two columns, and an exact match comes first.
+    """
+    found: dict[int, str] = {}
+    ways: list[tuple[Sequence[str], Callable[[str], str]]] = [
+        (names, str),
+        (column_names(names), str),
+    ]
+    ways += [(list(map(spell, names)), spell) for spell in (_loosely, _bare)]
+    for spellings, spell in ways:
+        taken = set(found.values())
+        pairs = reversed(list(zip(spellings, names, strict=True)))
+        free = {spelling: name for spelling, name in pairs if name not in taken}
+        for column in (each for each in table.columns if each.id not in found):
+            if (spelling := spell(column.name)) in free:
+                found[column.id] = free.pop(spelling)
+    return found
 
 
-def _unknown(name: str, table: Table, alone: bool) -> Error:
-    hint = "The file must name its columns as the table does, or else set --header no."
+def unknown_name(name: str, table: Table) -> Error:
     return SqlState.UNDEFINED_COLUMN.error(
         f'column {shown(name)} of relation "{table.name}" does not exist',
         detail=f"The table's columns are {', '.join(column.name for column in table.columns)}.",
-        hint=f"{hint} If this is several names, set --delimiter." if alone else hint,
         table=table.name,
     )

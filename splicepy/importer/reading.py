@@ -62,7 +62,7 @@ class Source(Struct, frozen=True):
     content: File | IO[bytes]
     options: ImportOptions = _PLAIN
     partition: Sequence[tuple[str, str | None]] = ()  # The cells that its folders give.
-    heading: Heading | None = None  # If finding it took a pass over the whole file.
+    heading: Heading | None = None  # If it is known. For JSON, finding it takes a whole pass.
 
     def errors(self) -> AbstractContextManager[None]:
         place = self.content.place if isinstance(self.content, File) else None
@@ -89,11 +89,9 @@ def file_source(file: File, options: ImportOptions) -> Source:
 
 def _as_named(name: str, options: ImportOptions) -> ImportOptions:
     form, compression = kind_of_name(name)
-    return replace(
-        options,
-        format=options.format or form or "csv",
-        compression=options.compression or compression,
-    )
+    form, compression = options.format or form or "csv", options.compression or compression
+    # Parquet's compression is within the file, which says what it is.
+    return replace(options, format=form, compression=None if form == "parquet" else compression)
 
 
 @contextmanager

@@ -94,6 +94,7 @@ cdef class Scanner:
             if character == self.quote:
                 stray, line = self.marks or not self.is_space(start, at), self.line
                 at = self.skip_quoted(at + 1)
+                stray |= self.read(at) not in (self.delimiter, LF, CR, SPACE, TAB, NO_CHARACTER)
                 self.stray |= stray
                 self.runaway |= stray and self.line > line
             elif character == self.backslash:

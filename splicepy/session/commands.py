@@ -137,6 +137,11 @@ def _define(
             change, node, lambda allowed: define(session, allowed, parameters, change)
         )
     if change.catalog is not catalog:
+        for gone in map(
+            catalog.objects.get, catalog.objects.keys() - change.catalog.objects.keys()
+        ):
+            if isinstance(gone, Table) and kind_of(gone) == "dataset":
+                session.host.external.before_drop(gone)
         session.open_block().keep_catalog(change.catalog)
     return Result(outcome) if isinstance(outcome, str) else outcome
 

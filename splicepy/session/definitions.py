@@ -51,10 +51,6 @@ def define(
         case external.Absorb():
             session.host.external.absorb(change, node)
             return Result("ALTER DATASET")
-        case syntax.Drop(kind="dataset"):
-            for found in map(change.find, node.names):
-                if isinstance(found, Table):
-                    session.host.external.before_drop(change, found)
         case syntax.AlterTable(name=name) | syntax.CreateIndex(table=name):
             if isinstance(target := change.find(name), Table):
                 session.in_use = (target.id,)  # The routines that it calls must not alter it too.

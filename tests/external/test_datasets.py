@@ -1,6 +1,7 @@
 """Appends, their transactions, and what other readers of the Delta table see."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -16,8 +17,11 @@ from splicepy.cli.main import main
 from splicepy.external import appending, datasets
 from splicepy.external.delta import Log
 from splicepy.txn import Control
+from tests.support import postgres
 from tests.support.backups import manager_of
 from tests.support.external import EVERYTHING, answers, plan_of, rows, sqlstate_of
+from tests.support.shell import psql
+from tests.support.wire import serving
 
 COLUMNS = "(id int NOT NULL CHECK (id > 0), region text, amount numeric(8, 2) DEFAULT 1)"
 
@@ -101,6 +105,7 @@ def test_partition_values_stay_values(db, location):
         ("CREATE DATASET e (a int, b float8) LOCATION '{}/e' PARTITION BY (b)", "42P16"),
         ("CREATE DATASET e (a int) LOCATION '{}/e' OPTIONS (compression 'zip')", "22023"),
         ("CREATE DATASET e (a int) LOCATION '{}/d/inner'", "55006"),
+        ("CREATE DATASET e (a int) LOCATION '{}/a%20b'", "22023"),
         ("CREATE DATASET e LOCATION '{}/e'", "42P16"),
     ],
 )
@@ -294,3 +299,70 @@ def test_the_stored_form_is_pinned_and_survives_a_restore(db, folder, tmp_path, 
     assert main(["restore", str(tmp_path / "backup"), str(tmp_path / "restored")]) == 0
     with closing(splicepy.connect(tmp_path / "restored", autocommit=True)) as restored:
         assert ids(restored) == published(folder) == [1]
+
+
+def test_alike_names_and_ancient_values(db, tmp_path):
+    db.execute(
+        "CREATE DATASET d (_id int, id int, day date, at timestamp(0))"
+        f" LOCATION '{tmp_path}/a b #c?' PARTITION BY (id, day)"
+    )
+    for number in (7, 8):
+        db.execute(f"INSERT INTO d VALUES ({number}, 1, '0001-01-01', '0044-03-15 BC')")
+    for day in ("10000-01-01", "0001-12-31 BC"):
+        assert sqlstate_of(db, f"INSERT INTO d VALUES (1, 1, '{day}')") == "23514"
+    db.execute("CONSOLIDATE d")
+    db.execute(
+        "MERGE INTO d USING (VALUES (8), (9)) new (n) ON n = _id"
+        " WHEN NOT MATCHED THEN INSERT VALUES (n, 2, '2024-01-01')"
+    )
+    found = answers(db, "SELECT _id, id, extract(year FROM at)::int FROM d ORDER BY 1")
+    assert found == [(7, 1, -44), (8, 1, -44), (9, 2, None)]
+    assert (tmp_path / "a b #c?" / "_delta_log").is_dir()
+
+
+def test_a_table_that_another_program_reshapes_is_not_harmed(db, tmp_path):
+    write_deltalake(path := tmp_path / "d", pa.table({"id": [1], "p": ["a"]}))
+    db.execute(f"CREATE DATASET d LOCATION '{path}'")
+    wider = pa.table({"id": [2], "p": ["b"], "extra": ["kept"]})
+    write_deltalake(path, wider, mode="append", schema_mode="merge")
+    db.execute("INSERT INTO d VALUES (3, 'c')")
+    assert ids(db) == [1, 2, 3] and sqlstate_of(db, "CONSOLIDATE d") == "55000"
+    write_deltalake(path, wider, mode="overwrite", schema_mode="overwrite", partition_by="p")
+    assert sqlstate_of(db, "INSERT INTO d VALUES (4, 'd')") == sqlstate_of(db, "TABLE d") == "55000"
+    write_deltalake(tmp_path / "e", pa.table({"id": [1], "list": [[1]]}))
+    assert sqlstate_of(db, f"CREATE DATASET e LOCATION '{tmp_path}/e'") == "0A000"
+
+
+def test_a_snapshot_keeps_what_it_saw_of_another_programs_rows(db, other, tmp_path):
+    db.execute(f"CREATE DATASET d (id bigint) LOCATION '{tmp_path}/d'; INSERT INTO d VALUES (1)")
+    write_deltalake(tmp_path / "d", pa.table({"id": [2]}), mode="append")
+    other.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+    assert ids(other) == [1, 2]
+    db.execute("INSERT INTO d VALUES (3)")
+    assert (ids(other), ids(db)) == ([1, 2], [1, 2, 3])
+
+
+@pytest.mark.parametrize("is_gone", [False, True])
+def test_any_drop_publishes_first_if_it_can(db, folder, monkeypatch, is_gone):
+    with monkeypatch.context() as patched:
+        patched.setattr(datasets, "publish", lambda *arguments: None)
+        db.execute("INSERT INTO d VALUES (1, 'a')")
+    if is_gone:
+        shutil.rmtree(folder)
+        assert sqlstate_of(db, "INSERT INTO d VALUES (2, 'a')") == "58P01"
+    db.execute("DROP SCHEMA public CASCADE")
+    assert "not in a Delta log" in db.notices[-1][1] if is_gone else published(folder) == [1]
+
+
+@pytest.mark.postgres
+def test_pg_dump_and_psql_see_them(db, folder, target, postgres_server):
+    db.execute("INSERT INTO d VALUES (1, 'a')")
+    db.execute(f"CREATE FOREIGN TABLE f LOCATION '{folder}/region=a'")
+    db.close()
+    with serving(target) as server:
+        dump = subprocess.check_output(
+            [postgres.find_programs() / "pg_dump", server.url], text=True
+        )
+        described = psql(server.url, "-c", r"\d f").stdout
+    assert "1\ta\t1.00" in dump and "CREATE FOREIGN TABLE public.f" in dump
+    assert "Server: files" in described

@@ -235,3 +235,16 @@ def test_a_slow_source_can_be_cancelled_and_its_options_changed(db, oracle, post
     db.execute("ALTER FOREIGN TABLE slow RENAME TO f")
     assert rows(db, "TABLE f") == [(2,)]
     db.execute("DROP FOREIGN TABLE f")
+
+
+def test_odd_values_are_not_filtered_out_at_the_source(db, oracle, postgres_url, tmp_path):
+    oracle.execute(
+        "CREATE TYPE pair AS (a int, b int); CREATE DOMAIN couple AS pair; CREATE DOMAIN n AS int;"
+        " CREATE TABLE p (c couple, n n); INSERT INTO p VALUES ('(1,)', 5)"
+    )
+    with closing(sqlite3.connect(tmp_path / "other.db")) as theirs:
+        theirs.executescript("CREATE TABLE s (t text); INSERT INTO s VALUES (x'61'), ('a'), ('b')")
+    db.execute(f"CREATE FOREIGN TABLE p LOCATION '{postgres_url}'")
+    db.execute(f"CREATE FOREIGN TABLE s LOCATION 'sqlite:///{tmp_path}/other.db'")
+    assert rows(db, "SELECT * FROM p WHERE c IS NOT NULL AND n = 5") == [("(1,)", 5)]
+    assert rows(db, "SELECT * FROM s WHERE t = 'a'") == [("a",), ("a",)]

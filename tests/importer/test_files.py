@@ -27,6 +27,7 @@ def stored(loader):
         CLEAN.rstrip("\n"),
         "\n,,,\n" + CLEAN.replace("\n", "\n\n") + "  \n",
         SEMICOLONS,
+        CLEAN.replace("id,full_name", "I.D.,FullName"),
         SEMICOLONS.replace(".", ","),
         "sep=;\n" + SEMICOLONS,
         'The 5" list\n\n' + CLEAN,
@@ -141,3 +142,12 @@ def test_an_exact_name_wins_and_a_loose_one_must_be_unique(loader):
     loader.load("ID,id\n1,2\n")
     assert loader.sql('SELECT id, "ID" FROM t') == [(2, 1)]
     assert loader.refusal("Id\n1\n").sqlstate == "42702"
+
+
+def test_an_order_of_dates_is_settled_only_if_no_date_contradicts_it(loader):
+    content = "joined\n13/01/2024\n" + "01/02/2024\n" * 5000 + "01/13/2024\n"
+    assert "--date-order" in loader.refusal(content, max_bad=5).hint
+    loader.load('{"joined": "13/01/2024"}\n{"joined": "01/02/2024"}', suffix=".jsonl")
+    assert loader.sql("SELECT max(joined)::text FROM t") == [("2024-02-01",)]
+    loader.sql("ALTER TABLE t ADD days date[]")
+    assert "--date-order" in loader.refusal("days\n{01/02/2024}\n").hint

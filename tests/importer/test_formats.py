@@ -6,6 +6,7 @@ import io
 from datetime import UTC, datetime
 from decimal import Decimal
 
+import duckdb
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
@@ -14,7 +15,7 @@ from splicepy.cli.main import main
 from splicepy.errors import Error
 from tests.support.external import EVERYTHING
 
-NAMES = ["a.csv", "a.tsv.gz", "a.jsonl", "a.jsonl.zst", "a.parquet"]
+NAMES = ["a.csv", "a.tsv.gz", "a.jsonl", "a.jsonl.zst", "a.parquet", "a.parquet.gz"]
 
 
 def failure(action, *arguments, **options):
@@ -90,6 +91,7 @@ def test_json_lines_into_a_new_table(loader):
         ('[\n{"a": 1}]', "22P04", "no array around"),
         ('{"a": 1}\n{"a": "x"}', "22P02", "line 2, column a"),
         ('{"a": 1}\n{"b": 1}', "42703", '"b"'),
+        ('{"a": 1, "": 2}', "42703", '""'),
         (b'{"a": 1}\n{"a": "\xe9"}', "22021", "--encoding"),
     ],
 )
@@ -140,6 +142,8 @@ def test_folders_and_patterns(loader, tmp_path):
     assert loader.sql("DELETE FROM t RETURNING n, day::text") == rows
     assert loader.load_files(f"file://{tmp_path}/in/*/*.csv*", *tmp_path.rglob("*.jsonl")) == 4
     assert loader.sql("SELECT n, day::text FROM t") == rows
+    assert loader.load_files(f"{tmp_path}/in/[!R]*") == 4
+    assert loader.load_files(f"{tmp_path}/in/_*/*.csv") == 1
 
 
 @pytest.mark.parametrize("name", ["a.csv.gz", "a.csv.zst", "a.parquet"])
@@ -164,3 +168,39 @@ def test_urls_in_and_out(loader, tmp_path, bucket):
     assert loader.sql("SELECT sum(column1) FROM t") == [(9,)]
     assert failure(loader.load_files, f"{bucket.url}/none.csv").sqlstate == "58P01"
     assert failure(loader.load_files, "nonsense://a/b").sqlstate == "0A000"
+
+
+def test_parquet_values_that_arrow_spells_differently(loader, tmp_path):
+    path = tmp_path / "a.parquet"
+    far = pa.table({"at": [datetime(9999, 12, 31)]})
+    parquet.write_table(far, path, use_deprecated_int96_timestamps=True)
+    loader.load_files(path)
+    assert loader.sql("SELECT at::text FROM t") == [("9999-12-31 00:00:00",)]
+    duckdb.sql(
+        "SELECT date '0044-03-15 (BC)' AS a, 'infinity'::date AS b, '-infinity'::timestamp AS c,"
+        " timestamptz '0044-03-15 (BC) 10:00:00+00' AS d, interval 3 day AS e, map {[1]: 2} AS f,"
+        " {'x': 'nan'::double} AS g"
+    ).write_parquet(str(path))
+    loader.sql("DROP TABLE t; SET TIME ZONE 'UTC'")
+    loader.load_files(path)
+    assert loader.sql(
+        "SELECT a::text, b::text, c::text, d::text, e::text, f::text, g::text FROM t"
+    ) == [
+        (
+            *("0044-03-15 BC", "infinity", "-infinity", "0044-03-15 10:00:00+00 BC", "3 days"),
+            *("[[[1], 2]]", '{"x": "NaN"}'),
+        )
+    ]
+    loader.sql("DROP TABLE t; CREATE TABLE t (n bigint, s text)")
+    parquet.write_table(
+        pa.table({"n": [12345678901.0, None, 1.5], "s": [b"a", b"\xff", b""]}), path
+    )
+    assert loader.load_files(path, max_bad=2) == 1
+    assert loader.sql("TABLE t") == [(12345678901, "a")]
+
+
+def test_an_export_that_fails_undoes_its_query(loader, tmp_path):
+    loader.sql("CREATE TABLE t AS SELECT 1 AS n")
+    for file, status, left in (("/dev/full", 1, [(1,)]), (f"{tmp_path}/a.csv", 0, [])):
+        assert main(["export", str(tmp_path / "db"), "DELETE FROM t RETURNING *", file]) == status
+        assert loader.sql("TABLE t") == left

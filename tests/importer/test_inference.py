@@ -93,6 +93,10 @@ def test_variations_give_the_clean_files_table(loader, content):
         ("1,Bo\n2,Al\n", "--header no", {"header": False}, ["(1,Bo)", "(2,Al)"]),
         ("name\nLi, Bo\nWu, Al\n", "--delimiter", {"delimiter": ";"}, ['("Li, Bo")', '("Wu, Al")']),
         ("Club\nname,city\nBo,Oslo\n", "--skip-lines 1", {"skip_lines": 1}, ["(Bo,Oslo)"]),
+        ("1,Bo,NA\n2,Al,3\n", "--header no", {"header": False}, ["(1,Bo,NA)", "(2,Al,3)"]),
+        ("name,\nBo,Oslo\nAl,Rome\n", "--header yes", {"header": True}, ["(Bo,Oslo)", "(Al,Rome)"]),
+        ('{"a":1,"b":2}\n', "--format jsonl", {"format": "jsonl"}, ["(1,2)"]),
+        ('a,b\n1,"x\n2,"y\n', "--quote", {"quote": ""}, ['(1,"""x")', '(2,"""y")']),
         ("a,b;c\nx,y;z\n", "--delimiter", {"delimiter": ","}, ["(x,y;z)"]),
         ("a,b\né,1\n".encode("latin1"), "--encoding", {"encoding": "latin1"}, ["(é,1)"]),
     ],
@@ -116,7 +120,7 @@ def test_a_column_that_is_nearly_of_another_type_is_told_of(loader):
 def test_awkward_names_find_their_columns_again(loader):
     content = f',Mass (g),mass g,a,a,A,"x""); DROP",{"é" * 40},select\n' + ",".join("123456789")
     assert loader.load(content) == loader.load(content) == 1
-    names = ["column1", "mass_g", "mass_g_2", "a", "a_2", "a_3", "x_drop", "é" * 31, "select"]
+    names = ["column1", "Mass (g)", "mass g", "a", "a_2", "A", "x_drop", "é" * 31, "select"]
     assert [name for name, _ in loader.sql(TYPES)] == names
     assert loader.sql("SELECT * FROM t") == [tuple(range(1, 10))] * 2
 
@@ -124,3 +128,14 @@ def test_awkward_names_find_their_columns_again(loader):
 def test_files_pool_their_columns_and_types(loader):
     loader.load("a,b\n1,1\n", "B;C\n1,5;x\n", "a\nx\n")
     assert loader.sql("SELECT t::text FROM t") == [("(1,1,)",), ("(,1.5,x)",), ("(x,,)",)]
+
+
+def test_alike_names_keep_their_columns_in_any_order(loader):
+    loader.load("Change,Change %,x,X\n1,2,3,4\n", "X,Change %,x,Change\n4,2,3,1\n", "X\n4\n")
+    assert [name for name, _ in loader.sql(TYPES)] == ["change", "change_pct", "x", "X"]
+    assert loader.sql("TABLE t") == [(1, 2, 3, 4), (1, 2, 3, 4), (None, None, None, 4)]
+
+
+def test_a_list_in_one_column_makes_no_decimals_of_anothers_thousands(loader):
+    loader.load('sizes,people\n"1,5","1,234"\n')
+    assert loader.sql("TABLE t") == [("1,5", "1,234")]

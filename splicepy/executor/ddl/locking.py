@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from splicepy.catalog.catalog import Catalog
-from splicepy.catalog.objects import Table, View, kind_of
+from splicepy.catalog.objects import EXTERNAL_KINDS, Table, View, kind_of
 from splicepy.catalog.rows import CATALOG_STORAGE, object_key
 from splicepy.errors import Error, SqlState
 from splicepy.executor.ddl.context import SchemaChange
@@ -28,7 +28,7 @@ def lock_tables(change: SchemaChange, node: LockTables) -> None:
     transaction, mode = change.run.transaction, _WEAK_MODES.get(node.mode, LockMode.UPDATE)
     wait = LockWait.NOWAIT if node.nowait else LockWait.BLOCK
     for name in node.tables:
-        relation = change.resolve(name, "table", "view")
+        relation = change.resolve(name, "table", "view", *EXTERNAL_KINDS)
         assert isinstance(relation, Table | View)
         for item in _with_sources(change.catalog, relation):
             try:

@@ -9,6 +9,7 @@ from splicepy.introspection.model import Model
 from splicepy.introspection.rows.filling import Rows, fills
 from splicepy.introspection.viewer import Viewer
 
+_WRAPPER = 9000
 _SERVERS = {False: (9001, "files"), True: (9002, "database")}  # By whether it is a database.
 
 
@@ -16,10 +17,17 @@ def _sources(model: Model) -> dict[int, ForeignSource]:
     return {t.id: t.external for t in model.all(Table) if isinstance(t.external, ForeignSource)}
 
 
+@fills("pg_foreign_data_wrapper")
+def _wrappers(viewer: Viewer) -> Rows:
+    if _sources(viewer.model):
+        unset = {"fdwhandler": 0, "fdwvalidator": 0}
+        yield {"oid": _WRAPPER, "fdwname": "splicepy", "fdwowner": FIRST_USER, **unset}
+
+
 @fills("pg_foreign_server")
 def _servers(viewer: Viewer) -> Rows:
     for oid, name in {_SERVERS[each.is_database] for each in _sources(viewer.model).values()}:
-        yield {"oid": oid, "srvname": name, "srvowner": FIRST_USER, "srvfdw": 0}
+        yield {"oid": oid, "srvname": name, "srvowner": FIRST_USER, "srvfdw": _WRAPPER}
 
 
 @fills("pg_foreign_table")
