@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import signal
 import sys
 import tempfile
@@ -114,6 +115,8 @@ def _report(imported: Imported, table: str, policy: Policy) -> None:
     def rows(count: int) -> str:
         return f"{count:,} {'row' if count == 1 else 'rows'}"
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # The rows are committed, whatever the locale.
+        sys.stdout.reconfigure(errors="backslashreplace")
     if imported.created:
         print(f"{imported.created};")
     print(f"imported {rows(imported.rows)} into {table}")

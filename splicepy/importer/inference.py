@@ -33,6 +33,8 @@ _NUMBERS = {"integer", "long", "power"}
 _DATES = {"date", "either", "clock"}
 # Why a column that is nearly of another type stays text.
 _REASONS = {
+    "text": "Beside other values, it has {}.",
+    "thousands": "It has {}: numbers must be saved without thousands separators.",
     "missing": "If {} stands for a missing value, set --null.",
     "three after comma": "If the comma in {} is a decimal mark, set --decimal-comma.",
     "comma": "If the comma in {} is a decimal mark, set --decimal-comma.",
@@ -139,7 +141,7 @@ def _of_text(
             continue
         types[name] = _type_of(kinds, options)
         reason = next((kind for kind in _REASONS if kind in kinds), None)
-        is_near = "text" not in kinds and kinds.keys() - {"missing", "null", "empty"}
+        is_near = kinds.keys() - {"text", "missing", "null", "empty"}
         if types[name] == t.TEXT and reason and is_near:
             advice.setdefault(name, _REASONS[reason].format(shown(kinds[reason])))
     return replace(source, options=options), types

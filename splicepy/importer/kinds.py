@@ -27,6 +27,7 @@ _PATTERNS = {
     "point": rf"(?:{_WHOLE}|-?)\.\d{{1,999}}{_POWER}",
     "comma": rf"{_WHOLE},\d{{1,999}}{_POWER}",
     "power": r"-?[1-9][eE][-+]\d{1,3}",  # Without the sign it is more often a code, as 2E10 is.
+    "thousands": rf"{_THOUSANDS}(?:[,. '\u00a0\u202f]\d\d\d)+(?:[.,]\d+)?",
     "boolean": "true|false|True|False|TRUE|FALSE",
     "time": _TIME + _SECONDS,
     "uuid": "-".join(f"[0-9a-f]{{{digits}}}" for digits in (8, 4, 4, 4, 12)),

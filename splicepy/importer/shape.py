@@ -1,7 +1,7 @@
 """Which of a file's records are rows, which are gaps, and which are malformed.
 
-Invariant: a record is dropped only if it is blank, and either could not be a row of the table
-or the user said to drop it.
+Invariant: a record is dropped only if it is blank. If it could be a row of the table, the user has
+said to drop it, or is warned.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ from splicepy.importer.rejects import Fault
 Fields = list[str | None]
 
 _BAD_FORMAT = SqlState.BAD_COPY_FILE_FORMAT.error
+_SKIPPED_ROWS = "rows that hold only delimiters were skipped. To keep them, set --blank-rows keep."
 _QUOTE_ADVICE = "Quote the whole field and double the quotes in it, or set --quote ''."
 
 
@@ -44,6 +45,14 @@ class Shape:
             return self._with_forced_nulls(found)
         for number, (fields, line) in enumerate(zip(records.fields, records.lines, strict=True)):
             if number in blank and self._is_gap(fields):
+                continue
+            if (
+                number in blank
+                and len(fields) > 1
+                and self._options
+                and not self._options.blank_rows
+            ):
+                found.warnings.setdefault(_SKIPPED_ROWS, line)
                 continue
             if error := broken.get(number) or self._misfit(fields, number in blank):
                 text = shown(self._layout.dialect.delimiter.join(field or "" for field in fields))

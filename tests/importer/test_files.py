@@ -59,7 +59,6 @@ def test_harmless_variations(loader, content):
         (CLEAN.replace("2024-02-01", "01/02/2024"), 2, "--date-order", {"date_order": "DMY"}),
         (CLEAN.replace("2024-02-01", "2.1.24"), 2, "--date-order", {"date_order": "MDY"}),
         (CLEAN.replace(",\n", ",NA\n"), 3, "--null 'NA'", {"null": "NA"}),
-        (CLEAN + ",,,\n", 4, "--blank-rows", {"blank_rows": "skip"}),
     ],
 )
 def test_doubtful_variations_name_the_option(loader, content, line, advice, options):
@@ -131,6 +130,9 @@ def test_spaces_after_delimiters_are_warned_of_or_trimmed(loader):
 
 
 def test_blank_rows_are_kept_on_request_and_skipped_if_they_cannot_be_rows(loader):
+    assert "--blank-rows" in loader.refusal("id\n1\n\n").hint
+    assert loader.load("id,joined\n,\n") == 0
+    assert "line 2: rows that hold only delimiters" in loader.notices()
     assert loader.load("id\n1\n\n", blank_rows="keep") == 2
     assert loader.sql("DELETE FROM t RETURNING id") == [(1,), (None,)]
     loader.sql("ALTER TABLE t ALTER id SET NOT NULL")

@@ -111,10 +111,11 @@ def test_doubt_names_the_option_and_creates_nothing(loader, content, advice, opt
 
 
 def test_a_column_that_is_nearly_of_another_type_is_told_of(loader):
-    loader.load('a,b,c\n1,"1,234",1/2/24\nNA,"5,678",3/4/24\n')
-    assert [type for _, type in loader.sql(TYPES)] == ["text"] * 3
+    loader.load('a,b,c,d,e\n1,"1,234",1/2/24,1 234.5,1\nNA,"5,678",3/4/24,1,Total\n')
+    assert [type for _, type in loader.sql(TYPES)] == ["text"] * 5
     told = loader.notices()
     assert all(option in told for option in ("--null", "--decimal-comma", "--date-order"))
+    assert "thousands" in told and '"Total"' in told
 
 
 def test_awkward_names_find_their_columns_again(loader):
