@@ -139,6 +139,24 @@ def offset_at(zone: tzinfo, moment: int) -> int:
     return _microseconds(zone.fromutc(_clock(moment).replace(tzinfo=zone)).utcoffset())
 
 
+def offsets_between(zone: tzinfo, first_day: int, end_day: int) -> list[tuple[int, int]]:
+    """Moments, each with the offset from then on: the first day's start in UTC, then the changes.
+
+    No zone has changed its offset twice in a day.
+    """
+    start = first_day * DAY
+    found = [(start, offset_at(zone, start))]
+    for high in range(start + DAY, end_day * DAY + 1, DAY):
+        if (offset := offset_at(zone, high)) != found[-1][1]:
+            low = high - DAY
+            while high - low > SECOND:
+                middle = (low + high) // (2 * SECOND) * SECOND
+                is_past = offset_at(zone, middle) == offset
+                low, high = (low, middle) if is_past else (middle, high)
+            found.append((high, offset))
+    return found
+
+
 def is_daylight_time(zone: tzinfo, moment: int) -> bool:
     return bool(zone.fromutc(_clock(moment).replace(tzinfo=zone)).dst())
 

@@ -50,6 +50,10 @@ PATTERNS = [
 CONSTANTS = {
     **{(name, TEXT): FIELDS for name in ("extract", "date_part")},
     ("date_trunc", TEXT): WORDS["unit"],
+    ("time_bucket", INTERVAL): [
+        f"interval '{width}'" for width in ("15 min", "6 hours", "1 day", "1 week", "5 mon", "0")
+    ],
+    ("time_bucket", TEXT): WORDS["zone"],
     ("timezone", TEXT): WORDS["zone"],
     **{(name, INTERVAL): [f"{each}::interval" for each in EXTREMES["interval"]] for name in "+-"},
     **{

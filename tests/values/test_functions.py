@@ -72,6 +72,7 @@ LEFT_OUT = {
 
 CLOCKS = ("age", "current_timestamp", "localtimestamp", "localtime", "current_time")
 BY_TEMPLATE = ("to_char", "to_date", "to_timestamp", "to_number")  # See test_formatting.py.
+NOT_IN_POSTGRESQL = ("sketch_count", "time_bucket")
 
 
 def choices(function):
@@ -103,6 +104,8 @@ def comparable_functions():
             if not isinstance(function, Function) or function.volatility > Volatility.STABLE:
                 continue
             if name.isupper() or name == "pg_encoding_to_char":  # Which knows only our encodings.
+                continue
+            if name in NOT_IN_POSTGRESQL:
                 continue
             if name in BY_TEMPLATE and t.TEXT in function.arguments:
                 continue

@@ -20,9 +20,11 @@ INVOLVES_MISSING_TYPE = (
 )
 # What stands for syntax has no name in PostgreSQL, which also runs array_fill on NULLs.
 # Ordered-set aggregates need WITHIN GROUP. Its privilege functions also take OIDs.
+# It has no time buckets or sketches.
 NOT_COMPARABLE = (
     r"[A-Z_]+|jsonb_subscript.*|current_time.*|localtime.*|array_fill|_pg_.*"
     r"|mode|percentile_.*|.*rank|cume_dist|has_.*_privilege|pg_has_role"
+    r"|time_bucket|approx_count_distinct|.*sketch.*"
 )
 ROUTINES = {**lookup._scalars(), **lookup._aggregates(), **lookup._table_functions()}
 

@@ -25,8 +25,9 @@ from splicepy.planner.columnar.terms import (
     number,
     once,
 )
-from splicepy.values import zones
-from splicepy.values.gregorian import DAY, HOUR, MINUTE, SECOND, UNIX_EPOCH, to_days
+from splicepy.values import buckets, zones
+from splicepy.values.gregorian import DAY, HOUR, MINUTE, UNIX_EPOCH, to_days
+from splicepy.values.intervals import Interval
 from splicepy.values.types import (
     DATE,
     INTEGER,
@@ -43,12 +44,14 @@ Changes: TypeAlias = Sequence[tuple[int, int]]  # Each a moment, and the offset 
 
 _FIRST_DAY, _LAST_DAY = to_days(2, 1, 1), to_days(9998, 12, 31)
 _FIRST_ZONED_DAY, _LAST_ZONED_DAY = to_days(1970, 1, 1), to_days(2060, 1, 1)
+_ZONED_MOMENTS = _FIRST_ZONED_DAY * DAY, _LAST_ZONED_DAY * DAY
 _CALENDAR_FIELDS = {
     **{name: name for name in ("year", "quarter", "month", "week", "day", "isodow", "isoyear")},
     "dow": "dayofweek",
     "doy": "dayofyear",
 }
 _CALENDAR_UNITS = ("week", "month", "quarter", "year")
+_WIDEST_BUCKET_DAYS = 36_600
 _EPOCH = "DATE '2000-01-01'"
 
 
@@ -66,26 +69,16 @@ def _usual_moment(text: str) -> str:
 
 @lru_cache(maxsize=64)
 def _changes(zone: tzinfo) -> Changes:
-    """No zone has changed its offset twice in a day since 1970."""
-    start = _FIRST_ZONED_DAY * DAY - 2 * DAY
-    found = [(start, zones.offset_at(zone, start))]
-    for high in range(start + DAY, _LAST_ZONED_DAY * DAY + 3 * DAY, DAY):
-        if (offset := zones.offset_at(zone, high)) != found[-1][1]:
-            low = high - DAY
-            while high - low > SECOND:
-                middle = (low + high) // (2 * SECOND) * SECOND
-                is_past = zones.offset_at(zone, middle) == offset
-                low, high = (low, middle) if is_past else (middle, high)
-            found.append((high, offset))
-    return found
+    return zones.offsets_between(zone, _FIRST_ZONED_DAY - 2, _LAST_ZONED_DAY + 2)
 
 
-def _search(changes: Changes, moment: str) -> str:
-    if len(changes) == 1:
-        return integer(changes[0][1])
-    half = len(changes) // 2
-    before, after = _search(changes[:half], moment), _search(changes[half:], moment)
-    return f"CASE WHEN {moment} < {changes[half][0]} THEN {before} ELSE {after} END"
+def _search(pieces: Sequence[tuple[int, str]], moment: str) -> str:
+    """Each piece is a moment, and the SQL that holds from then on."""
+    if len(pieces) == 1:
+        return pieces[0][1]
+    half = len(pieces) // 2
+    before, after = _search(pieces[:half], moment), _search(pieces[half:], moment)
+    return f"CASE WHEN {moment} < {pieces[half][0]} THEN {before} ELSE {after} END"
 
 
 def _shifted(zone: tzinfo, text: str, to_local: bool) -> str:
@@ -96,9 +89,8 @@ def _shifted(zone: tzinfo, text: str, to_local: bool) -> str:
         usual = _usual_moment(text)
         return f"{name}({usual}, {integer(offset)})" if offset else usual
     # A skipped or repeated time has the smaller offset, so the new one holds from its own start.
-    changes = [(at if to_local else at + offset, offset) for at, offset in _changes(zone)]
-    edges = _FIRST_ZONED_DAY * DAY, _LAST_ZONED_DAY * DAY
-    return _between(text, *edges, lambda x: f"{name}({x}, {_search(changes, x)})")
+    changes = [(at if to_local else at + offset, integer(offset)) for at, offset in _changes(zone)]
+    return _between(text, *_ZONED_MOMENTS, lambda x: f"{name}({x}, {_search(changes, x)})")
 
 
 def _whole(local: str, unit: int) -> str:
@@ -174,6 +166,79 @@ def _truncated(zone: tzinfo, given: Operands) -> Term:
     return Term(_shifted(zone, _midnight(days), to_local=False), Kind.INTEGER)
 
 
+def _grain(given: Operands) -> buckets.Grain:
+    try:
+        return buckets.grain_of(given.constant(0))
+    except Error as error:
+        raise Refusal(error.message) from None
+
+
+def _steady_bucket(grain: buckets.Grain, offset: int, moment: str) -> str:
+    """The bucket of a usual moment, in a zone that always has this offset."""
+    if not grain.months:
+        length = grain.time or grain.days * DAY
+        # Whole buckets are added, since DuckDB's remainder of a negative number is negative.
+        shift = (offset - buckets.FIRST_MONDAY * DAY) % length - _FIRST_DAY * DAY // length * length
+        return f"subtract({moment}, mod(add({moment}, {shift + length}), {length}))"
+
+    def write(date: str) -> str:
+        months = f"(year({date}) * 12 + month({date}) - 1)"
+        excess = f"mod({months} + {-24_000 % grain.months}, {grain.months})"
+        first = f"CAST(date_trunc('month', {date}) - to_months(CAST({excess} AS INTEGER)) AS DATE)"
+        return f"subtract({_midnight(f'({first} - {_EPOCH})')}, {integer(offset)})"
+
+    return once(_calendar(_whole(f"add({moment}, {integer(offset)})", DAY)), write)
+
+
+def _zoned_buckets(width: Interval, zone_name: str, moment: str) -> Iterator[tuple[int, str]]:
+    """Pieces for `_search`. The row engine gives each bucket that a change of offset touches."""
+    grain, zone = buckets.grain_of(width), zones.named_zone(zone_name)
+    if grain.months:
+        days = range(_FIRST_ZONED_DAY - 28, _LAST_ZONED_DAY + 56, 28)
+        for first in sorted({buckets.first_day(grain, day) for day in days}):
+            yield (start := buckets.day_start(zone, first)), integer(start)
+        return
+    length, changes = grain.time or grain.days * DAY, _changes(zone)
+    ends = [*(at for at, _ in changes[1:]), _ZONED_MOMENTS[1] + 3 * DAY]
+    for (at, offset), end in zip(changes, ends, strict=True):
+        steady = at + (buckets.FIRST_MONDAY * DAY - at - offset) % length
+        if buckets.time_bucket(width, steady, zone_name) != steady:  # A midnight's second time.
+            steady += length
+        if steady > at:
+            yield at, integer(buckets.time_bucket(width, at, zone_name))
+        if steady < end:
+            yield steady, _steady_bucket(grain, offset, moment)
+
+
+def _bucket(zone_name: str, zone: tzinfo, given: Operands, moment: str) -> str:
+    grain = _grain(given)
+    if max(grain.months * 30, grain.days) > _WIDEST_BUCKET_DAYS:
+        raise Refusal("a bucket of this width")
+    if isinstance(zone, timezone):
+        write = partial(_steady_bucket, grain, zones.offset_at(zone, 0))
+        return _between(moment, _FIRST_DAY * DAY + 2 * DAY, _LAST_DAY * DAY, write)
+    width = given.constant(0)
+    return _between(
+        moment, *_ZONED_MOMENTS, lambda x: _search(list(_zoned_buckets(width, zone_name, x)), x)
+    )
+
+
+def _bucket_in_zone(given: Operands) -> Term:
+    zone = _named_zone(given, 2)
+    return Term(_bucket(given.constant(2), zone, given, given[1].text), Kind.INTEGER)
+
+
+def _bucket_in_utc(given: Operands) -> Term:
+    return Term(_bucket("UTC", UTC, given, given[1].text), Kind.INTEGER)
+
+
+def _date_bucket(given: Operands) -> Term:
+    if _grain(given).time:
+        raise Refusal("a bucket of this width")
+    start = _bucket("UTC", UTC, given, _midnight(_usual_day(given[1].text)))
+    return Term(f"CAST(divide({start}, {integer(DAY)}) AS INTEGER)", Kind.INTEGER)
+
+
 def _cast(source: SqlType, target: SqlType, given: Operands) -> Term:
     value = given[0].text
     if source == DATE:
@@ -229,6 +294,10 @@ def writers() -> Iterator[tuple[Signature, Writer]]:
     yield ("date_trunc", (TEXT, TIMESTAMP)), partial(_truncated, UTC)
     yield ("date_trunc", (TEXT, TIMESTAMPTZ)), lambda g: _truncated(_zone(TIMESTAMPTZ, g), g)
     yield ("date_trunc", (TEXT, TIMESTAMPTZ, TEXT)), lambda g: _truncated(_named_zone(g, 2), g)
+    yield ("time_bucket", (INTERVAL, TIMESTAMPTZ, TEXT)), _bucket_in_zone
+    yield ("time_bucket", (INTERVAL, TIMESTAMPTZ)), _bucket_in_utc
+    yield ("time_bucket", (INTERVAL, TIMESTAMP)), _bucket_in_utc
+    yield ("time_bucket", (INTERVAL, DATE)), _date_bucket
     yield ("timezone", (TEXT, TIMESTAMPTZ)), partial(_in_zone, True)
     yield ("timezone", (TEXT, TIMESTAMP)), partial(_in_zone, False)
     yield ("+", (DATE, INTEGER)), partial(_add_days, "add")
