@@ -14,6 +14,7 @@ _MODULES = {
     "hbase": ("cryptography", "happybase", "kazoo"),
     "pandas": ("pandas", "pyarrow"),
     "postgres": ("psycopg",),
+    "sketches": ("datasketches",),
     "workers": ("distributed",),
 }
 

@@ -20,7 +20,7 @@ _COMMON_SCALARS = """
     binary chance comparisons concatenation datetime_fields datetimes float_math floats integers
     intervals numeric_math numerics patterns strings system zoned_times
 """
-_AGGREGATE_ENDINGS = ("aggregates", "ordered_sets", "statistics", "variance")
+_AGGREGATE_ENDINGS = ("aggregates", "ordered_sets", "sketches", "statistics", "variance")
 
 
 class Registry:

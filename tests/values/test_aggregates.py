@@ -20,6 +20,7 @@ AGGREGATES = [
         for aggregate in overloads
         if isinstance(aggregate, AggregateFunction) and aggregate.direct is None
         if aggregate.arguments and SAMPLES.keys() >= set(aggregate.arguments)
+        if aggregate.name != "sketch_union"  # PostgreSQL has none.
     ),
 ]
 

@@ -25,6 +25,8 @@ def size_of(value: Any) -> int:
     """Roughly the bytes that a value keeps alive."""
     if isinstance(value, dict):
         return getsizeof(value) + len(value) * size_of(next(iter(value.items()), None))
+    if isinstance(value, set):
+        return getsizeof(value) + len(value) * size_of(next(iter(value), None))
     if isinstance(value, list | tuple):
         sample = value[:: len(value) // 32 + 1]
         return getsizeof(value) + sum(map(size_of, sample)) * len(value) // max(len(sample), 1)
