@@ -28,7 +28,7 @@ from splicepy.values.types import Row, Value, format_type
 if TYPE_CHECKING:
     from splicepy.access.gate import Gate
 
-_OPEN = ("external_tables", "log_followers", "workers")
+_OPEN = ("cohorts", "external_tables", "log_followers", "workers")
 
 
 def visible_rows(gate: Gate, view: str, others: Callable[[], list[Row]]) -> list[Row]:

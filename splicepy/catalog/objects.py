@@ -177,6 +177,14 @@ class ForeignSource(Located, frozen=True, tag="foreign"):
     is_database: bool = False
 
 
+class Period(Definition, frozen=True):
+    """A cohort's. The bounds are in ISO form, which reads the same under all settings."""
+
+    type: str  # date, timestamp or timestamptz
+    start: str
+    end: str
+
+
 class Table(Definition, frozen=True, tag_field="kind", tag="table"):
     """Also a materialized view, which has a `query`, and which only REFRESH may write.
 
@@ -204,6 +212,7 @@ class Table(Definition, frozen=True, tag_field="kind", tag="table"):
     primary_index_comment: str | None = None
     rights: Rights | None = None
     external: Dataset | ForeignSource | None = None
+    period: Period | None = None  # It makes a materialized view a cohort.
 
     @property
     def stored_columns(self) -> tuple[Column, ...]:

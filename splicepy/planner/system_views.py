@@ -40,6 +40,11 @@ SYSTEM_VIEWS: dict[str, dict[str, SqlType]] = {
         **dict.fromkeys(("memory_hits", "disk_hits", "misses", "demotions", "evictions"), BIGINT),
         "kept": BOOLEAN,
     },
+    "cohorts": {
+        **dict.fromkeys(("schema_name", "name", "period_type", "period_start", "period_end"), TEXT),
+        "id_columns": array_of(TEXT),
+        "populated": BOOLEAN,
+    },
     "external_tables": {
         **dict.fromkeys(("schema_name", "name", "kind", "location"), TEXT),
         **dict.fromkeys(("partition_by", "options"), array_of(TEXT)),

@@ -7,17 +7,19 @@ from typing import TYPE_CHECKING
 
 from splicepy.catalog.objects import Table, View
 from splicepy.catalog.temporary import sweep_abandoned
-from splicepy.executor.ddl import tables, views
+from splicepy.executor.ddl import cohorts, tables, views
 from splicepy.executor.ddl.context import SchemaChange
 from splicepy.executor.ddl.statements import apply_definition
 from splicepy.executor.write.triggers import Triggers
 from splicepy.executor.write.writer import complete_statement
+from splicepy.session.periods import period_of
 from splicepy.session.preparing import Planning, types_of
 from splicepy.session.results import Result
 from splicepy.sql.identifiers import quote_identifier
 from splicepy.sql.parser import parse
 from splicepy.sql.syntax import definitions as syntax
 from splicepy.sql.syntax import external
+from splicepy.sql.syntax.cohorts import CreateCohort, RefreshCohort
 from splicepy.sql.syntax.queries import Query
 
 if TYPE_CHECKING:
@@ -31,6 +33,15 @@ def define(
     match node:
         case syntax.CreateTableAs():
             return _create_table_as(session, node, parameters, change)
+        case CreateCohort():
+            period = period_of(session, node.period, parameters, change)
+            table = cohorts.create_cohort(change, node, period)
+            if table is None or not node.with_data:
+                return Result("CREATE COHORT")
+            return _materialize(session, table, change)
+        case RefreshCohort():
+            _refresh_cohort(session, node, parameters, change)
+            return Result("REFRESH COHORT")
         case syntax.CreateMaterializedView():
             table = views.create_materialized_view(change, node)
             if table is None or not node.with_data:
@@ -66,6 +77,18 @@ def _create_table_as(
     if table is None or not node.with_data:
         return Result("CREATE TABLE AS")
     return _fill(session, table, planning, change)
+
+
+def _refresh_cohort(
+    session: Session, node: RefreshCohort, parameters: Sequence[object], change: SchemaChange
+) -> None:
+    old = cohorts.find_cohort(change, node.name).period
+    if node.period and old:
+        period = period_of(session, node.period, parameters, change, old.type)
+        cohorts.change_period(change, node.name, period)
+    table = views.empty_materialized_view(change, node)
+    if node.with_data:
+        _materialize(session, table, change)
 
 
 def _materialize(session: Session, table: Table, change: SchemaChange) -> Result:

@@ -16,9 +16,10 @@ from splicepy.planner.binder.statements import bind_statement
 from splicepy.session.preparing import Typed, binding_for, heading_of
 from splicepy.session.results import Columns
 from splicepy.session.statement_cache import Request
+from splicepy.sql.syntax.cohorts import CreateCohort, RefreshCohort
 from splicepy.sql.syntax.commands import DeclareCursor, Explain, Plannable, Statement
 from splicepy.sql.syntax.definitions import CreateTableAs
-from splicepy.sql.syntax.queries import Query
+from splicepy.sql.syntax.queries import Query, Select, SelectItem
 from splicepy.sql.syntax.routines import Call
 from splicepy.sql.tokens import tokenize
 from splicepy.values.types import (
@@ -99,6 +100,8 @@ def _part_with_parameters(node: Statement) -> Plannable | Call | None:
         return _part_with_parameters(node.statement)
     if isinstance(node, DeclareCursor | CreateTableAs):
         return node.query
+    if isinstance(node, CreateCohort | RefreshCohort) and node.period:
+        return Query(Select(tuple(map(SelectItem, node.period))))
     return node if isinstance(node, Plannable | Call) else None
 
 

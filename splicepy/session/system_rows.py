@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.locations import shown_options, shown_url
-from splicepy.catalog.objects import Dataset, Table, kind_of
+from splicepy.catalog.objects import Dataset, Period, Table, kind_of
 from splicepy.catalog.rows import CATALOG_STORAGE, object_key
 from splicepy.planner.binder.time_travel import UNIX_TO_SQL_EPOCH_MICROSECONDS
 from splicepy.txn import LockStatus, TransactionManager
@@ -25,7 +25,15 @@ def _external_row(catalog: Catalog, table: Table) -> Row:
     return *names, shown_url(external.location), keys, tuple(shown_options(options))
 
 
+def _cohort_row(catalog: Catalog, table: Table, period: Period) -> Row:
+    names = catalog.objects[table.schema_id].name, table.name
+    columns = tuple(column.name for column in table.columns)
+    return *names, period.type, period.start, period.end, columns, table.populated
+
+
 def system_rows(view: str, manager: TransactionManager, catalog: Catalog) -> list[Row]:
+    if view == "cohorts":
+        return [_cohort_row(catalog, each, each.period) for each in catalog.tables() if each.period]
     if view == "external_tables":
         return [_external_row(catalog, table) for table in catalog.tables() if table.external]
     if view == "log_followers":

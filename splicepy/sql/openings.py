@@ -16,6 +16,7 @@ _OPENINGS = {
     "objects": """comment, refresh, reindex, create type|extension, alter type|trigger""",
     "routines": """call, do, create |or_replace function|procedure|trigger|constraint_trigger,
         drop function|procedure|routine|trigger, alter function|procedure|routine""",
+    "cohorts": "create|refresh|drop cohort",
     "roles": """grant, revoke, reassign, drop owned, alter default,
         create|alter|drop role|user|group""",
     "session": """prepare, execute, deallocate, declare, fetch, move, close, discard, unlisten,

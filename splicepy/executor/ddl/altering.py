@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from splicepy.catalog.objects import Table, View, kind_of
 from splicepy.errors import SqlState
+from splicepy.executor.ddl.cohorts import restate_key
 from splicepy.executor.ddl.column_types import change_types
 from splicepy.executor.ddl.columns import add_column, alter_column, set_view_default
 from splicepy.executor.ddl.constraints import add_constraint, alter_constraint, validate_constraint
@@ -74,7 +75,7 @@ def _alter_view(change: SchemaChange, name: Name, action: syntax.TableAction) ->
         set_view_default(change, view, action)
     elif isinstance(view, View) and isinstance(action, syntax.SetCheckOption):
         save_view(change, replace(view, check_option=action.option))
-    else:
+    elif not (isinstance(view, Table) and restate_key(change, view, action)):
         message = f'this ALTER action cannot be performed on {kind_of(view)} "{name.name}"'
         raise SqlState.WRONG_OBJECT_TYPE.error(message)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from splicepy.executor.ddl import (
     altering,
+    cohorts,
     comments,
     dropping,
     enums,
@@ -24,6 +25,7 @@ from splicepy.executor.ddl import (
 from splicepy.executor.ddl.context import SchemaChange
 from splicepy.sql.syntax import definitions as syntax
 from splicepy.sql.syntax import routines as routine_syntax
+from splicepy.sql.syntax.cohorts import DropCohorts
 from splicepy.sql.syntax.commands import LockTables
 
 # With each, its command tag, in which {} stands for the kind of object that it names.
@@ -45,6 +47,7 @@ _STATEMENTS: dict[type, tuple[Callable[[SchemaChange, Any], object], str]] = {
     syntax.SetSchema: (renaming.set_schema, "ALTER {}"),
     syntax.Comment: (comments.comment, "COMMENT"),
     syntax.Drop: (dropping.drop, "DROP {}"),
+    DropCohorts: (cohorts.drop_cohorts, "DROP COHORT"),
     routine_syntax.CreateRoutine: (routines.create_routine, "CREATE {}"),
     routine_syntax.AlterRoutine: (routines.alter_routine, "ALTER {}"),
     routine_syntax.DropRoutines: (dropping.drop_routines, "DROP {}"),

@@ -96,7 +96,8 @@ def empty_materialized_view(change: SchemaChange, node: syntax.RefreshMaterializ
     if node.concurrently and not table.populated:
         message = "CONCURRENTLY cannot be used when the materialized view is not populated"
         raise SqlState.FEATURE_NOT_SUPPORTED.error(message)
-    if node.concurrently and not any(index.unique and not index.forms for index in table.indexes):
+    is_keyed = table.has_primary_key or any(i.unique and not i.forms for i in table.indexes)
+    if node.concurrently and not is_keyed:
         raise SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE.error(
             f'cannot refresh materialized view "{table.name}" concurrently',
             hint="Create a unique index with no WHERE clause on one or more of its columns.",

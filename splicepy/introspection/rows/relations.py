@@ -104,6 +104,12 @@ def _classes(viewer: Viewer) -> Rows:
                 item.triggers or item.foreign_keys or item.id in model.referenced
             ),
             "relispopulated": item.populated,
+            "reloptions": (period := item.period)
+            and (
+                f"cohort_type={period.type}",
+                f"cohort_from={period.start}",
+                f"cohort_to={period.end}",
+            ),
             "relreplident": "n" if is_system(item) else "d",
         }
     for each in model.all(Sequence):

@@ -14,10 +14,13 @@ from splicepy.sql.expressions.calls import KEYWORD_CALLS
 from splicepy.sql.expressions.operands import read_index_key
 from splicepy.sql.identifiers import quote_identifier
 from splicepy.sql.syntax import definitions as tree
+from splicepy.sql.syntax.cohorts import CreateCohort
 from splicepy.sql.syntax.queries import (
     Alias,
+    Cast,
     ColumnName,
     CommonTable,
+    Constant,
     Expression,
     Name,
     OrderItem,
@@ -25,6 +28,7 @@ from splicepy.sql.syntax.queries import (
     Select,
     SelectItem,
     TableReference,
+    TypeName,
 )
 from splicepy.sql.tokens import Token
 from splicepy.sql.utility.grammar import Grammar, Phrase
@@ -196,6 +200,14 @@ class _Definitions(TableParts):
         return tree.CreateMaterializedView(
             name, columns, source.tree, source.text, with_data, if_not_exists
         )
+
+    def create_dumped_cohort(
+        self, if_not_exists: bool, name: Name, columns: tuple[str, ...], *rest: Any
+    ) -> CreateCohort:
+        _method, (kind, *bounds), source, with_data = rest
+        start, end = (Cast(Constant("string", each), TypeName(kind)) for each in bounds)
+        given = name, columns, source.tree, source.text, with_data, if_not_exists
+        return CreateCohort(*given, period=(start, end), is_dumped=True)
 
     def create_sequence(
         self, persistence: _Persistence, if_not_exists: bool, name: Name, given: dict[str, Any]
