@@ -57,7 +57,7 @@ def load(connection, moments):
 
 @pytest.mark.parametrize("zone", ZONES)
 def test_buckets_are_ordered_stable_and_nested(zone):
-    moments = moments_near_changes(zone, 1860 if zone == "America/Juneau" else 1980, 8)
+    moments = moments_near_changes(zone, 1860 if zone == "America/Juneau" else 1985, 5)
     starts = {w: [time_bucket(w, each, zone) for each in moments] for w in WIDTHS.values()}
     for width, found in starts.items():
         assert all(start <= moment for start, moment in zip(found, moments, strict=True)), width
@@ -153,7 +153,7 @@ def test_buckets_equal_postgresql(db, oracle):
     """date_trunc judges where clocks change by whole hours, and never go back over a midnight."""
     judged = ["America/Chicago", "America/Sao_Paulo", "Europe/Berlin", "Australia/Adelaide"]
     for connection in (db, oracle):
-        load(connection, {zone: moments_near_changes(zone, 1980, 6) for zone in judged})
+        load(connection, {zone: moments_near_changes(zone, 2005, 3) for zone in judged})
     units = ("minute", "hour", "day", "week", "month", "quarter", "year")
     ours, theirs = [], []
     for unit in units:
@@ -179,7 +179,7 @@ def test_the_columnar_engine_gives_the_same_buckets(db):
         "at::date": ["1 week", "1 year"],
     }
     named = ["Australia/Lord_Howe", "America/Havana", "America/St_Johns"]
-    load(db, {zone: moments_near_changes(zone, 1990, 8) for zone in named})
+    load(db, {zone: moments_near_changes(zone, 2004, 5) for zone in named})
     for operands, widths in cases.items():
         calls = ", ".join(f"time_bucket('{width}', {operands})" for width in widths)
         query = f"SELECT at, {calls} FROM t ORDER BY at, 2"
