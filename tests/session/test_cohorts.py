@@ -7,6 +7,7 @@ import psycopg
 import pytest
 
 import splicepy
+from splicepy.catalog.rows import encode_object
 from splicepy.maintenance.restore import restore
 from splicepy.session import upkeep
 from tests.support import postgres
@@ -140,6 +141,13 @@ def test_privileges(db):
         db.execute(FEBRUARY)
     db.execute("SET ROLE ann")
     assert members(db) == [1, 2] and len(listed(db)) == 1
+
+
+def test_the_stored_form_of_a_period(db):
+    stored = encode_object(db._session.catalog().find("public", "fans", ()))
+    bounds = b'"start":"2023-12-31 23:00:00+00","end":"2024-01-31 23:00:00+00"'
+    assert b'"period":{"type":"timestamptz",' + bounds + b"}" in stored
+    assert b"'2023-12-31 23:00:00+00'::timestamptz /* period.start */" in stored
 
 
 def test_check_and_backup(db, tmp_path):
