@@ -9,8 +9,8 @@ KERNELS := $(shell find splicepy -name '*.pyx' -o -name '*.pxi')
 demo: $(READY)
 	$(BIN)/splicepy demo
 
-# Suites that need PostgreSQL, MariaDB, or Java and Maven are skipped without them; the summary says
-# how to get them. There is one process more than there are cores, since many tests wait for HBase.
+# Suites that need PostgreSQL, MariaDB, Chromium, or Java and Maven are skipped without them; the
+# summary says how to get them. There is one process more than cores, since many tests wait for HBase.
 test: $(READY)
 	$(BIN)/pytest -n $$(($$(nproc) + 1)) --dist loadgroup $(PYTEST_FLAGS)
 

@@ -12,6 +12,7 @@ _MODULES = {
     "datasets": ("deltalake", "duckdb", "pyarrow"),
     "foreign": ("duckdb", "pyarrow", "sqlalchemy"),
     "hbase": ("cryptography", "happybase", "kazoo"),
+    "http": ("fastapi", "prometheus_client", "uvicorn"),
     "pandas": ("pandas", "pyarrow"),
     "postgres": ("psycopg",),
     "sketches": ("datasketches",),

@@ -8,7 +8,7 @@ import re
 import secrets
 import stringprep
 import unicodedata
-from base64 import b64encode
+from base64 import b64decode, b64encode
 
 from splicepy.errors import unsupported
 
@@ -40,12 +40,22 @@ def stored_password(given: str) -> str | None:
     return verifier(given, secrets.token_bytes(_SALT_BYTES))
 
 
-def verifier(password: str, salt: bytes) -> str:
-    salted = hashlib.pbkdf2_hmac("sha256", _prepared(password).encode(), salt, _ITERATIONS)
+def verifier(password: str, salt: bytes, iterations: int = _ITERATIONS) -> str:
+    salted = hashlib.pbkdf2_hmac("sha256", _prepared(password).encode(), salt, iterations)
     stored_key = hashlib.sha256(hmac.digest(salted, b"Client Key", "sha256")).digest()
     server_key = hmac.digest(salted, b"Server Key", "sha256")
     parts = [b64encode(part).decode() for part in (salt, stored_key, server_key)]
-    return f"SCRAM-SHA-256${_ITERATIONS}:{parts[0]}${parts[1]}:{parts[2]}"
+    return f"SCRAM-SHA-256${iterations}:{parts[0]}${parts[1]}:{parts[2]}"
+
+
+def fits(password: str, stored: str) -> bool:
+    """Whether a password that was sent as it is agrees with a verifier."""
+    _, iterations, salt, keys = re.split("[$:]", stored, maxsplit=3)
+    try:
+        made = verifier(password, b64decode(salt), int(iterations))
+    except ValueError:  # A verifier that a client made may have a broken salt, or no iterations.
+        return False
+    return hmac.compare_digest(made.rpartition("$")[2], keys)
 
 
 def _prepared(password: str) -> str:

@@ -1,4 +1,4 @@
-"""`splicepy serve`: let PostgreSQL's clients use a database."""
+"""`splicepy serve`: let PostgreSQL's clients use a database, and those of HTTP too."""
 
 from __future__ import annotations
 
@@ -11,9 +11,11 @@ import platform
 import resource
 import signal
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 from splicepy.errors import SqlState
+from splicepy.extras import require_extra
 from splicepy.server.wire.server import Limits, Server
 from splicepy.server.wire.tls import Certificate
 
@@ -27,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("target", metavar="TARGET", help="a directory (made if missing), :memory: or hbase:// URL")
     add("--port", type=int, default=5432, metavar="N", help="0 takes a free one (default: 5432)")
+    add("--http", type=int, metavar="PORT", help="also serve queries and a console over HTTP")
     add("--host", action="append", help="an address to listen on (default: 127.0.0.1); repeatable")
     add("--tls-cert", type=Path, metavar="FILE", help="offer TLS with this PEM certificate chain")
     add("--tls-key", type=Path, metavar="FILE", help="its key (default: in the same file)")
@@ -50,6 +53,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if not 0 <= arguments.port <= 65535:
         raise _invalid("--port must be 0 to 65535")
+    if arguments.http is not None:
+        if not 0 <= arguments.http <= 65535:
+            raise _invalid("--http must be 0 to 65535")
+        require_extra("http", "--http")
     if not (arguments.max_connections > 0 and arguments.authentication_timeout > 0):
         raise _invalid("--max-connections and --authentication-timeout must be above 0")
     if arguments.tls_cert is None and (arguments.tls_key or arguments.require_tls):
@@ -58,7 +65,8 @@ def run(arguments: argparse.Namespace) -> int:
     limits = Limits(
         arguments.max_connections, authentication_seconds=arguments.authentication_timeout
     )
-    _allow_files(limits.connections + limits.newcomers + _OTHER_FILES)
+    services = 1 if arguments.http is None else 2
+    _allow_files(limits.connections + services * limits.newcomers + _OTHER_FILES)
     _share_one_heap()
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(message)s")
     hosts = arguments.host or ["127.0.0.1"]
@@ -68,10 +76,17 @@ def run(arguments: argparse.Namespace) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: server.stop())
     sys.setswitchinterval(0.0005)  # After each system call, the loop waits this for a busy thread.
-    gc.freeze()
     host = f"[{hosts[0]}]" if ":" in hosts[0] else hosts[0]
-    print(f"ready postgresql://splicepy@{host}:{server.port}/splicepy", flush=True)
-    server.run()
+    urls = [f"postgresql://splicepy@{host}:{server.port}/splicepy"]
+    with ExitStack() as stack:
+        if arguments.http is not None:
+            from splicepy.server.http.service import serving_http
+
+            port = stack.enter_context(serving_http(server, hosts, arguments.http))
+            urls.append(f"{'https' if certificate else 'http'}://{host}:{port}/")
+        gc.freeze()
+        print("\n".join(f"ready {url}" for url in urls), flush=True)
+        server.run()
     return 0
 
 

@@ -11,13 +11,14 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from typing import Protocol
 
 from msgspec import Struct
 
 from splicepy.catalog.catalog import Catalog
 from splicepy.errors import SqlState
 from splicepy.server.wire.connection import Connection
-from splicepy.server.wire.frontend import fatal
+from splicepy.server.wire.frontend import Fatal, fatal
 from splicepy.server.wire.loop import Loop
 from splicepy.server.wire.startup import Policy, requires_passwords
 from splicepy.server.wire.tls import Certificate
@@ -36,6 +37,17 @@ class Limits(Struct, frozen=True):
     authentication_seconds: float = 60.0
 
 
+class Member(Protocol):
+    """Whoever holds a session: a connection, or an HTTP request."""
+
+    key: bytes  # What a request to cancel must quote.
+    deadline: float  # When `time_out` is due. Zero for never.
+
+    def cancel(self) -> None: ...
+    def terminate(self, cause: Fatal | None = None) -> None: ...
+    def time_out(self) -> None: ...
+
+
 class Server:
     def __init__(
         self,
@@ -47,13 +59,13 @@ class Server:
         requires_tls: bool = False,
     ) -> None:
         """Open the database and the sockets. Port 0 takes a free one."""
-        addresses = _resolve(hosts, port)
+        addresses = self.addresses = _resolve(hosts, port)
         is_local = all(ipaddress.ip_address(host).is_loopback for _, host in addresses)
         self.policy, self.limits = Policy(is_local, certificate, requires_tls), limits
         self.loop, self.descriptions = Loop(), Descriptions()
         self._mutex = threading.Lock()
-        self._newcomers: dict[Connection, None] = {}  # Oldest first.
-        self._members: set[Connection] = set()
+        self._newcomers: dict[Member, None] = {}  # Oldest first.
+        self._members: set[Member] = set()
         self._stop_by: float | None = None
         with ExitStack() as closing:
             self._database = Database.acquire(target)
@@ -66,7 +78,7 @@ class Server:
                     hint="Run ALTER USER splicepy PASSWORD '...' in the shell first.",
                 )
             for family, host in addresses:
-                listening = closing.enter_context(_listen(family, host, port))
+                listening = closing.enter_context(listen(family, host, port, "--port"))
                 port = listening.getsockname()[1]
                 self.loop.add(_Door(listening, self._welcome))
             self.port = port
@@ -81,6 +93,10 @@ class Server:
         """Any thread, or a signal handler, may call this."""
         self._stop_by = self._stop_by or time.monotonic() + _SHUTDOWN_SECONDS
 
+    @property
+    def is_stopping(self) -> bool:
+        return self._stop_by is not None
+
     def catalog(self) -> Catalog:
         return self._database.catalogs.at(self.manager.read_view(Control(0)))
 
@@ -89,14 +105,14 @@ class Server:
             if hmac.compare_digest(connection.key, key):
                 connection.cancel()
 
-    def count_in(self, connection: Connection) -> None:
+    def count_in(self, connection: Member) -> None:
         with self._mutex:
             if len(self._members) >= self.limits.connections:
                 raise fatal(SqlState.TOO_MANY_CONNECTIONS, "sorry, too many clients already")
             self._members.add(connection)
             self._newcomers.pop(connection, None)
 
-    def count_out(self, connection: Connection) -> None:
+    def count_out(self, connection: Member) -> None:
         with self._mutex:
             self._members.discard(connection)
             self._newcomers.pop(connection, None)
@@ -138,7 +154,7 @@ class _Door:
                 connected, address = self.socket.accept()
                 connected.setblocking(False)
                 connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                _keep_alive(connected)
+                keep_alive(connected)
                 self._welcome(connected, address[:2])
         except (BlockingIOError, ConnectionError):
             pass
@@ -151,7 +167,7 @@ class _Door:
         """It has no peer."""
 
 
-def _keep_alive(connected: socket.socket) -> None:
+def keep_alive(connected: socket.socket) -> None:
     """So that a peer which vanishes without a word frees its locks within two minutes."""
     connected.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     for name, value in (("TCP_KEEPIDLE", 60), ("TCP_KEEPINTVL", 10), ("TCP_KEEPCNT", 6)):
@@ -170,14 +186,14 @@ def _resolve(hosts: Sequence[str], port: int) -> list[tuple[socket.AddressFamily
     return [(family, host) for host, family in addresses.items()]
 
 
-def _listen(family: socket.AddressFamily, host: str, port: int) -> socket.socket:
+def listen(family: socket.AddressFamily, host: str, port: int, option: str) -> socket.socket:
     try:
         listening = socket.create_server((host, port), family=family, backlog=socket.SOMAXCONN)
     except OSError as error:
         reason = os.strerror(error.errno or 0)
         raise SqlState.SYSTEM_ERROR.error(
             f"could not listen on {host}, port {port}: {reason}",
-            hint="Choose another address with --host, or another port with --port.",
+            hint=f"Choose another address with --host, or another port with {option}.",
         ) from None
     listening.setblocking(False)
     return listening

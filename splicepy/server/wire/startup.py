@@ -49,6 +49,19 @@ def requires_passwords(catalog: Catalog) -> bool:
     return all_roles(catalog)[FIRST_USER].verifier is not None
 
 
+def must_give_password(policy: Policy, catalog: Catalog, user: str) -> bool:
+    role = find_role(catalog, user)
+    return not policy.is_local or requires_passwords(catalog) or bool(role and role.verifier)
+
+
+def login_of(catalog: Catalog, user: str, settings: dict[str, str]) -> Login:
+    """It starts at READ COMMITTED unless something says otherwise, as clients assume."""
+    role = find_role(catalog, user)
+    stored = dict(database_of(catalog).settings + (role.settings if role else ()))
+    usual = {} if _ISOLATION in stored else {_ISOLATION: "read committed"}
+    return Login(user, usual | settings)
+
+
 def admit(
     decoder: Decoder, channel: Channel, policy: Policy, read_catalog: Callable[[], Catalog]
 ) -> Generator[None, None, Login | CancelRequest]:
@@ -77,7 +90,7 @@ def admit(
         raise fatal(SqlState.INVALID_AUTHORIZATION, "no user name specified in startup packet")
     catalog = read_catalog()
     role = find_role(catalog, user)
-    if not policy.is_local or requires_passwords(catalog) or (role and role.verifier):
+    if must_give_password(policy, catalog, user):
         bound = policy.certificate.hash if policy.certificate and channel.encryption else None
         yield from _check_password(decoder, channel, user, verifier_of(catalog, user), bound)
     channel.send(backend.AUTHENTICATED)
@@ -85,10 +98,7 @@ def admit(
     if role is not None and name != database.name:
         hint = f'This server has one database, "{database.name}".'
         raise fatal(SqlState.INVALID_CATALOG_NAME, f'database "{name}" does not exist', hint)
-    settings = _settings(parameters)
-    if _ISOLATION not in dict(database.settings + (role.settings if role else ())):
-        settings.setdefault(_ISOLATION, "read committed")
-    return Login(user, settings)
+    return login_of(catalog, user, _settings(parameters))
 
 
 def _next(take: Callable[[], T | None]) -> Generator[None, None, T]:

@@ -1,7 +1,6 @@
 """Who is let in, and what they may then reach."""
 
 import asyncio
-import datetime
 import socket
 import subprocess
 import sys
@@ -9,13 +8,11 @@ import sys
 import asyncpg
 import psycopg
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from psycopg import errors
 
 import splicepy
 from splicepy.server.wire import server as wire
+from tests.support.certificates import self_signed
 from tests.support.errors import fails_with
 from tests.support.wire import (
     TLS_REQUEST,
@@ -36,16 +33,7 @@ CREATE TABLE secrets (word text); INSERT INTO secrets VALUES ('hush')
 
 @pytest.fixture(scope="module")
 def certificate(tmp_path_factory):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "127.0.0.1")])
-    day = datetime.timedelta(1)
-    draft = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-    pem, path = serialization.Encoding.PEM, tmp_path_factory.mktemp("tls") / "server.pem"
-    path.write_bytes(
-        draft.sign(key, hashes.SHA384()).public_bytes(pem)
-        + key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    )
-    return path
+    return self_signed(tmp_path_factory.mktemp("tls") / "server.pem")
 
 
 @pytest.fixture(scope="module")
