@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 
 import requests
 
-from tests.support.wire import PATIENCE_SECONDS, serving
+from splicepy.server.wire.server import Limits, Server
+from tests.support.wire import PATIENCE_SECONDS, serving, serving_here
 
 HOW_TO_INSTALL = "Chromium is missing: apt-get install chromium, or name one in $CHROMIUM"
 
@@ -22,15 +23,17 @@ def find_chromium():
 class Service:
     def __init__(self, wire, url):
         self.wire, self.url, self.port = wire, url, urlsplit(url).port
+        self.certificate = None  # To trust.
 
     def request(self, method, path, **options):
         with requests.Session() as client:
             client.trust_env = False  # No proxy, and no stored passwords.
+            client.verify = self.certificate or True
             return client.request(method, self.url + path, timeout=PATIENCE_SECONDS, **options)
 
-    def post(self, sql, headers=None, auth=None, verify=True, **fields):
+    def post(self, sql, headers=None, auth=None, **fields):
         body = {"sql": sql, **fields}
-        return self.request("POST", "query", json=body, headers=headers, auth=auth, verify=verify)
+        return self.request("POST", "query", json=body, headers=headers, auth=auth)
 
     def rows(self, sql, **options):
         response = self.post(sql, **options)
@@ -55,6 +58,16 @@ class Service:
 def serving_http(*options):
     with serving(":memory:", "--http", 0, *options) as wire:
         yield Service(wire, wire.process.stdout.readline().decode().split()[1])
+
+
+@contextmanager
+def serving_http_here(**limits):
+    """In this process. The service's `wire` is the Server itself."""
+    from splicepy.server.http import service  # Slow to import, and few tests need it.
+
+    server = Server(":memory:", ["127.0.0.1"], 0, Limits(**limits))
+    with service.serving_http(server, [], 0) as port, serving_here(server):
+        yield Service(server, f"http://127.0.0.1:{port}/")
 
 
 def refusal(response):

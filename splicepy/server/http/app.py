@@ -15,6 +15,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp
 
+from splicepy.catalog.catalog import Catalog
 from splicepy.errors import Error, SqlState
 from splicepy.server.http import description
 from splicepy.server.http.failures import Refusal, error_response
@@ -43,11 +44,14 @@ def make_app(server: Server, threads: Executor, hosts: Sequence[str]) -> ASGIApp
     metrics = Metrics()
     assets = {each.name: each for each in _CONSOLE.iterdir() if each.suffix in _MEDIA_TYPES}
 
+    def admit(request: Request) -> tuple[Catalog, str]:
+        catalog = server.catalog()
+        return catalog, identify(request.headers, server.policy, catalog, hosts)
+
     @app.post("/query", operation_id="query", openapi_extra=description.QUERY)
     async def query(request: Request) -> Response:
         """Run SQL in a session of its own."""
-        catalog = await run_in_threadpool(server.catalog)
-        user = await run_in_threadpool(identify, request.headers, server.policy, catalog, hosts)
+        catalog, user = await run_in_threadpool(admit, request)
         format = accepted_format(request.headers.get("accept", ""))
         asked = read_query(await _json_body(request))
         visit = Visit(server, threads, request, login_of(catalog, user, asked.settings))
@@ -74,8 +78,7 @@ def make_app(server: Server, threads: Executor, hosts: Sequence[str]) -> ASGIApp
     )
     async def scrape(request: Request) -> Response:
         """Figures in Prometheus's text format."""
-        catalog = await run_in_threadpool(server.catalog)
-        user = await run_in_threadpool(identify, request.headers, server.policy, catalog, hosts)
+        catalog, user = await run_in_threadpool(admit, request)
         visit = Visit(server, threads, request, login_of(catalog, user, {}))
         return Response(await visit.run(metrics.scrape), media_type=MEDIA_TYPE)
 
@@ -106,6 +109,10 @@ def make_app(server: Server, threads: Executor, hosts: Sequence[str]) -> ASGIApp
         response = error_response(Refusal(error.status_code, error.detail.lower(), hint))
         response.headers.update(error.headers or {})
         return response
+
+    @app.exception_handler(Exception)
+    async def report_bug(request: Request, error: Exception) -> Response:
+        return error_response(SqlState.INTERNAL_ERROR.error("internal error"))  # uvicorn logs it.
 
     return metrics.measured(guarded(app), frozenset(("/query", "/health", "/metrics")))
 

@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import asyncio
+import socket
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from splicepy.server.http.visits import ADMITTED
 from splicepy.server.wire.server import Limits, keep_alive
 
 _FAREWELL_SECONDS = 1.0
 
 
 def limited_protocol(limits: Limits) -> type[asyncio.Protocol]:
-    # Those that may still owe a request, oldest first, each with the timer that will end it.
+    # Those whose next request may not be admitted yet, oldest first, each with its timer.
     awaited: dict[Limited, asyncio.TimerHandle] = {}
 
     class Limited(H11Protocol):
         def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
             super().connection_made(transport)
-            keep_alive(transport.get_extra_info("socket"))
+            connected = transport.get_extra_info("socket")
+            # asyncio skips this on our sockets, and each reply would then take 40 ms.
+            connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            keep_alive(connected)
             self._await_request()
 
         def on_response_complete(self) -> None:
@@ -46,7 +51,7 @@ def limited_protocol(limits: Limits) -> type[asyncio.Protocol]:
         def _expire(self) -> None:
             self._stop_waiting()
             request = self.cycle
-            if request is None or request.response_complete or request.more_body:
+            if request is None or request.response_complete or ADMITTED not in request.scope:
                 self.transport.abort()
 
     return Limited

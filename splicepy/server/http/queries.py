@@ -15,6 +15,7 @@ from splicepy.server.http.formats import Format, Outcome
 from splicepy.session.conversation import Conversation, Descriptions
 from splicepy.session.preparing import Typed
 from splicepy.session.results import Columns, Result
+from splicepy.values.failures import invalid_byte
 from splicepy.values.types import Row
 
 _NO_ARGUMENTS = Typed((), ())
@@ -36,10 +37,13 @@ class Query(Struct, forbid_unknown_fields=True):
 
 def read_query(body: bytes) -> Query:
     try:
-        return msgspec.json.decode(body, type=Query)
+        query = msgspec.json.decode(body, type=Query)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         hint = 'Send an object such as {"sql": "SELECT $1::int", "parameters": [1]}.'
         raise Refusal(400, f"invalid request: {error}", hint) from None
+    if any("\0" in name + value for name, value in query.settings.items()):
+        raise invalid_byte()
+    return query
 
 
 def answer(

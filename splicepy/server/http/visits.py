@@ -23,6 +23,7 @@ from splicepy.session.conversation import Conversation
 
 T = TypeVar("T")
 POLL_SECONDS = 0.1
+ADMITTED = "splicepy.admitted"  # In the scope of a request that may take as long as it needs.
 _log = logging.getLogger(__name__)
 
 
@@ -45,6 +46,7 @@ class Visit:
         if self._server.is_stopping:
             raise shutting_down()
         self._server.count_in(self)
+        self._request.scope[ADMITTED] = True
         watching = asyncio.create_task(self._watch_client())
         try:
             done = asyncio.wrap_future(self._threads.submit(self._in_session, work))

@@ -3,13 +3,14 @@
 import json
 import socket
 from contextlib import ExitStack
+from functools import partial
 
+import psycopg
 import pytest
 
 from splicepy import extras
 from splicepy.cli.main import main
-from tests.support.certificates import self_signed
-from tests.support.http import refusal, serving_http
+from tests.support.http import refusal, serving_http_here
 from tests.support.wire import PATIENCE_SECONDS, eventually
 
 pytestmark = pytest.mark.xdist_group("http")
@@ -56,41 +57,42 @@ def test_what_another_sites_page_could_send_is_refused(service):
         assert service.post("", {"Host": host, "Origin": f"http://{host}"}).ok
 
 
-def test_tls_and_a_first_password_guard_everything_but_health(tmp_path):
-    pem = str(self_signed(tmp_path / "server.pem"))
-    with serving_http("--tls-cert", pem, "--require-tls") as secure:
-        assert secure.url.startswith("https://")
-        secure.rows("CREATE USER bare; ALTER USER splicepy PASSWORD 'x'", verify=pem)
-        unnamed = secure.post("", verify=pem)
-        assert refusal(unnamed) == (401, "28000")
-        assert unnamed.headers["WWW-Authenticate"].startswith("Basic ")
-        for user in ("bare", "nobody"):
-            assert refusal(secure.post("", auth=(user, ""), verify=pem)) == (401, "28P01")
-        assert secure.post("", auth=("splicepy", "x"), verify=pem).ok
-        assert secure.request("GET", "metrics", verify=pem).status_code == 401
-        assert secure.request("GET", "health", verify=pem).ok
-        with secure.asking("SELECT 1") as plain, pytest.raises(ConnectionError):
-            plain.getresponse()
+def test_tls_and_a_first_password_guard_everything_but_health(secure):
+    assert secure.url.startswith("https://")
+    unnamed = secure.post("")
+    assert refusal(unnamed) == (401, "28000")
+    assert unnamed.headers["WWW-Authenticate"].startswith("Basic ")
+    for user in ("bare", "nobody"):
+        assert refusal(secure.post("", auth=(user, ""))) == (401, "28P01")
+    assert secure.post("", auth=("splicepy", "x")).ok
+    assert secure.request("GET", "metrics").status_code == 401
+    assert secure.request("GET", "health").ok
+    with pytest.raises(ConnectionError), secure.asking("SELECT 1") as plain:
+        plain.getresponse()
 
 
-def test_limits_are_shared_and_stopping_tells_each_client():
-    options = ("--max-connections", 3, "--authentication-timeout", 1)
-    with ExitStack() as stack, serving_http(*options) as small:
-        silent = socket.create_connection(("127.0.0.1", small.port), PATIENCE_SECONDS)
-        stack.enter_context(silent).sendall(b"POST /query HTTP/1.1\r\n")
-        watcher = stack.enter_context(small.wire.connect())
+def test_sessions_are_counted_together_and_stopping_ends_them():
+    endless = "SELECT repeat('x', 999) FROM generate_series(1, 2000000000)"
+    with ExitStack() as stack, serving_http_here(connections=3) as small:
+        url = f"postgresql://splicepy@127.0.0.1:{small.wire.port}/splicepy"
+        watcher = stack.enter_context(psycopg.connect(url, autocommit=True))
         sleeper = stack.enter_context(small.asking("SELECT pg_sleep(600)"))
-        stalled = stack.enter_context(
-            small.asking("SELECT generate_series(1, 1e9), repeat('x', 999)")
-        )
-        stack.enter_context(stalled.getresponse())
+        stack.enter_context(stack.enter_context(small.asking(endless)).getresponse())  # Unread.
         eventually(lambda: watcher.execute("TABLE pg_stat_activity").rowcount == 3)
         assert refusal(small.post("")) == (503, "53300")
-        assert silent.recv(1) == b""
-        small.wire.process.terminate()
+        small.wire.stop()
         response = sleeper.getresponse()
         assert (response.status, json.load(response)["error"]["sqlstate"]) == (503, "57P01")
-        small.wire.process.wait(PATIENCE_SECONDS)
+
+
+@pytest.mark.parametrize(
+    "limits", [{"authentication_seconds": 0.01}, {"authentication_seconds": 600, "newcomers": 1}]
+)
+def test_a_connection_that_sends_no_request_is_ended(limits):
+    with serving_http_here(**limits) as small:
+        connect = partial(socket.create_connection, ("127.0.0.1", small.port), PATIENCE_SECONDS)
+        with connect() as older, connect():
+            assert older.recv(1) == b""
 
 
 def test_a_missing_extra_is_named(monkeypatch, capsys):

@@ -8,7 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.http import HOW_TO_INSTALL, find_chromium, refusal, serving_http
+from tests.support.http import HOW_TO_INSTALL, find_chromium, refusal
 from tests.support.wire import PATIENCE_SECONDS, eventually
 
 pytestmark = [pytest.mark.xdist_group("http"), pytest.mark.slow]
@@ -29,7 +29,7 @@ def browser():
 
 @pytest.fixture(scope="module")
 def tab(browser):
-    return browser.new_page()
+    return browser.new_page(ignore_https_errors=True)
 
 
 @pytest.fixture
@@ -139,20 +139,18 @@ def test_the_monitoring_pages(page, service):
     expect(page.get_by_label("Regions")).to_contain_text("watched")
 
 
-def test_signing_in_and_a_pane_that_is_refused(tab):
-    with serving_http() as guarded:
-        guarded.rows("CREATE USER ann PASSWORD 'sésame'; ALTER USER splicepy PASSWORD 'x'")
-        tab.goto(f"{guarded.url}#cache")
-        tab.fill("[name=user]", "ann")
-        tab.fill("[name=password]", "wrong")
-        tab.press("[name=password]", "Enter")
-        expect(tab.get_by_role("alert")).to_contain_text("28P01")
-        tab.fill("[name=password]", "sésame")
-        tab.press("[name=password]", "Enter")
-        expect(tab.get_by_label("Columnar cache").get_by_role("alert")).to_contain_text("42501")
-        expect(tab.locator("#user")).to_have_text("ann")
-        tab.click("#sign-out")
-        expect(tab.locator("#sign-in")).to_be_visible()
+def test_signing_in_and_a_pane_that_is_refused(tab, secure):
+    tab.goto(f"{secure.url}#cache")
+    tab.fill("[name=user]", "ann")
+    tab.fill("[name=password]", "wrong")
+    tab.press("[name=password]", "Enter")
+    expect(tab.get_by_role("alert")).to_contain_text("28P01")
+    tab.fill("[name=password]", "sésame")
+    tab.press("[name=password]", "Enter")
+    expect(tab.get_by_label("Columnar cache").get_by_role("alert")).to_contain_text("42501")
+    expect(tab.locator("#user")).to_have_text("ann")
+    tab.click("#sign-out")
+    expect(tab.locator("#sign-in")).to_be_visible()
 
 
 def test_another_sites_page_can_neither_run_sql_nor_frame_the_console(tab, service, tmp_path):

@@ -75,6 +75,7 @@ def test_csv_and_xml_keep_awkward_text(service):
         ('{"sql": "", "params": []}', "08P01"),
         ('{"sql": "", "max_rows": -1}', "08P01"),
         ('{"sql": "SELECT 1", "settings": {"nonsense": "1"}}', "42704"),
+        ('{"sql": "", "settings": {"application_name": "\\u0000"}}', "22021"),
         ('{"sql": "SELECT $1"}', "42P02"),
         ('{"sql": "SELECT $1", "parameters": []}', "42601"),
         ('{"sql": "SELECT 1; SELECT 2", "parameters": []}', "42601"),

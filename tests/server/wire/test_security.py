@@ -148,11 +148,11 @@ def test_no_step_of_logging_in_can_be_skipped(guarded):
 def test_it_listens_beyond_loopback_only_with_a_password(tmp_path, monkeypatch):
     asked = []
 
-    def listen_on_loopback(family, host, port):
+    def listen_on_loopback(family, host, port, option):
         asked.append(host)
         return socket.create_server(("127.0.0.1", 0))
 
-    monkeypatch.setattr(wire, "_listen", listen_on_loopback)
+    monkeypatch.setattr(wire, "listen", listen_on_loopback)
     with splicepy.connect(tmp_path, autocommit=True) as admin:
         admin.execute("CREATE USER ann PASSWORD 'x'")
         with fails_with("28000"):

@@ -27,7 +27,7 @@ export const PAGES = new Map(Object.entries({
     sql: `
       SELECT schema_name AS "Schema", name AS "Name", ${moment("refreshed_at")} AS "Refreshed",
         ${seconds("lag")} AS "Lag in seconds", changed_rows AS "Changed rows",
-        coalesce(error, '') AS "Error"
+        error AS "Error"
       FROM splicepy.aggregates ORDER BY error IS NULL, lag DESC, 1, 2`,
   }, {
     title: "Publishing",
@@ -35,7 +35,7 @@ export const PAGES = new Map(Object.entries({
     sql: `
       SELECT name AS "Name", relation AS "Relation", destination AS "Destination",
         ${moment("published_at")} AS "Published", ${seconds("lag")} AS "Lag in seconds",
-        coalesce(error, '') AS "Error"
+        error AS "Error"
       FROM splicepy.publications ORDER BY error IS NULL, lag DESC, 1`,
   }],
   cache: [{
@@ -59,8 +59,8 @@ export const PAGES = new Map(Object.entries({
     title: "Regions",
     empty: "There are no tables.",
     sql: `
-      SELECT relation AS "Table or index", server AS "Server", start_key AS "From key",
-        stop_key AS "To key"
+      SELECT relation AS "Table or index", coalesce(server, 'embedded') AS "Server",
+        start_key AS "From key", stop_key AS "To key"
       FROM splicepy.regions ORDER BY 1, 3 NULLS FIRST`,
   }],
 }));
@@ -85,7 +85,7 @@ function pane({ title, empty, sql, action }) {
     try {
       const result = await query(sql);
       if (!result.rows.length) return [note(empty)];
-      const rows = table(result, { action: action && ((row) => action(row, report)) });
+      const rows = table(result, { nothing: "–", action: action && ((row) => action(row, report)) });
       return result.truncated ? [rows, note(`These are the first ${MOST_ROWS}.`)] : [rows];
     } catch (error) {
       return [errorBox(error)];

@@ -9,7 +9,7 @@ const RELATIONS = `
   FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
   WHERE c.relkind IN ('r', 'v', 'm', 'f') AND strpos(lower(c.relname), lower($1)) > 0
     AND n.nspname !~ '^(pg_|information_schema$)' AND has_schema_privilege(n.oid, 'usage')
-  ORDER BY n.nspname = 'splicepy', 2, 3`;
+  ORDER BY 2, 3`;
 const PARTS = `
   SELECT attnum::int, attname::text, quote_ident(attname), format_type(atttypid, atttypmod)
   FROM pg_catalog.pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped

@@ -13,15 +13,15 @@ export function textOf(value, column) {
   return isPlain ? value : JSON.stringify(value);
 }
 
-function cell(value, column) {
-  const text = textOf(value, column);
+function cell(value, column, nothing) {
+  const text = value === null ? nothing : textOf(value, column);
   const kind = `${isNumeric(column) ? "number" : ""} ${value === null ? "null" : ""}`;
   const rest = text.length > MOST_CHARACTERS && html("i", {}, `… (${text.length} characters)`);
   return html("td", { class: kind }, text.slice(0, MOST_CHARACTERS), rest);
 }
 
 // `action` gives what goes in a further cell at the end of a row.
-export function table({ columns, rows }, { types = false, action } = {}) {
+export function table({ columns, rows }, { types = false, nothing = "NULL", action } = {}) {
   const heading = columns.map((column) =>
     html(
       "th",
@@ -34,7 +34,7 @@ export function table({ columns, rows }, { types = false, action } = {}) {
     html(
       "tr",
       {},
-      row.map((value, place) => cell(value, columns[place])),
+      row.map((value, place) => cell(value, columns[place], nothing)),
       action && html("td", { class: "action" }, action(row)),
     ),
   );
