@@ -28,7 +28,7 @@ from splicepy.catalog.objects import Routine, Schema, Sequence, Table, TableInde
 from splicepy.catalog.roles import Database
 from splicepy.errors import Error
 from splicepy.executor.ddl.subjects import BUILT_IN_EXTENSION
-from splicepy.sql.syntax import changes, commands, external, routines
+from splicepy.sql.syntax import aggregates, changes, commands, external, routines
 from splicepy.sql.syntax import definitions as ddl
 from splicepy.sql.syntax.queries import Name
 from splicepy.sql.syntax.roles import RoleStatement
@@ -98,6 +98,8 @@ class StatementCheck:
             case external.CreateExternal():
                 self._require_room(node.name)
                 self._require_reach(node.kind, node.location, node.options)
+            case aggregates.CreateAggregate():
+                self._require_room(node.name)
             case ddl.CreateTableAs():
                 self._require_room(node.name, node.temporary)
             case ddl.CreateSequence():
@@ -139,6 +141,8 @@ class StatementCheck:
                 self._require_owner("table", node.name)
                 self._require_owner("table", node.other)
             case ddl.RefreshMaterializedView() | external.Consolidate():
+                self._require_owner("table", node.name)
+            case aggregates.RefreshAggregate():
                 self._require_owner("table", node.name)
             case ddl.AddEnumValue() | ddl.RenameEnumValue():
                 self._require_owner("type", node.type)

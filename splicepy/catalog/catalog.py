@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from functools import cached_property
 from typing import Any
 
 from splicepy.catalog.objects import (
@@ -17,7 +18,9 @@ from splicepy.catalog.objects import (
     SchemaObject,
     Sequence,
     Table,
+    View,
     relation_names,
+    storages_of,
     uses_of,
 )
 from splicepy.catalog.roles import Database, Role
@@ -136,8 +139,13 @@ class Catalog:
         return [item for _, item in sorted(self.objects.items()) if isinstance(item, Table)]
 
     def storages(self) -> list[int]:
-        indexes = [index.storage_id for table in self.tables() for index in table.stored_indexes]
-        return [table.storage_id for table in self.tables()] + indexes
+        return [each for _, item in sorted(self.objects.items()) for each in storages_of(item)]
+
+    @cached_property
+    def aggregates(self) -> list[View]:
+        """The continuous ones, oldest first."""
+        views = (item for _, item in sorted(self.objects.items()) if isinstance(item, View))
+        return [view for view in views if view.continuous]
 
     def schema(self, name: str, position: int = 0) -> Schema:
         if name not in self.schemas:

@@ -17,9 +17,9 @@ from splicepy.catalog.objects import (
     Extension,
     Routine,
     Schema,
-    Table,
     Use,
     kind_of,
+    storages_of,
     uses_of,
 )
 from splicepy.catalog.roles import Database, Role, roles_used
@@ -82,7 +82,7 @@ class CatalogEditor:
         old = self.catalog.objects.get(object_id) or self.catalog.authorities.get(object_id)
         self.lock(object_id)
         self._rename(old, new, key)
-        for storage_id in _storages(old) - _storages(new):
+        for storage_id in set(storages_of(old)).difference(storages_of(new)):
             transaction.drop_storage(storage_id)
         if new is None:
             transaction.delete(CATALOG_STORAGE, key)
@@ -137,9 +137,3 @@ def _needs(item: CatalogObject | None) -> set[Use]:
         return set()
     roles = {(role, WHOLE_OBJECT) for role in roles_used(item)}
     return roles if isinstance(item, Role | Database) else roles | uses_of(item)
-
-
-def _storages(item: CatalogObject | None) -> set[int]:
-    if not isinstance(item, Table):
-        return set()
-    return {item.storage_id, *(index.storage_id for index in item.stored_indexes)}

@@ -248,7 +248,16 @@ class Table(Definition, frozen=True, tag_field="kind", tag="table"):
         return next(index for index in self.indexes if index.id == index_id)
 
 
+class Continuous(Definition, frozen=True):
+    """Where a continuous aggregate keeps its rows, and the totals that they are made of."""
+
+    results_storage: int
+    state_storage: int
+
+
 class View(Definition, frozen=True, tag_field="kind", tag="view"):
+    """Also a continuous aggregate, which differs only in how fast it is read."""
+
     id: int
     schema_id: int
     name: str
@@ -258,6 +267,7 @@ class View(Definition, frozen=True, tag_field="kind", tag="view"):
     triggers: tuple[Trigger, ...] = ()
     check_option: Literal["local", "cascaded"] | None = None
     rights: Rights | None = None
+    continuous: Continuous | None = None
 
 
 class Sequence(Definition, frozen=True, tag_field="kind", tag="sequence"):
@@ -378,6 +388,14 @@ def relation_names(item: SchemaObject) -> dict[str, Relation]:
         if item.primary_key_name:
             names[item.primary_key_name] = TableIndex(item, None)
     return names
+
+
+def storages_of(item: CatalogObject | None) -> list[int]:
+    if isinstance(item, Table):
+        return [item.storage_id, *(index.storage_id for index in item.stored_indexes)]
+    if isinstance(item, View) and item.continuous:
+        return [item.continuous.results_storage, item.continuous.state_storage]
+    return []
 
 
 def type_uses(types: Iterable[SqlType]) -> Iterator[Use]:

@@ -13,6 +13,7 @@ from splicepy.catalog.objects import View as ViewDefinition
 from splicepy.errors import Error
 from splicepy.planner.binder.context import Surroundings
 from splicepy.planner.physical.external import ExternalScan
+from splicepy.planner.plans import Pinned
 from splicepy.txn import Control, Transaction, TransactionManager, View
 from splicepy.values.types import Row
 
@@ -139,3 +140,9 @@ class Run:
             self.references: ReferenceChecks | None = None
             self.agenda: StatementAgenda | None = None
             self.interleaved = False  # Whether routines that write may run amid its writes.
+
+    def view_for(self, as_of: int | Pinned | None) -> View:
+        """What a scan reads."""
+        if isinstance(as_of, int):
+            return self.host.manager.view_at(self.host.control, as_of)
+        return self.view if as_of is None else as_of.view

@@ -17,6 +17,7 @@ from splicepy.external.patience import patiently
 from splicepy.extras import require_extra
 from splicepy.importer.files import File, Place
 from splicepy.planner.physical.external import ExternalScan
+from splicepy.planner.plans import Pinned
 from splicepy.sql.syntax.external import Absorb
 from splicepy.txn import View
 
@@ -63,7 +64,9 @@ class External:
         host, table = self._host, scan.table
         if isinstance(external, ForeignSource) and external.is_database:
             return Scanner(host, scan, self._remote(table, external), notes)
-        view = run.view if scan.as_of is None else host.manager.view_at(host.control, scan.as_of)
+        if isinstance(scan.as_of, Pinned):
+            return Scanner(host, scan, self.of_data_files(table, scan.as_of.files), notes)
+        view = run.view_for(scan.as_of)
         return Scanner(host, scan, self.file_table(table, view, scan.as_of is not None), notes)
 
     def file_table(self, table: Table, view: View, is_past: bool = False) -> FileTable:

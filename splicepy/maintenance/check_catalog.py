@@ -20,6 +20,7 @@ from splicepy.catalog.objects import (
     Sequence,
     Table,
     kind_of,
+    storages_of,
     uses_of,
 )
 from splicepy.catalog.objects import View as SqlView
@@ -67,6 +68,9 @@ def check_catalog(
             problems += _trigger_problems(catalog, item)
         if isinstance(item, Table):
             problems += _table_problems(catalog, item, storages)
+        else:
+            lacking = sorted(set(storages_of(item)) - storages)
+            problems += [f"its storage {each} does not exist" for each in lacking]
         for problem in problems:
             findings.fault(subject, problem)
             unsound.add(item.id)
@@ -126,7 +130,7 @@ def _stored_parts(table: Table) -> list[Table | Index]:
 def _ids(item: SchemaObject) -> list[int]:
     if isinstance(item, Table):
         return [number for part in _stored_parts(item) for number in (part.id, part.storage_id)]
-    return [item.id, item.counter_id] if isinstance(item, Sequence) else [item.id]
+    return [item.id, *([item.counter_id] if isinstance(item, Sequence) else storages_of(item))]
 
 
 def _dangling_uses(catalog: Catalog, item: SchemaObject) -> Iterator[str]:

@@ -78,6 +78,8 @@ class Explainer:
             yield from self._node(plan.source, margin, arrow)
             return
         title, details = self._describe(plan)
+        if isinstance(plan, p.Scan) and isinstance(plan.as_of, p.Pinned):
+            details = {"Continuous Aggregate": plan.as_of.note, **details}
         yield f"{margin}{arrow}{title}{self._figures(plan)}"
         margin += " " * (len(arrow) + 2)
         yield from (f"{margin}{label}: {text}" for label, text in details.items() if text)

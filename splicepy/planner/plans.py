@@ -6,7 +6,7 @@ away; unread ones are pruned instead, so a Project only adds.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import is_
 from typing import Any, ClassVar, Literal, Self, TypeAlias
 
@@ -19,7 +19,9 @@ from splicepy.planner.cached import cached
 from splicepy.planner.expressions import Expr, Subquery, Var, free_in, substitute
 from splicepy.planner.user_routines import volatility_of
 from splicepy.txn import LockMode, LockWait
+from splicepy.txn import View as StoreView
 from splicepy.values.routines import AggregateFunction, TableFunction, Volatility
+from splicepy.values.types import Row
 
 JoinKind: TypeAlias = Literal["inner", "left", "full", "semi", "anti"]
 
@@ -182,11 +184,19 @@ class Unary(Plan, frozen=True):
         return self.source.outputs
 
 
+class Pinned(Struct, frozen=True, eq=False):
+    """What a scan reads in place of the statement's own view. Its plan serves for one run."""
+
+    view: StoreView
+    files: Sequence[Any] = ()  # Of a dataset.
+    note: str = ""  # For EXPLAIN.
+
+
 class Scan(Source, frozen=True):
     column_ids: tuple[int, ...]
     table: Table
     alias: str
-    as_of: int | None = None  # Microseconds since 1970, for a read of the past.
+    as_of: int | Pinned | None = None  # Microseconds since 1970, for a read of the past.
 
 
 class ViewScan(Source, frozen=True):
@@ -200,6 +210,13 @@ class ViewScan(Source, frozen=True):
 class Values(Source, frozen=True):
     expression_fields = ("rows",)
     rows: tuple[tuple[Expr, ...], ...]
+
+
+class Supplied(Source, frozen=True):
+    """Rows that were computed before the plan was made."""
+
+    rows: Iterable[Row]  # They can be read many times.
+    count: int
 
 
 class TableCall(Part, frozen=True):

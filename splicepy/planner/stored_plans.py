@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from splicepy.catalog.catalog import Catalog
@@ -28,13 +29,17 @@ def view_query(scan: p.ViewScan) -> Branch:
     return _PlanReader(stored, scan.catalog, scan.as_of).branch(stored.form[2])
 
 
-def expand_views(plan: Plan) -> Plan:
+def expand_views(plan: Plan, instead: Callable[[p.ViewScan], Plan | None] | None = None) -> Plan:
+    """`instead` may give another plan for a view than its query."""
+    expand = partial(expand_views, instead=instead)
     if not isinstance(plan, p.ViewScan):
-        return plan.map_inputs(expand_views).map_subplans(expand_views)
+        return plan.map_inputs(expand).map_subplans(expand)
+    if instead is not None and (other := instead(plan)) is not None:
+        return other
     query = view_query(plan)
     # A replaced view may have gained columns since its reader was stored.
     definitions = dict(zip(plan.columns, query.values, strict=False))
-    return p.projected(expand_views(query.plan), definitions)
+    return p.projected(expand(query.plan), definitions)
 
 
 class _PlanWriter(Writer):

@@ -7,6 +7,7 @@ from splicepy.values.types import (
     BOOLEAN,
     BYTEA,
     INTEGER,
+    INTERVAL,
     TEXT,
     TIMESTAMPTZ,
     SqlType,
@@ -31,6 +32,14 @@ SYSTEM_VIEWS: dict[str, dict[str, SqlType]] = {
         "started_at": TIMESTAMPTZ,
         "statement": TEXT,
         "waiting_for": BIGINT,
+    },
+    "aggregates": {
+        "schema_name": TEXT,
+        "name": TEXT,
+        "refreshed_at": TIMESTAMPTZ,
+        "lag": INTERVAL,
+        "changed_rows": BIGINT,
+        "error": TEXT,
     },
     "cache": {
         "place": TEXT,

@@ -18,6 +18,7 @@ from splicepy.session.results import Columns, Result
 from splicepy.session.steering import Steering, heading_of_show, steer, warn_if_alone
 from splicepy.sql.syntax import commands as syntax
 from splicepy.sql.syntax import definitions as ddl
+from splicepy.sql.syntax.aggregates import RefreshAggregate
 from splicepy.sql.syntax.changes import CopyFrom, CopyTo
 from splicepy.sql.syntax.external import Consolidate
 from splicepy.sql.syntax.queries import Name
@@ -75,6 +76,10 @@ def run_command(session: Session, node: syntax.Statement, parameters: Sequence[o
             _require_own_transactions(session, "CONSOLIDATE")
             _consolidate(session, node)
             return Result("CONSOLIDATE")
+        case RefreshAggregate():
+            _require_own_transactions(session, "REFRESH CONTINUOUS AGGREGATE")
+            session.host.aggregates.refresh_named(node)
+            return Result("REFRESH CONTINUOUS AGGREGATE")
         case syntax.Vacuum():
             _require_own_transactions(session, "VACUUM")
             _vacuum(session, node)
@@ -142,6 +147,7 @@ def _define(
         ):
             if isinstance(gone, Table) and kind_of(gone) == "dataset":
                 session.host.external.before_drop(gone)
+        session.database.background.start_for(change.catalog)
         session.open_block().keep_catalog(change.catalog)
     return Result(outcome) if isinstance(outcome, str) else outcome
 

@@ -19,6 +19,7 @@ from splicepy.catalog.temporary import sweep_abandoned
 from splicepy.cluster.address import Address, is_cluster_url, parse_address
 from splicepy.errors import Error, SqlState, unsupported
 from splicepy.extras import require_extra
+from splicepy.session.background import Background
 from splicepy.session.caching import CacheKeeper
 from splicepy.session.statement_cache import StatementCache
 from splicepy.session.statistics import StatisticsKeeper
@@ -77,6 +78,10 @@ class Database:
             closing.callback(self._save_statistics)
             self.cache = CacheKeeper(self.manager, self.directory, temporary)
             closing.callback(self.cache.close)
+            self.background = Background(self)
+            closing.callback(self.background.close)
+            with suppress(Error):
+                self.background.start_for(self.catalogs.at(self.manager.read_view(Control(0))))
             self._closing = closing.pop_all()
         atexit.register(self._close)
 

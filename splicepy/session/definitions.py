@@ -17,8 +17,8 @@ from splicepy.session.preparing import Planning, types_of
 from splicepy.session.results import Result
 from splicepy.sql.identifiers import quote_identifier
 from splicepy.sql.parser import parse
+from splicepy.sql.syntax import aggregates, external
 from splicepy.sql.syntax import definitions as syntax
-from splicepy.sql.syntax import external
 from splicepy.sql.syntax.cohorts import CreateCohort, RefreshCohort
 from splicepy.sql.syntax.queries import Query
 
@@ -52,6 +52,12 @@ def define(
             if node.with_data:
                 _materialize(session, table, change)
             return Result("REFRESH MATERIALIZED VIEW")
+        case aggregates.CreateAggregate():
+            session.host.aggregates.create(change, node)
+            return Result("CREATE CONTINUOUS AGGREGATE")
+        case aggregates.DropAggregate():
+            session.host.aggregates.drop(change, node)
+            return Result("DROP CONTINUOUS AGGREGATE")
         case syntax.Truncate():
             _truncate(session, node, change)
             return Result("TRUNCATE TABLE")

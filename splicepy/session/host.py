@@ -51,6 +51,7 @@ if TYPE_CHECKING:
     from splicepy.introspection.introspector import Introspector
     from splicepy.procedures.calls import Routines
     from splicepy.session.advisory import AdvisoryLocks
+    from splicepy.session.aggregating import SessionAggregates
     from splicepy.session.overview import SessionOverview
     from splicepy.session.session import Session
 
@@ -139,6 +140,12 @@ class SessionHost:
         from splicepy.external.service import External
 
         return External(self, lambda append: self.session.open_block().attach(append))
+
+    @cached
+    def aggregates(self) -> SessionAggregates:
+        from splicepy.session.aggregating import SessionAggregates
+
+        return SessionAggregates(self.session)
 
     @cached
     def advisory(self) -> AdvisoryLocks:
@@ -326,6 +333,8 @@ class SessionHost:
     def _system_rows(self, view: str) -> list[Row]:
         if view == "cache":
             return list(cache_rows(self))
+        if view == "aggregates":
+            return self.aggregates.status_rows()
         if view != "workers":
             return system_rows(view, self.manager, self.catalog)
         roster = roster_of(self._database)

@@ -6,14 +6,11 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from operator import call
 
-from msgspec.structs import replace
-
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.objects import Table
 from splicepy.catalog.statistics import UNKNOWN_TABLE, TableStatistics
 from splicepy.executor.codegen.program import compile_plan
 from splicepy.executor.recursion import deep_recursion
-from splicepy.extras import has_extra
 from splicepy.planner.binder.context import Binding, Bound
 from splicepy.planner.binder.statements import bind_statement
 from splicepy.planner.cached import cached
@@ -21,11 +18,12 @@ from splicepy.planner.change_plans import Modify
 from splicepy.planner.columnar.nodes import Columnar
 from splicepy.planner.explain import Actuals
 from splicepy.planner.expressions import Var
-from splicepy.planner.physical.optimizer import Optimized, row_optimizer
+from splicepy.planner.physical.optimizer import Optimized
 from splicepy.planner.plans import LockRows, Output, Plan, Scan
 from splicepy.planner.rules.rewrite import rewrite
 from splicepy.planner.user_routines import calls_in, uses_routines
 from splicepy.session.host import SessionHost
+from splicepy.session.operators import OperatorChooser, statistics_of
 from splicepy.session.results import Columns
 from splicepy.session.statement_cache import Prepared, Request
 from splicepy.sql.literals import Literal
@@ -227,7 +225,7 @@ class Planning:
         try:
             with deep_recursion():
                 on_cluster = self._host.manager.address is not None
-                optimized = self._choose_operators(on_cluster)
+                optimized = self._choose_operators()
                 if settings.fragment_cost and not on_cluster:
                     return optimized
                 from splicepy.planner.fragments.cutting import cut_into_fragments
@@ -239,36 +237,22 @@ class Planning:
             # The optimizer's cycles keep us until a collection, and a view holds up reclaiming.
             del self._view
 
-    def _choose_operators(self, on_cluster: bool) -> Optimized:
+    def _choose_operators(self) -> Optimized:
         binding, host, settings = self.binding, self._host, self._host.settings
         root = Output(self._bound.plan, self._bound.values)
-        logical = self._logical = rewrite(root, settings.methods.rewrites)
-        given = binding.arguments, binding.session, settings.methods, binding.catalog, on_cluster
-        rows = row_optimizer(logical, self._statistics, *given)
-        optimized = rows.optimized(logical)
-        is_forced, least = settings.engine == "columnar", settings.columnar_cost
-        if not is_forced and (settings.engine == "row" or not _costs(optimized, least)):
-            return optimized
-        if not has_extra("columnar"):
-            return optimized
-        from splicepy.planner.columnar.choosing import choose_columnar
-        from splicepy.planner.columnar.scalars import Bindings
-
-        mixed = choose_columnar(
-            rows, logical, Bindings(binding.arguments, host, {}), least, is_forced
-        )
-        # The row engine may yet have to do it all, so its cost stays the statement's.
-        return optimized if mixed is None else replace(mixed, cost=optimized.cost)
+        operators = OperatorChooser(host, binding.catalog, self._statistics, binding.arguments)
+        if binding.catalog.aggregates and settings.methods.aggregates:
+            logical = host.aggregates.use(root, binding, self._view, operators)
+        else:
+            logical = rewrite(root, settings.methods.rewrites)
+        self._logical = logical
+        return operators.choose(logical)
 
     def _statistics(self, table: Table) -> TableStatistics:
-        storage_id, current = table.storage_id, self.binding.catalog.objects.get(table.id)
-        if not isinstance(current, Table) or current.storage_id != storage_id:
-            return UNKNOWN_TABLE
-        if current.external is not None:
-            return self._host.external.statistics(current)
-        if storage_id not in self._consulted:
-            self._consulted[storage_id] = self._host.statistics.of(current, self._view)
-        return self._consulted[storage_id]
+        found = statistics_of(self._host, self.binding.catalog, table, self._view)
+        if found is UNKNOWN_TABLE or table.external is not None:
+            return found
+        return self._consulted.setdefault(table.storage_id, found)
 
     def compile(self, actuals: dict[Plan, Actuals] | None = None) -> Prepared:
         binding, plan, host = self.binding, self.optimized.plan, self._host
@@ -306,11 +290,6 @@ class Planning:
                 for each in binding.lifted
             ],
         )
-
-
-def _costs(optimized: Optimized, least: float) -> bool:
-    """Whether it or a subquery costs so much: a plan's cost leaves out those that run once."""
-    return any(cost >= least for _, cost in optimized.estimates.values())
 
 
 def _is_all_columnar(root: Output) -> bool:

@@ -50,20 +50,22 @@ _MOST_RERUN_SECONDS = 0.25  # Of processor time, before a statement that restart
 class Session:
     def __init__(
         self,
-        target: str | os.PathLike[str],
+        target: str | os.PathLike[str] | Database,
         autocommit: bool,
         user: str | None = None,
         settings: Mapping[str, str] | None = None,
     ) -> None:
         """The caller answers for `user` being who it says. With none, it is the first superuser.
-        `settings` are those that the session starts with, and that RESET goes back to."""
-        self.database = Database.acquire(target)
+        `settings` are those that the session starts with, and that RESET goes back to.
+        A session that is given the Database itself does not keep it open."""
+        self.database = target if isinstance(target, Database) else Database.acquire(target)
+        self._release = (lambda: None) if self.database is target else self.database.release
         self.autocommit = autocommit  # Without it, any statement opens a transaction block.
         try:
             self.host = SessionHost(self.database, proxy(self))
             self.host.log_in(user, settings or {})
         except BaseException:
-            self.database.release()
+            self._release()
             raise
         self.named = self.host.named
         self.streams = OpenStreams(self.host)
@@ -223,7 +225,7 @@ class Session:
                 leave_nothing_behind(self)
             finally:
                 self.host.gate.log_out()
-                self.database.release()
+                self._release()
 
     def open_block(self, isolation: Isolation | None = None) -> TransactionBlock:
         if self.block is None:

@@ -21,6 +21,7 @@ _OPENINGS = {
         create|alter|drop role|user|group""",
     "session": """prepare, execute, deallocate, declare, fetch, move, close, discard, unlisten,
         checkpoint, lock, cache, uncache""",
+    "aggregates": "create|alter|drop|refresh|comment_on continuous",
     "external": "consolidate, create|alter|drop|comment_on dataset|foreign_table",
     _REFUSED: """cluster, import foreign schema, listen, load, notify, prepare transaction,
         commit|rollback prepared, security label, alter system|extension,

@@ -48,6 +48,10 @@ class Feed:
         record = log.read_record(self._store, snapshot.slot)
         return f"{record.timestamp}@{record.unix_microseconds}"
 
+    def time_of(self, slot: int) -> int:
+        """When a slot that is still kept was filled, in microseconds since 1970."""
+        return log.read_record(self._store, slot).unix_microseconds
+
     def verify(self, control: Control) -> None:
         """Read every record that is still kept, and raise if one is missing or damaged."""
         oldest = self._oracle.oldest_snapshot()

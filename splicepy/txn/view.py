@@ -48,6 +48,17 @@ class View:
         """Return the same picture, whose reads are not checked at commit."""
         return View(self._oracle, self._control, self.pin, self._own)
 
+    def committed(self) -> View:
+        """Return the snapshot alone, without own writes."""
+        return View(self._oracle, self._control, self.pin)
+
+    def patched(self, table: int, keys: Sequence[bytes], values: Sequence[bytes]) -> View:
+        """Return the snapshot as if only these rows had been written since."""
+        buffer = WriteBuffer()
+        if keys:
+            buffer.put_many(table, keys, values)
+        return View(self._oracle, self._control, self.pin, (buffer, buffer.mark()))
+
     @property
     def pin(self) -> Snapshot:
         if self._pin is None:

@@ -37,6 +37,7 @@ OPERATORS: dict[type[p.Plan], Operator] = {
     TableAccess: sources.table_access,
     ExternalScan: sources.external_scan,
     p.Values: sources.values,
+    p.Supplied: sources.supplied,
     p.FunctionScan: sources.function_scan,
     p.Expand: sources.expand,
     p.RecursiveUnion: sources.recursive_union,

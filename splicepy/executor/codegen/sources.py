@@ -25,6 +25,7 @@ from splicepy.planner.plans import (
     FunctionScan,
     RecursiveUnion,
     SetOperation,
+    Supplied,
     SystemScan,
     TableCall,
     Values,
@@ -42,9 +43,7 @@ def table_access(out: Pipelines, plan: TableAccess, needed: Needed, consume: Con
     reader = TableReader(plan.table, plan.column_ids, plan.index, plan.reverse)
     view = out.source.hoist("run.view")
     if plan.as_of is not None:
-        view = out.source.hoist(
-            f"host.manager.view_at(host.control, {out.source.bind(plan.as_of)})"
-        )
+        view = out.source.hoist(f"run.view_for({out.source.bind(plan.as_of)})")
     single = all(len(each) == 1 and not isinstance(each[0], Elements) for each in plan.equal)
     if plan.is_point and single:
         rows = out.call(reader.one, view, scalars.row([values[0] for values in plan.equal]))
@@ -98,6 +97,10 @@ def values(out: Pipelines, plan: Values, needed: Needed, consume: Consume) -> No
     else:
         rows = out.source.helper(plan.free, write_rows)
     out.loop(pack_columns(plan.columns), rows, consume)
+
+
+def supplied(out: Pipelines, plan: Supplied, needed: Needed, consume: Consume) -> None:
+    out.loop(pack_columns(plan.columns), out.source.bind(plan.rows), consume)
 
 
 def function_scan(out: Pipelines, plan: FunctionScan, needed: Needed, consume: Consume) -> None:

@@ -128,10 +128,7 @@ class _Execution:
         host, accesses = run.host, job.plan.accesses
         self._service = host.columnar()
         self._readings = {each: _reading(each, bindings) for each in accesses}
-        self._views: dict[TableAccess, View] = {
-            each: run.view if each.as_of is None else host.manager.view_at(host.control, each.as_of)
-            for each in accesses
-        }
+        self._views: dict[TableAccess, View] = {each: run.view_for(each.as_of) for each in accesses}
         for access, reading in self._readings.items():
             self._views[access].note_read(access.storage_id, reading.start, reading.stop)
         self.workers: Workers | None = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from splicepy.catalog.catalog import Catalog
-from splicepy.catalog.objects import Column, StoredForm, Table, View
+from splicepy.catalog.objects import Column, Continuous, StoredForm, Table, View
 from splicepy.errors import SqlState, unsupported
 from splicepy.executor.ddl.context import SchemaChange
 from splicepy.executor.ddl.forms import store_query
@@ -15,6 +15,7 @@ from splicepy.planner.binder.context import Bound
 from splicepy.planner.binder.statements import bind_statement
 from splicepy.planner.binder.write_targets import why_not_updatable
 from splicepy.sql.syntax import definitions as syntax
+from splicepy.sql.syntax.aggregates import CreateAggregate
 from splicepy.sql.syntax.queries import Query
 from splicepy.values.types import RECORD, VOID, format_type
 
@@ -39,6 +40,10 @@ def create_view(change: SchemaChange, node: syntax.CreateView) -> None:
         change.claim(schema.id, name)
         change.claim_type(schema.id, name)
         view = View(change.new_id(), schema.id, name, columns, stored)
+    elif isinstance(old, View) and old.continuous:
+        raise SqlState.WRONG_OBJECT_TYPE.error(
+            f'"{name}" is a continuous aggregate', hint="Drop it, then create it again."
+        )
     elif isinstance(old, View):
         _check_replacement(old, columns)
         if _reads(change.catalog, stored, old.id):
@@ -47,6 +52,21 @@ def create_view(change: SchemaChange, node: syntax.CreateView) -> None:
     else:
         raise SqlState.WRONG_OBJECT_TYPE.error(f'"{name}" is not a view')
     save_view(change, replace(view, check_option=node.check_option))
+
+
+def create_aggregate(change: SchemaChange, node: CreateAggregate) -> View | None:
+    """Create it empty; the caller sees whether it can be maintained, and fills it."""
+    query, stored, is_temporary = _stored(change, node.query, node.text)
+    if is_temporary or change.means_temporary(node.name):
+        raise unsupported("a continuous aggregate that is temporary or uses something temporary")
+    schema, name = change.schema_for(node.name), node.name.name
+    if not change.claim(schema.id, name, node.if_not_exists):
+        return None
+    change.claim_type(schema.id, name)
+    view = View(change.new_id(), schema.id, name, _columns(query, node.columns), stored)
+    storages = Continuous(change.new_storage(), change.new_storage())
+    change.editor.save(replace(view, continuous=storages))
+    return next(each for each in change.catalog.aggregates if each.id == view.id)
 
 
 def save_view(change: SchemaChange, view: View) -> None:

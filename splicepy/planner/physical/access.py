@@ -96,7 +96,9 @@ class AccessPlanner:
         table = scan.table
         columns = {c.id: Var(c.name, type=c.type) for c in table.stored_columns}
         columns.update(zip(scan.column_ids, scan.columns, strict=True))
-        primary = [Ordering(columns[column_id], False, None) for column_id in table.key]
+        # Only a continuous aggregate's key can hold NULL.
+        nulls_first = {each: None if table.column(each).not_null else False for each in table.key}
+        primary = [Ordering(columns[each], False, nulls_first[each]) for each in table.key]
         if self._methods.indexscan:
             ranges = _find_ranges([key.value for key in primary], conditions, scan.output_set)
         else:

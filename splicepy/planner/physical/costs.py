@@ -38,6 +38,7 @@ class Methods(Struct, frozen=True):
     hashjoin: bool = True
     mergejoin: bool = True
     nestloop: bool = True
+    aggregates: bool = True  # Continuous ones.
 
 
 class Ordering(Struct, frozen=True):

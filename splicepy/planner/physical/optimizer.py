@@ -181,6 +181,8 @@ class Optimizer:
     def _source_rows(self, plan: Plan) -> float:
         if isinstance(plan, p.Values):
             return len(plan.rows)
+        if isinstance(plan, p.Supplied):
+            return plan.count
         if isinstance(plan, p.CommonScan):
             return self.common_rows.get(plan.identity, _UNKNOWN_ROWS)
         return _UNKNOWN_ROWS

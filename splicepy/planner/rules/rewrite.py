@@ -14,17 +14,16 @@ from splicepy.planner.rules.remove_aliases import remove_aliases
 from splicepy.planner.rules.split_distinct_aggregates import split_distinct_aggregates
 from splicepy.planner.stored_plans import expand_views
 
-RULES = (
+SIMPLIFYING_RULES = (
     inline_common_tables,
     remove_aliases,
     prune_columns,  # Before folding, so that an unread constant raises no error.
     fold_constants,
     decorrelate,
     push_filters,
-    split_distinct_aggregates,
-    limit_sorts,
     prune_columns,
 )
+RULES = (*SIMPLIFYING_RULES[:-1], split_distinct_aggregates, limit_sorts, prune_columns)
 # These two decide which errors a statement raises, so they run even with rewrites off.
 REQUIRED_RULES = (prune_columns, fold_constants)
 

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+from splicepy.sql.syntax.aggregates import AggregateStatement
 from splicepy.sql.syntax.changes import CopyFrom, CopyTo, Delete, Insert, Merge, Update
 from splicepy.sql.syntax.definitions import Definition
 from splicepy.sql.syntax.external import ExternalStatement
@@ -189,4 +190,5 @@ Statement: TypeAlias = (
     | Checkpoint
     | CacheTable
     | ExternalStatement
+    | AggregateStatement
 )
