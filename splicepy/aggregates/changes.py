@@ -145,7 +145,9 @@ def as_seen_by(view: View, table: Table) -> Table:
         return table
     stored = view.get(CATALOG_STORAGE, object_key(table.id))
     then = stored and decode_object(stored)
-    whole = {i.storage_id for i in then.indexes if not i.building} if isinstance(then, Table) else ()
+    whole = (
+        {i.storage_id for i in then.indexes if not i.building} if isinstance(then, Table) else ()
+    )
     return replace(table, indexes=tuple(i for i in table.indexes if i.storage_id in whole))
 
 

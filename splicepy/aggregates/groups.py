@@ -193,7 +193,9 @@ class Groups:
         self._groups.clear()
         if rows:
             groups = p.Supplied(definition.grouping.outputs, rows, len(rows))
-            shown = p.Output(with_grouping(definition.output.source, groups), definition.output.values)
+            shown = p.Output(
+                with_grouping(definition.output.source, groups), definition.output.values
+            )
             packed.update(map(self._codec.encode, self._query(shown)))
         return packed
 

@@ -61,7 +61,9 @@ class _Flattener:
                 self._tables.add(plan.table.id)
                 for column_id, var in zip(plan.column_ids, plan.columns, strict=True):
                     shared = Var(var.name, type=var.type)
-                    self._meanings[var] = self._columns.setdefault((plan.table.id, column_id), shared)
+                    self._meanings[var] = self._columns.setdefault(
+                        (plan.table.id, column_id), shared
+                    )
                 return _Input({plan.table.id}, {})
             case p.Project():
                 found = self.input(plan.source)
@@ -148,7 +150,9 @@ def answer_from_aggregates(
     return answered
 
 
-def _answer(simple: Plan, grouping: p.Aggregate, definition: Definition, evaluate: Evaluate) -> Plan:
+def _answer(
+    simple: Plan, grouping: p.Aggregate, definition: Definition, evaluate: Evaluate
+) -> Plan:
     """A plan with the grouping's columns. `simple` is the same, with its filters pushed down."""
     assert isinstance(simple, p.Output)
     query, columns = simple.source, Columns()

@@ -194,7 +194,7 @@ cdef class ColumnWriter:
         return end_walk(&walk)
 
     cdef int add_from_key(self, Input source) except -1:
-        """A table's key has no NULLs, and is never cut short."""
+        """A table's key is never cut short, and has NULLs only if it is an aggregate's."""
         cdef const Column* column
         cdef Sink sink
         cdef Py_ssize_t i
@@ -203,6 +203,9 @@ cdef class ColumnWriter:
             sink = <Sink>self.sinks[column.position] if column.position >= 0 else self.keys
             if sink.count == self.keys.count:
                 take_key_field(&source, column, False)
+            elif source.at < source.end and source.at[0] == NULL_LAST:
+                source.at += 1
+                sink.add_null()
             elif column.kind == INTEGER and sink.form != AS_PACKED:
                 sink.add_number(take_key_integer(&source, column.flip))
             else:

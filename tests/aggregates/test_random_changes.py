@@ -9,6 +9,7 @@ from random import Random
 import pytest
 
 import splicepy
+from splicepy.session.upkeep import check
 from tests.support import aggregates
 from tests.support.aggregates import DEFINITIONS, QUERIES
 
@@ -98,7 +99,7 @@ def test_kills_during_refresh(no_background, tmp_path, oracle):
             change_both(ours, oracle, random, 5)
             aggregates.compare(ours, oracle)
             assert_read_from_results(ours)
-    assert splicepy.check(target).faults == []
+    assert check(target).faults == []
 
 
 def test_on_hbase(no_background, hbase_url, oracle):
