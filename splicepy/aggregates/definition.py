@@ -24,7 +24,7 @@ from splicepy.planner.rules.rewrite import SIMPLIFYING_RULES
 from splicepy.planner.stored_plans import expand_views, view_query
 from splicepy.planner.user_routines import calls_in
 from splicepy.values.lookup import resolve_aggregate
-from splicepy.values.routines import Volatility
+from splicepy.values.routines import Function, TableFunction, Volatility
 from splicepy.values.types import TIMESTAMPTZ, Row, is_comparable
 
 FORMAT = 1  # Of all that is stored. What another wrote is computed anew.
@@ -107,9 +107,17 @@ class _Analysis:
         shapes = [parent.shape for parent in self._parents.values()]
         shape = sha256(msgspec.json.encode([FORMAT, self._forms, storages, shapes])).hexdigest()
         return Definition(
-            *(view, view.continuous.state_storage, results, grouping),
-            p.Output(with_grouping(root.source, grouping), values),
-            *(slots, finishes, _lasting_groups(written), self._parents, sources, shape),
+            view=view,
+            state_storage=view.continuous.state_storage,
+            results=results,
+            grouping=grouping,
+            output=p.Output(with_grouping(root.source, grouping), values),
+            slots=slots,
+            finishes=finishes,
+            lasting_groups=_lasting_groups(written),
+            parents=self._parents,
+            sources=sources,
+            shape=shape,
         )
 
     def _for_view(self, scan: p.ViewScan) -> Plan | None:
@@ -134,9 +142,11 @@ class _Analysis:
             if any(node.subqueries()):
                 raise self._refusal("it has a subquery that is not a join", "Write it as a join.")
             parts = (part for each in node.expressions for part in each.walk())
+            functions: list[Function | TableFunction]
             functions = [part.function for part in parts if isinstance(part, Call)]
             calls = node.calls if isinstance(node, p.FunctionScan | p.Expand) else ()
-            for function in (*functions, *(call.function for call in calls if call.function)):
+            functions += [call.function for call in calls if call.function]
+            for function in functions:
                 if function.volatility is not Volatility.IMMUTABLE:
                     hint = "Name the time zone, as in time_bucket('1 day', at, 'Europe/Paris')."
                     raise self._refusal(

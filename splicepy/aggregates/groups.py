@@ -101,7 +101,7 @@ class Groups:
     def _read(self, keys: list[bytes]) -> Sequence[Row | None]:
         if self._stored is None or not keys:
             return [None] * len(keys)
-        return [each and _decode(each) for each in self._stored.get_many(self._storage, keys)]
+        return [_decode(row) if row else None for row in self._stored.get_many(self._storage, keys)]
 
     def _add_totals(self, terms: Sequence[Term]) -> None:
         slots = [(n, slot) for n, slot in enumerate(self._definition.slots) if not slot.by_value]

@@ -27,6 +27,7 @@ Evaluate: TypeAlias = Callable[[Expr], Const | None]
 Columns: TypeAlias = dict[tuple[int, int], Var]  # By table and column id.
 
 _LARGEST_EXPRESSION = 500
+_NEGLIGIBLE_COST = 100.0  # So that a trial on a few rows shows the plan that many will get.
 
 
 class _Input(Struct):
@@ -141,7 +142,7 @@ def answer_from_aggregates(
                     own = cost(p.Output(node, node.outputs))
                     costs = [cost(p.Output(plan, node.outputs)) for _, plan in found]
                     definition, plan = found[costs.index(min(costs))]
-                    if min(costs) <= own and (pinned := pin(definition)):
+                    if min(costs) <= own + _NEGLIGIBLE_COST and (pinned := pin(definition)):
                         return _reading(plan, pinned)
         return node.map_inputs(visit).map_subplans(visit)
 

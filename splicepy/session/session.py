@@ -59,7 +59,7 @@ class Session:
         `settings` are those that the session starts with, and that RESET goes back to.
         A session that is given the Database itself does not keep it open."""
         self.database = target if isinstance(target, Database) else Database.acquire(target)
-        self._release = (lambda: None) if self.database is target else self.database.release
+        self._keeps_open = self.database is not target
         self.autocommit = autocommit  # Without it, any statement opens a transaction block.
         try:
             self.host = SessionHost(self.database, proxy(self))
@@ -371,6 +371,10 @@ class Session:
 
             return run_routine(self, node, parameters)
         return run_command(self, node, parameters)
+
+    def _release(self) -> None:
+        if self._keeps_open:
+            self.database.release()
 
     def _enclose(self, action: Callable[[], T]) -> T:
         """Run code that may call this session; such a call does not end the transaction."""

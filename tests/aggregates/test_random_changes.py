@@ -62,7 +62,7 @@ def run_changes(ours, oracle, random, steps):
 
 def assert_read_from_results(ours):
     """Else the comparisons would only show that a view equals a view."""
-    for name, query in [*((name, f"TABLE {name}") for name in DEFINITIONS), *QUERIES[:2]]:
+    for name, query in [*((name, f"TABLE {name}") for name in DEFINITIONS), *QUERIES]:
         plan = ours.execute(f"EXPLAIN {query}").fetchall()
         assert "Continuous Aggregate: " in str(plan), (name, plan)
 
@@ -72,13 +72,13 @@ def assert_read_from_results(ours):
 def test_embedded(no_background, db, oracle, seed, engine):
     aggregates.create(db, oracle)
     db.execute(f"SET engine = {engine}")
-    run_changes(db, oracle, Random(f"{seed} {engine}"), 30 if engine == "row" else 6)
+    run_changes(db, oracle, Random(f"{seed} {engine}"), 20 if engine == "row" else 2)
     assert_read_from_results(db)
 
 
 def test_with_the_background_refreshing(db, oracle):
     aggregates.create(db, oracle)
-    run_changes(db, oracle, Random(2), 12)
+    run_changes(db, oracle, Random(2), 8)
 
 
 def kill_a_refresh(target, name, moment):

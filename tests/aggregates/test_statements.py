@@ -294,7 +294,8 @@ def test_it_is_a_view_in_all_else(shop, tmp_path):
 
 
 ANSWERED = [
-    "SELECT shop, time_bucket('1 day', at, 'Asia/Kolkata'), count(DISTINCT n) FROM sale GROUP BY 2, 1",
+    "SELECT shop, time_bucket('1 day', at, 'Asia/Kolkata'), count(DISTINCT n)"
+    " FROM sale GROUP BY 2, 1",
     "SELECT time_bucket('1 month', at, 'Asia/Kolkata'), avg(n), max(n) FROM sale GROUP BY 1",
     "SELECT upper(shop), count(*) FROM sale WHERE shop <> 's1' GROUP BY 1 HAVING sum(n) > 3",
     "SELECT count(*), sum(n), avg(n) FROM sale WHERE shop = 'none'",
