@@ -27,6 +27,7 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.point_operations
 	$(BIN)/python -m benchmarks.tpch $(if $(TPCH_QUERIES),--queries $(TPCH_QUERIES))
 	$(BIN)/python -m benchmarks.importing
+	$(BIN)/python -m benchmarks.aggregates
 
 bench-cluster: $(READY)
 	$(BIN)/python -m benchmarks.cluster
