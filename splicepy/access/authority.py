@@ -32,6 +32,8 @@ PRIVILEGES = {
     "function": ("execute",),
     "type": ("usage",),
     "extension": (),
+    "publication": (),
+    "sync": (),
 }
 COLUMN_PRIVILEGES = ("insert", "select", "update", "references")
 _FOR_EVERYONE = {"database": ("temporary", "connect"), "function": ("execute",), "type": ("usage",)}

@@ -12,7 +12,7 @@ from splicepy.errors import Error, SqlState
 IDENTITY_SETTINGS = ("role", "session_authorization")
 _CREDENTIALS = r"(?i)://|\boptions\s*+\("
 _ABOUT_OUTSIDE_DATA = (
-    r"(?i)\b(?:foreign\s++table\b|(?:create|alter)\s++dataset\b|options\s*+\("
+    r"(?i)\b(?:foreign\s++table\b|(?:create|alter)\s++dataset\b|publish\b|options\s*+\("
     r"|(?:from|to|bad_file)\s*+'\w++://)"
 )
 _ABOUT_ROLES = r"(?i)(?:create|alter)\s*+(?:(?:role|user|group)\b|/\*|--)"

@@ -50,7 +50,7 @@ def visible_rows(gate: Gate, view: str, others: Callable[[], list[Row]]) -> list
         return others()
     if view == "cache" and user.inherits(READ_ALL_STATS.id):
         return others()
-    if view == "aggregates":  # An error may quote a row.
+    if view in ("aggregates", "publications", "syncs"):  # An error may quote a row.
         return _with(view, others(), error=lambda row: row["error"] and "<insufficient privilege>")
     if view not in ("locks", "regions"):
         raise refusal(f"permission denied for view {view}")

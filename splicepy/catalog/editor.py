@@ -15,8 +15,10 @@ from splicepy.catalog.objects import (
     CatalogObject,
     EnumType,
     Extension,
+    Publication,
     Routine,
     Schema,
+    Sync,
     Use,
     kind_of,
     storages_of,
@@ -124,7 +126,7 @@ def _name_taken(item: CatalogObject | None, name: str) -> DatabaseError:
             return SqlState.DUPLICATE_SCHEMA.error(f'schema "{name}" already exists')
         case Role():
             return SqlState.DUPLICATE_OBJECT.error(f'role "{name}" already exists')
-        case EnumType() | Extension():
+        case EnumType() | Extension() | Publication() | Sync():
             return SqlState.DUPLICATE_OBJECT.error(f'{kind_of(item)} "{item.name}" already exists')
         case Routine():
             message = f'function "{item.name}" already exists with same argument types'

@@ -347,6 +347,32 @@ class Routine(Definition, frozen=True, tag_field="kind", tag="routine"):
         return tuple(each.type for each in self.arguments if each.mode not in ("out", "table"))
 
 
+class Publication(Definition, frozen=True, tag_field="kind", tag="publication"):
+    """A relation's rows, kept in another database's table or in files."""
+
+    id: int
+    schema_id: int
+    name: str
+    relation_id: int
+    columns: tuple[tuple[int, str], ...]  # Each one's id, and its name at the destination.
+    destination: ForeignSource
+    every_microseconds: int | None = None  # None: only on request.
+    rights: Rights | None = None
+
+
+class Sync(Definition, frozen=True, tag_field="kind", tag="sync"):
+    """A table, kept equal to another relation."""
+
+    id: int
+    schema_id: int
+    name: str
+    relation_id: int
+    source_id: int
+    columns: tuple[tuple[int, int], ...]  # Each one's id in the source, and in the table.
+    every_microseconds: int | None = None
+    rights: Rights | None = None
+
+
 class TableIndex(Struct, frozen=True):
     """An index as a name resolves to it. With no `index` it is the table's primary key."""
 
@@ -354,7 +380,9 @@ class TableIndex(Struct, frozen=True):
     index: Index | None
 
 
-Member: TypeAlias = Table | View | Sequence | EnumType | Routine | Extension  # Of a schema.
+Transfer: TypeAlias = Publication | Sync
+# Of a schema.
+Member: TypeAlias = Table | View | Sequence | EnumType | Routine | Extension | Transfer
 SchemaObject: TypeAlias = Schema | Member
 Authority: TypeAlias = Role | Database
 CatalogObject: TypeAlias = SchemaObject | Authority
@@ -434,6 +462,11 @@ def uses_of(item: SchemaObject) -> set[Use]:
         uses.update(use for key in item.foreign_keys for use in key.uses)
     elif isinstance(item, Sequence) and item.owner:
         uses.add(item.owner)
+    elif isinstance(item, Publication):
+        uses.update((item.relation_id, column) for column, _ in item.columns)
+    elif isinstance(item, Sync):
+        for theirs, ours in item.columns:
+            uses.update([(item.source_id, theirs), (item.relation_id, ours)])
     elif isinstance(item, Routine):
         uses.update(item.uses, [(item.extension, WHOLE_OBJECT)] if item.extension else ())
         declared = [(each.type, each.relation) for each in item.arguments]

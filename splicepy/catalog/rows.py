@@ -15,8 +15,11 @@ from splicepy.catalog.objects import (
     CatalogObject,
     EnumType,
     Extension,
+    Publication,
     Routine,
     Schema,
+    Sync,
+    kind_of,
     relation_names,
 )
 from splicepy.catalog.roles import ROLE_NAMES, Database, Role
@@ -52,6 +55,8 @@ def names_of(item: CatalogObject) -> set[tuple[int, str]]:
             return {(item.schema_id, f"{item.name}\0type")}
         case Extension():
             return {(0, f"{item.name}\0extension")}
+        case Publication() | Sync():
+            return {(item.schema_id, f"{item.name}\0{kind_of(item)}")}
         case Routine():
             signature = " ".join(
                 str(each.relation or each.type.oid)

@@ -8,19 +8,17 @@ from __future__ import annotations
 
 import datetime
 import json
-import os
 import warnings
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql, postgresql
 
-from splicepy.catalog.locations import concealed
 from splicepy.catalog.objects import Column, ForeignSource, Table
 from splicepy.errors import Error, SqlState
 from splicepy.external.arrays import CLOCK, read_texts
+from splicepy.external.connections import MYSQL, RemoteDatabase
 from splicepy.external.filters import COMPARISONS, Filter
 from splicepy.importer.names import find_names
 from splicepy.importer.parquet import duration_text
@@ -31,20 +29,6 @@ from splicepy.values.types import SqlType, Value
 _BATCH_ROWS = 8192
 _MOST_LISTED = 1000
 _MOST_COUNTED = 200_000
-_CONNECT_SECONDS = 15
-_DRIVERS = {
-    "postgres": "postgresql+psycopg",
-    "postgresql": "postgresql+psycopg",
-    "mysql": "mysql+pymysql",
-    "mariadb": "mariadb+pymysql",
-}
-_MYSQL = ("mysql", "mariadb")
-# So that values are spelt in a known way, whatever the server's own settings.
-_PREAMBLES = {
-    "postgresql": "SET datestyle = ISO; SET intervalstyle = postgres; SET extra_float_digits = 3;"
-    " SET TIME ZONE 'UTC'",
-    **dict.fromkeys(_MYSQL, "SET time_zone = '+00:00'"),
-}
 _ALIKE_IN_MYSQL = (t.NUMERIC, t.DATE, t.TIMESTAMP, t.TIMESTAMPTZ)
 _BY_CLASS: dict[type[Any], SqlType] = {
     sa.Boolean: t.BOOLEAN,
@@ -64,20 +48,11 @@ class RemoteTable:
     """Making one asks the database for the table's columns."""
 
     def __init__(self, source: ForeignSource, local_name: str) -> None:
-        self._source, self._local_name = source, local_name
-        options = self._options = dict(source.options)
+        options, self._local_name = dict(source.options), local_name
         self._name, self._schema = options["table"], options.get("schema")
-        with self._errors():
-            url = sa.make_url(source.location)
-            url = url.set(
-                _DRIVERS.get(url.drivername), options.get("user"), options.get("password")
-            )
-            self._dialect = url.get_backend_name()
-            if self._dialect == "sqlite" and not os.path.isfile(url.database or ""):
-                raise FileNotFoundError("there is no such file")  # Connecting would make one.
-            is_timed = self._dialect in _PREAMBLES and "connect_timeout" not in url.query
-            timeout = {"connect_timeout": _CONNECT_SECONDS} if is_timed else {}
-            self._engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=timeout)
+        remote = RemoteDatabase(source, f'read the source of foreign table "{local_name}"')
+        self._dialect, self._engine = remote.dialect, remote.engine
+        self._connection = remote.connection
         with self._connection() as connection, warnings.catch_warnings():
             warnings.simplefilter("ignore", sa.exc.SAWarning)  # Of types that it does not know.
             described = sa.inspect(connection).get_columns(self._name, self._schema)
@@ -138,7 +113,7 @@ class RemoteTable:
         if ours.base in t.STRING_TYPES:
             is_text = isinstance(kind, sa.String) and not isinstance(kind, sa.Enum | mysql.SET)
             # A character that a column's own character set lacks may be an error there.
-            is_spellable = self._dialect not in _MYSQL or all(v.isascii() for v in filter.values)
+            is_spellable = self._dialect not in MYSQL or all(v.isascii() for v in filter.values)
             is_whole = not ours.modifiers or ours.modifiers[0] >= (
                 getattr(kind, "length", 0) or 1 << 30
             )
@@ -148,7 +123,7 @@ class RemoteTable:
         if ours == t.DOUBLE:
             return self._dialect == "sqlite" or isinstance(kind, sa.Double)
         return self._dialect == "postgresql" or (
-            self._dialect in _MYSQL and ours.base in _ALIKE_IN_MYSQL
+            self._dialect in MYSQL and ours.base in _ALIKE_IN_MYSQL
         )
 
     def _bound(self, filter: Filter) -> list[Any] | None:
@@ -228,40 +203,6 @@ class RemoteTable:
     def _table(self) -> Any:
         schema = self._schema and sa.quoted_name(self._schema, True)
         return sa.table(sa.quoted_name(self._name, True), schema=schema)
-
-    @contextmanager
-    def _connection(self) -> Iterator[sa.Connection]:
-        with self._errors(SqlState.CANNOT_CONNECT):
-            connection = self._engine.connect()
-        with self._errors(), connection:
-            if preamble := _PREAMBLES.get(self._dialect):
-                connection.exec_driver_sql(preamble)
-            yield connection
-
-    @contextmanager
-    def _errors(self, state: SqlState = SqlState.FOREIGN_SOURCE_ERROR) -> Iterator[None]:
-        try:
-            yield
-        except (Error, MemoryError):
-            raise
-        except Exception as error:
-            reason, hint = str(getattr(error, "orig", None) or error), None
-            if isinstance(error, sa.exc.NoSuchTableError):
-                state, reason = SqlState.FOREIGN_TABLE_NOT_FOUND, f'it has no table "{self._name}"'
-            elif isinstance(error, ImportError | sa.exc.NoSuchModuleError):
-                state, hint = (
-                    SqlState.FEATURE_NOT_SUPPORTED,
-                    "Install the driver that the URL names.",
-                )
-            elif isinstance(error, sa.exc.ArgumentError | ValueError) and not hasattr(
-                self, "_engine"
-            ):
-                reason = (
-                    "its location is not a database's URL"  # The reason would quote a part of it.
-                )
-            reason = concealed(" ".join(reason.split()), self._source.location, self._options)
-            message = f'could not read the source of foreign table "{self._local_name}": {reason}'
-            raise state.error(message, hint=hint) from None
 
 
 def _without_domain(kind: Any) -> Any:

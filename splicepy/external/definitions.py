@@ -51,11 +51,11 @@ def _create(change: SchemaChange, node: syntax.CreateExternal) -> None:
         raise unsupported(f"a temporary {node.kind}")
     if not change.claim(schema.id, node.name.name, node.if_not_exists):
         return
-    location, options = _absolute(node.location), dict(node.options)
+    location, options = absolute_location(node.location), dict(node.options)
     if node.kind == "dataset":
         _create_dataset(change, node, _dataset(location, options))
         return
-    source = _foreign_source(location, options, node.name.name)
+    source = foreign_source(location, options, node.name.name)
     require_libraries(source)
     inferred = {} if node.elements else _infer(change, source, node.name.name)
     table = replace(_define(change, node, inferred), external=source)
@@ -73,7 +73,7 @@ def _alter(change: SchemaChange, node: syntax.AlterExternal) -> None:
     assert isinstance(table, Table) and table.external is not None
     change.editor.lock(table.id)
     old = table.external
-    location = old.location if node.location is None else _absolute(node.location)
+    location = old.location if node.location is None else absolute_location(node.location)
     given = dict(old.options) | (
         {"compression": old.compression} if isinstance(old, Dataset) else {}
     )
@@ -81,7 +81,7 @@ def _alter(change: SchemaChange, node: syntax.AlterExternal) -> None:
         raise SqlState.UNDEFINED_OBJECT.error(f'option "{name}" not found')
     options = {k: v for k, v in (given | dict(node.options)).items() if v is not None}
     if not isinstance(old, Dataset):
-        source = _foreign_source(location, options, table.name)
+        source = foreign_source(location, options, table.name)
         require_libraries(source)
         _verify(change, table, source)
         change.editor.save(replace(table, external=source))
@@ -97,7 +97,7 @@ def _alter(change: SchemaChange, node: syntax.AlterExternal) -> None:
     change.editor.save(replace(table, external=dataset))
 
 
-def _absolute(location: str) -> str:
+def absolute_location(location: str) -> str:
     """Whatever directory a later process runs in."""
     if not location or "\0" in location:
         raise _invalid("the location is empty")
@@ -107,7 +107,7 @@ def _absolute(location: str) -> str:
     return location if "://" in path else os.path.abspath(path)
 
 
-def _foreign_source(location: str, options: dict[str, str], name: str) -> ForeignSource:
+def foreign_source(location: str, options: dict[str, str], name: str) -> ForeignSource:
     is_database = names_database(location, options)
     if is_database and has_unclear_login(location):
         hint = "Write @, / and ? as %40, %2F and %3F, or give OPTIONS (password '...')."

@@ -23,6 +23,7 @@ from splicepy.catalog.objects import (
     Sequence,
     Table,
     TableIndex,
+    Transfer,
     Trigger,
     Use,
     View,
@@ -164,7 +165,8 @@ class Model:
 
     @cached_property
     def objects(self) -> list[SchemaObject]:
-        return [item for _, item in sorted(self.catalog.objects.items())]
+        items = (item for _, item in sorted(self.catalog.objects.items()))
+        return [item for item in items if not isinstance(item, Transfer)]  # PostgreSQL has none.
 
     def all(self, kind: type[T]) -> list[T]:
         return [item for item in self.objects if isinstance(item, kind)]

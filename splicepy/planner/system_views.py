@@ -24,6 +24,15 @@ STANDARD_DOMAINS = {
     "yes_or_no": "varchar",
 }
 SEQUENCE_COLUMNS = {"last_value": BIGINT, "log_cnt": BIGINT, "is_called": BOOLEAN}
+_OF_TRANSFERS = {
+    "lag": INTERVAL,
+    "error": TEXT,
+    "schema_name": TEXT,
+    "every": INTERVAL,
+    "attempted_at": TIMESTAMPTZ,
+    "rows_written": BIGINT,
+    "rows_deleted": BIGINT,
+}
 SYSTEM_VIEWS: dict[str, dict[str, SqlType]] = {
     "transactions": {
         "session_id": BIGINT,
@@ -59,6 +68,16 @@ SYSTEM_VIEWS: dict[str, dict[str, SqlType]] = {
         **dict.fromkeys(("partition_by", "options"), array_of(TEXT)),
     },
     "log_followers": {"name": TEXT, "held_since": TIMESTAMPTZ, "held_until": TIMESTAMPTZ},
+    "publications": {
+        **dict.fromkeys(("name", "relation", "destination"), TEXT),
+        "published_at": TIMESTAMPTZ,
+        **_OF_TRANSFERS,
+    },
+    "syncs": {
+        **dict.fromkeys(("name", "relation", "source"), TEXT),
+        "synced_at": TIMESTAMPTZ,
+        **_OF_TRANSFERS,
+    },
     "regions": {
         "relation": TEXT,
         "hbase_table": TEXT,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from splicepy.catalog.catalog import Catalog
-from splicepy.catalog.objects import Table, kind_of
+from splicepy.catalog.objects import Table, Transfer, kind_of
 from splicepy.errors import SqlState, unsupported
 from splicepy.executor.ddl.context import SchemaChange
 from splicepy.executor.recursion import deep_recursion
@@ -21,6 +21,7 @@ from splicepy.sql.syntax import definitions as ddl
 from splicepy.sql.syntax.aggregates import RefreshAggregate
 from splicepy.sql.syntax.changes import CopyFrom, CopyTo
 from splicepy.sql.syntax.external import Consolidate
+from splicepy.sql.syntax.publishing import RunTransfer
 from splicepy.sql.syntax.queries import Name
 from splicepy.txn import Control, Isolation
 from splicepy.txn.session_locks import SESSION_LOCKS
@@ -80,6 +81,11 @@ def run_command(session: Session, node: syntax.Statement, parameters: Sequence[o
             _require_own_transactions(session, "REFRESH CONTINUOUS AGGREGATE")
             session.host.aggregates.refresh_named(node)
             return Result("REFRESH CONTINUOUS AGGREGATE")
+        case RunTransfer():
+            from splicepy.session.transfers import run_now
+
+            _require_own_transactions(session, f"{node.verb} ... NOW")
+            return run_now(session, node)
         case syntax.Vacuum():
             _require_own_transactions(session, "VACUUM")
             _vacuum(session, node)
@@ -147,6 +153,10 @@ def _define(
         ):
             if isinstance(gone, Table) and kind_of(gone) == "dataset":
                 session.host.external.before_drop(gone)
+            elif isinstance(gone, Transfer):
+                from splicepy.session.transfers import forget
+
+                forget(session, gone)
         session.database.background.start_for(change.catalog)
         session.open_block().keep_catalog(change.catalog)
     return Result(outcome) if isinstance(outcome, str) else outcome

@@ -17,7 +17,7 @@ from splicepy.session.preparing import Planning, types_of
 from splicepy.session.results import Result
 from splicepy.sql.identifiers import quote_identifier
 from splicepy.sql.parser import parse
-from splicepy.sql.syntax import aggregates, external
+from splicepy.sql.syntax import aggregates, external, publishing
 from splicepy.sql.syntax import definitions as syntax
 from splicepy.sql.syntax.cohorts import CreateCohort, RefreshCohort
 from splicepy.sql.syntax.queries import Query
@@ -65,6 +65,10 @@ def define(
             from splicepy.external.definitions import define_external
 
             return Result(define_external(change, node))
+        case publishing.Publish() | publishing.Synchronize() | publishing.DropTransfer():
+            from splicepy.publishing.definitions import define_transfer
+
+            return Result(define_transfer(change, node))
         case external.Absorb():
             session.host.external.absorb(change, node)
             return Result("ALTER DATASET")

@@ -36,6 +36,10 @@ def system_rows(view: str, manager: TransactionManager, catalog: Catalog) -> lis
         return [_cohort_row(catalog, each, each.period) for each in catalog.tables() if each.period]
     if view == "external_tables":
         return [_external_row(catalog, table) for table in catalog.tables() if table.external]
+    if view in ("publications", "syncs"):
+        from splicepy.publishing.status import status_rows
+
+        return status_rows(view, manager, catalog)
     if view == "log_followers":
         epoch = UNIX_TO_SQL_EPOCH_MICROSECONDS
         return [(f.name, f.since - epoch, f.until - epoch) for f in manager.feed.followers()]

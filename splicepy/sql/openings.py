@@ -23,6 +23,7 @@ _OPENINGS = {
         checkpoint, lock, cache, uncache""",
     "aggregates": "create|alter|drop|refresh|comment_on continuous",
     "external": "consolidate, create|alter|drop|comment_on dataset|foreign_table",
+    "publishing": "publish, unpublish, sync, unsync",
     _REFUSED: """cluster, import foreign schema, listen, load, notify, prepare transaction,
         commit|rollback prepared, security label, alter system|extension,
         alter|comment_on large object, alter table|index|materialized_view all in tablespace,

@@ -198,6 +198,7 @@ def _refuse_fixed_users(
         kind = kind_of(item)
         if kind not in ("table", "sequence") and item.id not in refitted and use in uses_of(item):
             place = "by a view or rule" if kind.endswith("view") else "by a function or procedure"
+            place = f"by a {kind}" if kind in ("publication", "sync") else place
             raise refuse(place, f"{kind} {item.name}")
 
 

@@ -10,6 +10,7 @@ from splicepy.sql.syntax.aggregates import AggregateStatement
 from splicepy.sql.syntax.changes import CopyFrom, CopyTo, Delete, Insert, Merge, Update
 from splicepy.sql.syntax.definitions import Definition
 from splicepy.sql.syntax.external import ExternalStatement
+from splicepy.sql.syntax.publishing import TransferStatement
 from splicepy.sql.syntax.queries import Expression, Name, Query, TypeName
 from splicepy.sql.syntax.roles import RoleStatement
 from splicepy.sql.syntax.routines import Call, Do, RoutineDefinition
@@ -191,4 +192,5 @@ Statement: TypeAlias = (
     | CacheTable
     | ExternalStatement
     | AggregateStatement
+    | TransferStatement
 )
