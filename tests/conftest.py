@@ -10,7 +10,7 @@ from hypothesis import settings
 import splicepy
 from splicepy.cluster.secret import SECRET_FILE_VARIABLE, create_secret
 from splicepy.server.devcluster import java
-from tests.support import cluster, postgres, s3
+from tests.support import cluster, mariadb, postgres, s3
 
 RUN_DIRECTORY = pytest.StashKey[Path]()
 
@@ -72,6 +72,14 @@ def oracle(postgres_url):
     """An autocommit connection to an empty PostgreSQL database."""
     with psycopg.connect(postgres_url, autocommit=True, prepare_threshold=None) as connection:
         yield connection
+
+
+@pytest.fixture(scope="session")
+def mariadb_url():
+    if not mariadb.find_program():
+        pytest.skip(mariadb.HOW_TO_INSTALL)
+    with mariadb.running_server() as url:
+        yield url
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 from msgspec import Struct
 
@@ -14,6 +14,7 @@ from splicepy.catalog.objects import (
     Check,
     Column,
     EnumType,
+    Extension,
     ForeignKey,
     Index,
     IndexKey,
@@ -151,6 +152,9 @@ def is_system(item: SchemaObject) -> bool:
     return item.id in SYSTEM.objects
 
 
+Described: TypeAlias = Schema | Table | View | Sequence | EnumType | Routine | Extension
+
+
 class Model:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog.changed(saved=SYSTEM.objects.values())  # For objects, not roles.
@@ -164,7 +168,7 @@ class Model:
         return model
 
     @cached_property
-    def objects(self) -> list[SchemaObject]:
+    def objects(self) -> list[Described]:
         items = (item for _, item in sorted(self.catalog.objects.items()))
         return [item for item in items if not isinstance(item, Transfer)]  # PostgreSQL has none.
 

@@ -66,8 +66,8 @@ def remote_form(type: SqlType, dialect: str, is_key: bool) -> tuple[Any, Convert
     if base == t.NUMERIC and dialect == "sqlite":
         return _Spelt("NUMERIC"), as_text  # As a float, a large whole number would be rounded.
     if base == t.NUMERIC:
-        widest = (65, 30) if dialect in MYSQL else (38, 10)
-        return sa.Numeric(*(type.modifiers or widest)), _as_object(type)
+        digits, scale = type.modifiers or ((65, 30) if dialect in MYSQL else (38, 10))
+        return sa.Numeric(digits, scale), _as_object(type)
     if base in _PLAIN:
         return _PLAIN[base], _as_object(type)
     if base == t.BYTEA:

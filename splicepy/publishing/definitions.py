@@ -75,7 +75,7 @@ def no_transfer(verb: syntax.Verb, name: Name) -> Error:
 
 def _publication(change: SchemaChange, node: syntax.Publish) -> Publication:
     catalog, relation = change.catalog, change.resolve(node.relation)
-    _, _, identifying = stored_form(catalog, relation)
+    stored_form(catalog, relation)
     assert isinstance(relation, Table | View)
     pairs = node.columns or tuple((column.name, column.name) for column in relation.columns)
     _check_targets(pairs)
@@ -100,8 +100,7 @@ def _publication(change: SchemaChange, node: syntax.Publish) -> Publication:
     source = source_of(catalog, made)
     target_of(change.host, Courier(change.host.control), made, source)
     if not source.key:
-        lack = "leaves out a column of its key" if identifying else "has no key"
-        change.host.notice(f'publication "{made.name}" {lack}, so any change sends all its rows')
+        change.host.notice(f'the columns of "{made.name}" hold no key: any change sends all rows')
     return made
 
 

@@ -37,8 +37,7 @@ def run_now(session: Session, node: RunTransfer) -> Result:
     host.gate.check(node, catalog := host.refresh_catalog())
     host.require_writable(node.verb)
     transfer = find_transfer(catalog, host.search_path, node.verb, node.name)
-    progress = transfer and run_round(session, transfer, scheduled=False, in_full=node.in_full)
-    if progress is None:
+    if transfer is None or not (progress := run_round(session, transfer, False, node.in_full)):
         raise no_transfer(node.verb, node.name)
     return Result(node.verb, progress.rows_written + progress.rows_deleted)
 

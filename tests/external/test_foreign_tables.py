@@ -10,7 +10,6 @@ import sqlalchemy
 from pyarrow import parquet
 
 import splicepy
-from tests.support import mariadb
 from tests.support.external import EVERYTHING, answers, error_of, plan_of, rows, sqlstate_of
 from tests.support.s3 import SECRET, free_port
 
@@ -41,14 +40,6 @@ def assert_same_as_local(db):
         "SELECT id, (SELECT name FROM {} t WHERE t.id = l.id LIMIT 1) FROM local l ORDER BY 1"
     )
     assert answers(db, correlated.format("f")) == rows(db, correlated.format("local"))
-
-
-@pytest.fixture(scope="module")
-def mariadb_url():
-    if not mariadb.find_program():
-        pytest.skip(mariadb.HOW_TO_INSTALL)
-    with mariadb.running_server() as url:
-        yield url
 
 
 @pytest.fixture(params=[pytest.param("postgres", marks=pytest.mark.postgres), "mariadb", "sqlite"])

@@ -27,7 +27,7 @@ from splicepy.catalog.rows import PUBLIC_SCHEMA
 from splicepy.introspection import oids
 from splicepy.introspection.acl import acl_of
 from splicepy.introspection.declared import SYSTEM, class_oid
-from splicepy.introspection.model import Model, is_system
+from splicepy.introspection.model import Described, Model, is_system
 from splicepy.introspection.rows.filling import Rows, fills
 from splicepy.introspection.viewer import Viewer
 
@@ -93,7 +93,7 @@ def _on(model: Model, user: _Address, uses: Iterable[Use], kind: str) -> Iterato
             yield user, _address(item, column), kind
 
 
-def _of_object(model: Model, item: SchemaObject) -> Iterator[_Dependency]:
+def _of_object(model: Model, item: Described) -> Iterator[_Dependency]:
     if isinstance(item, Schema):
         return
     own = _address(item)
