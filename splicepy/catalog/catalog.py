@@ -18,6 +18,7 @@ from splicepy.catalog.objects import (
     SchemaObject,
     Sequence,
     Table,
+    Transfer,
     View,
     relation_names,
     storages_of,
@@ -146,6 +147,10 @@ class Catalog:
         """The continuous ones, oldest first."""
         views = (item for _, item in sorted(self.objects.items()) if isinstance(item, View))
         return [view for view in views if view.continuous]
+
+    @cached_property
+    def transfers(self) -> list[Transfer]:
+        return [item for _, item in sorted(self.objects.items()) if isinstance(item, Transfer)]
 
     def schema(self, name: str, position: int = 0) -> Schema:
         if name not in self.schemas:

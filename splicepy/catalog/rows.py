@@ -6,6 +6,7 @@ of its own, so that two transactions that take one name conflict.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import msgspec
@@ -113,6 +114,7 @@ class CatalogCache:
     def __init__(self, manager: TransactionManager) -> None:
         self._last_change = manager.last_change
         self._newest = (-1, Catalog(()))
+        self.on_newest: Callable[[Catalog], None] = lambda catalog: None  # Whoever made it.
 
     def at(self, view: View) -> Catalog:
         """The catalog for a view that holds no uncommitted DDL."""
@@ -123,4 +125,5 @@ class CatalogCache:
         if changed != version:
             catalog = read_catalog(view, catalog)
             self._newest = (changed, catalog)
+            self.on_newest(catalog)
         return catalog

@@ -23,7 +23,6 @@ from splicepy.planner.binder.statements import bind_statement
 from splicepy.publishing.courier import Courier
 from splicepy.publishing.progress import Progress, shown_destination, write_progress
 from splicepy.publishing.sources import source_of, stored_form
-from splicepy.publishing.status import transfers_in
 from splicepy.publishing.syncing import sync_statement
 from splicepy.publishing.targets import target_of
 from splicepy.sql.syntax import publishing as syntax
@@ -63,7 +62,7 @@ def find_transfer(
     catalog: Catalog, search_path: Iterable[str], verb: syntax.Verb, name: Name
 ) -> Transfer | None:
     for schema in catalog.searched_schemas(name.schema, search_path):
-        for each in transfers_in(catalog):
+        for each in catalog.transfers:
             if (each.schema_id, each.name, kind_of(each)) == (schema.id, name.name, _KINDS[verb]):
                 return each
     return None
@@ -93,7 +92,7 @@ def _publication(change: SchemaChange, node: syntax.Publish) -> Publication:
         _every(change, node.every),
     )
     place = shown_destination(made.destination)
-    for other in transfers_in(catalog):
+    for other in catalog.transfers:
         is_rival = isinstance(other, Publication) and shown_destination(other.destination) == place
         if is_rival and (other.schema_id, other.name) != (made.schema_id, made.name):
             raise SqlState.OBJECT_IN_USE.error(f'publication "{other.name}" writes to {place}')
@@ -133,7 +132,7 @@ def _sync(change: SchemaChange, node: syntax.Synchronize) -> Sync:
         tuple((existing_column(source, a).id, existing_column(table, b).id) for a, b in pairs),
         _every(change, node.every),
     )
-    for other in transfers_in(change.catalog):
+    for other in change.catalog.transfers:
         is_rival = isinstance(other, Sync) and other.relation_id == table.id
         if is_rival and (other.schema_id, other.name) != (made.schema_id, made.name):
             raise SqlState.OBJECT_IN_USE.error(f'sync "{other.name}" writes to "{table.name}"')

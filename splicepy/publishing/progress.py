@@ -45,6 +45,9 @@ class Progress(Struct, frozen=True, omit_defaults=True):
     timestamp: int = 0  # Of the snapshot that it read.
     position: str = ""  # Of that snapshot.
     delivered: str = ""  # The destination's position, which is older if it had nothing to take.
+    # An aggregate's rows take in at least this commit, which was the newest before its refresh.
+    input_slot: int = 0
+    input_timestamp: int = 0
 
 
 def read_progress(view: View, transfer: Transfer) -> Progress:

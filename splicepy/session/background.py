@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from importlib import import_module
 from time import monotonic
 from typing import TYPE_CHECKING, Protocol
@@ -35,6 +36,9 @@ class Chore(Protocol):
 # By module: whether a catalog has anything for it.
 CHORES: dict[str, Callable[[Catalog], object]] = {
     "splicepy.session.refreshing": lambda catalog: catalog.aggregates,
+    "splicepy.session.scheduling": lambda catalog: any(
+        each.every_microseconds for each in catalog.transfers
+    ),
 }
 
 
@@ -53,36 +57,69 @@ class Background:
     def start_for(self, catalog: Catalog) -> None:
         for module, is_needed in CHORES.items():
             if module not in self._threads and is_needed(catalog):
-                name = f"splicepy-{module.rpartition('.')[2]}"
-                thread = threading.Thread(target=self._run, args=[module], name=name, daemon=True)
-                if self._threads.setdefault(module, thread) is thread:
-                    with suppress(RuntimeError):  # Python is exiting.
-                        thread.start()
+                self._start(module, module.rpartition(".")[2], partial(self._run, module))
+
+    def keep_watch(self) -> None:
+        """Start the chores that other processes' objects need, even while no statement runs."""
+        self._start("watch", "watch", self._watch)
+
+    def run_apart(self, key: str, work: Callable[[Session], None]) -> None:
+        """Do part of a chore in a thread and a session of its own, unless `key` has them now."""
+
+        def run() -> None:
+            try:
+                with self._failures_logged():
+                    self._in_session(key, work)
+            finally:
+                del self._threads[key]
+
+        self._start(key, "errand", run)
+
+    def is_running(self, key: str) -> bool:
+        return key in self._threads
 
     def close(self) -> None:
         self._stopping.set()
-        for module, thread in self._threads.copy().items():
-            # Garbage collection may close a database from any thread, these included.
-            while thread.is_alive() and thread is not threading.current_thread():
-                if session := self._sessions.get(module):
-                    session.cancel()  # Again and again, since each statement starts uncancelled.
-                thread.join(_STOPPING_SECONDS)
+        # Garbage collection may close a database from any thread, these included.
+        own = threading.current_thread()
+        while alive := [t for t in self._threads.copy().values() if t.is_alive() and t is not own]:
+            for session in self._sessions.copy().values():
+                session.cancel()  # Again and again, since each statement starts uncancelled.
+            alive[0].join(_STOPPING_SECONDS)
+
+    def _start(self, key: str, name: str, run: Callable[[], None]) -> None:
+        thread = threading.Thread(target=run, name=f"splicepy-{name}", daemon=True)
+        if not self.is_stopping and self._threads.setdefault(key, thread) is thread:
+            with suppress(RuntimeError):  # Python is exiting.
+                thread.start()
+
+    def _watch(self) -> None:
+        while not self._stopping.wait(TICK_SECONDS):
+            with self._failures_logged():
+                self.start_for(self._catalog())
 
     def _run(self, module: str) -> None:
         chore, rest = None, TICK_SECONDS
         while not self._stopping.wait(rest):
             chore, started = chore or import_module(module).Chore(), monotonic()
-            try:
-                self._tick(module, chore)
-            except Error as error:
-                if not self.is_stopping:
-                    logging.getLogger("splicepy").info("background work failed: %s", error)
+            with self._failures_logged():
+                if chore.is_due(self._database, self._catalog()):
+                    self._in_session(module, chore.run)
             rest = max(TICK_SECONDS, monotonic() - started)  # Statements get half of the time.
 
-    def _tick(self, module: str, chore: Chore) -> None:
+    def _catalog(self) -> Catalog:
+        return self._database.catalogs.at(self._database.manager.read_view(Control(0)))
+
+    def _in_session(self, key: str, work: Callable[[Session], None]) -> None:
         from splicepy.session.session import Session
 
-        database = self._database
-        if chore.is_due(database, database.catalogs.at(database.manager.read_view(Control(0)))):
-            with closing(Session(database, autocommit=True)) as self._sessions[module]:
-                chore.run(self._sessions[module])
+        with closing(Session(self._database, autocommit=True)) as self._sessions[key]:
+            work(self._sessions[key])
+
+    @contextmanager
+    def _failures_logged(self) -> Iterator[None]:
+        try:
+            yield
+        except Error as error:
+            if not self.is_stopping:
+                logging.getLogger("splicepy").info("background work failed: %s", error)

@@ -80,6 +80,7 @@ class Database:
             closing.callback(self.cache.close)
             self.background = Background(self)
             closing.callback(self.background.close)
+            self.catalogs.on_newest = self.background.start_for
             with suppress(Error):
                 self.background.start_for(self.catalogs.at(self.manager.read_view(Control(0))))
             self._closing = closing.pop_all()

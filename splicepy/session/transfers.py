@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from splicepy.catalog.catalog import Catalog
-from splicepy.catalog.objects import Publication, Sync, Transfer
+from splicepy.catalog.objects import Publication, Sync, Transfer, kind_of
 from splicepy.errors import Error, SqlState
 from splicepy.executor.run import Run
 from splicepy.publishing.definitions import find_transfer, no_transfer
@@ -21,15 +21,19 @@ from splicepy.publishing.progress import (
     write_progress,
 )
 from splicepy.publishing.rounds import publish
-from splicepy.publishing.status import is_due, now_microseconds
+from splicepy.publishing.sources import source_of
+from splicepy.publishing.status import Schedule, now_microseconds
 from splicepy.publishing.syncing import rows_changed, sync_statement
 from splicepy.session.preparing import Planning
 from splicepy.session.results import Result
 from splicepy.sql.syntax.publishing import RunTransfer
-from splicepy.txn import TransactionManager
+from splicepy.txn import LockWait, TransactionManager, View
 
 if TYPE_CHECKING:
     from splicepy.session.session import Session
+
+# So that a sync gives the same rows whichever session runs it.
+_CASTING = {"timezone": "UTC", "datestyle": "ISO, MDY", "intervalstyle": "postgres"}
 
 
 def run_now(session: Session, node: RunTransfer) -> Result:
@@ -53,7 +57,7 @@ def run_round(
         catalog = session.database.catalogs.at(view)
         if not is_ours or transfer.id not in catalog.objects:
             return None
-        if scheduled and not is_due(manager, catalog, view, transfer, started):
+        if scheduled and not Schedule(manager, catalog, view).is_due(transfer):
             return None
         last = read_progress(view, transfer)
         if last.database != manager.feed.identity.hex():
@@ -61,7 +65,7 @@ def run_round(
         last = replace(last, database=manager.feed.identity.hex(), attempted_at=started)
         try:
             if isinstance(transfer, Publication):
-                done, followed = publish(host, catalog, view, transfer, last, in_full), view.pin
+                done, followed = _publish(session, view, transfer, last, in_full), view.pin
             else:
                 written, deleted = _sync(session, transfer)
                 done, followed = replace(last, rows_written=written, rows_deleted=deleted), None
@@ -74,6 +78,23 @@ def run_round(
         done = replace(done, succeeded_at=started, error=None)
         save_progress(manager, control, transfer, done, followed)
         return done
+
+
+def _publish(
+    session: Session, view: View, publication: Publication, last: Progress, in_full: bool
+) -> Progress:
+    host, catalogs = session.host, session.database.catalogs
+    last = replace(last, input_slot=view.pin.slot, input_timestamp=view.snapshot)
+    for aggregate in source_of(catalogs.at(view), publication).aggregates:
+        host.aggregates.refresh(aggregate, LockWait.BLOCK)
+        view = host.manager.read_view(host.control)
+    if publication.id not in (catalog := catalogs.at(view)).objects:
+        raise _dropped(publication)
+    return publish(host, catalog, view, publication, last, in_full)
+
+
+def _dropped(transfer: Transfer) -> Error:
+    return SqlState.UNDEFINED_OBJECT.error(f'{kind_of(transfer)} "{transfer.name}" was dropped')
 
 
 def _sync(session: Session, sync: Sync) -> tuple[int, int]:
@@ -90,7 +111,9 @@ def _sync(session: Session, sync: Sync) -> tuple[int, int]:
 
 def _write_differences(session: Session, sync: Sync, run: Run, catalog: Catalog) -> tuple[int, int]:
     if sync.id not in catalog.objects:
-        raise SqlState.UNDEFINED_OBJECT.error(f'sync "{sync.name}" does not exist')
+        raise _dropped(sync)
+    for name, value in _CASTING.items():
+        session.host.change_setting(name, value, local=True)
     # Its owner chooses the table's triggers, which must not run as a superuser.
     with session.host.gate.as_owner(catalog.table(sync.relation_id)):
         planning = Planning(sync_statement(catalog, sync), [], (), session.host, catalog, run.view)

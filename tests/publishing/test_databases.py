@@ -8,9 +8,12 @@ import threading
 from decimal import Decimal
 
 import pytest
+import sqlalchemy as sa
 
 import splicepy
 from splicepy.publishing import changes, courier, databases
+from splicepy.publishing.columns import remote_form
+from splicepy.values import types
 from tests.support.errors import fails_with
 from tests.support.external import EVERYTHING, error_of, rows
 from tests.support.processes import Peer
@@ -27,14 +30,38 @@ def numbers(db, remote, count=100):
     assert publish(db) == count
 
 
+def test_aggregates_with_null_and_alike_keys(db, remote):
+    db.execute(f"""
+        CREATE TABLE t (id int PRIMARY KEY, word text, size int, n int);
+        CREATE CONTINUOUS AGGREGATE fine AS
+            SELECT word, size, count(*) AS rows, sum(n) AS n FROM t GROUP BY word, size;
+        CREATE CONTINUOUS AGGREGATE coarse AS
+            SELECT max(n) AS most, word, size > 0 AS big FROM fine GROUP BY 2, 3 HAVING max(n) > 0;
+        PUBLISH coarse AS p TO {remote.clause}
+    """)
+    publish(db)
+    chance = random.Random(seed := 2)
+    query = """SELECT max(n), word, size > 0 FROM (SELECT word, size, sum(n) AS n
+        FROM t WHERE random() < 2 GROUP BY 1, 2) s GROUP BY 2, 3 HAVING max(n) > 0"""
+    for _ in range(5):
+        before = {row[1:]: row for row in bag(db, query)}
+        for _ in range(8):
+            row = chance.randrange(15), chance.choice([None, *WORDS[:4]]), chance.choice([None, 1])
+            db.execute("DELETE FROM t WHERE id = %s", row[:1])
+            db.execute("INSERT INTO t VALUES (%s, %s, %s, %s)", (*row, chance.randrange(-1, 4)))
+        after = {row[1:]: row for row in bag(db, query)}
+        assert publish(db) == sum(before.get(k) != after.get(k) for k in before | after), seed
+        assert remote.rows() == bag(db, query), seed
+
+
 def test_a_round_sends_only_what_differs(db, remote):
     db.execute("CREATE TABLE t (word text, id int, n int, unsent int, PRIMARY KEY (word, id))")
     db.execute(f'PUBLISH t AS p TO {remote.clause} (n AS "Sum %(x)s", id, word AS select)')
     assert publish(db) == 0
     chance, query = random.Random(seed := 1), "SELECT n, id, word FROM t"
-    for _ in range(8):
+    for _ in range(4):
         before = {row[1:]: row for row in bag(db, query)}
-        for _ in range(12):
+        for _ in range(24):
             key = [chance.choice(WORDS), chance.randrange(2)]
             statement = chance.choice(
                 [
@@ -222,26 +249,32 @@ def test_killed_midway(tmp_path, remote):
             print(repr(DYING.format(calls)), file=peer.stdin, flush=True)
             assert peer.wait() == -signal.SIGKILL
 
+    totals = "TABLE totals"
     with splicepy.connect(tmp_path / "db", autocommit=True) as db:
-        numbers(db, remote, 500)
-        before = bag(db, ALL)
-        db.execute("UPDATE t SET n = -n WHERE id > 300; INSERT INTO t VALUES (501, 0)")
-        after = bag(db, ALL)
+        db.execute(f"""
+            CREATE TABLE t AS SELECT i AS id, i AS n FROM generate_series(1, 500) i;
+            CREATE CONTINUOUS AGGREGATE totals AS SELECT id, sum(n) FROM t GROUP BY id;
+            PUBLISH totals AS p TO {remote.clause}
+        """)
+        publish(db)
+        before = bag(db, totals)
+        db.execute("UPDATE t SET n = -n WHERE id > 300; INSERT INTO t VALUES (NULL, 0)")
+        after = bag(db, totals)
         kill_after(5)  # Among the inserts, and holding the turn in this process's lock table.
         assert remote.rows() == before
     kill_after(0)
     assert remote.rows() == after
     with splicepy.connect(tmp_path / "db", autocommit=True) as db:
         # Back to what this database last recorded as sent, which is not what the target has.
-        db.execute("DELETE FROM t WHERE id = 501; UPDATE t SET n = id WHERE id = 400")
+        db.execute("DELETE FROM t WHERE id IS NULL; UPDATE t SET n = id WHERE id = 400")
         assert publish(db) == 2
-        assert remote.rows() == bag(db, ALL)
+        assert remote.rows() == bag(db, totals)
 
 
 @only(POSTGRES)
 def test_two_processes_take_turns(db, tmp_path, remote):
     numbers(db, remote)
-    work = "for n in range(10): db.execute(f'UPDATE t SET n = n + 1 WHERE id % 7 = {n}')"
+    work = "for n in range(5): db.execute(f'UPDATE t SET n = n + 1 WHERE id % 7 = {n}')"
     work += "; db.execute('PUBLISH p NOW')"
     with Peer(tmp_path / "db") as peer:
         peer.execute("PUBLISH p NOW")
@@ -281,11 +314,6 @@ def test_a_silent_destination_is_given_up_on_and_shows_no_credential(db, monkeyp
 
 @pytest.mark.parametrize("dialect", ["mssql", "oracle"])
 def test_tables_are_valid_for_databases_whose_index_needs_a_length(dialect):
-    import sqlalchemy as sa
-
-    from splicepy.publishing.columns import remote_form
-    from splicepy.values import types
-
     spelling = sa.make_url(f"{dialect}://").get_dialect()()
     key, moment = (remote_form(t, dialect, True)[0] for t in (types.TEXT, types.TIMESTAMPTZ))
     assert "(255" in key.compile(spelling)

@@ -95,6 +95,22 @@ def test_without_a_key_any_change_sends_all_rows(db, tmp_path):
         assert [publish(db, name) for name in "qrqr"] == [count, count, 0, 0]
 
 
+def test_aggregates_whose_rows_have_no_key(db, tmp_path):
+    db.execute(f"""
+        CREATE CONTINUOUS AGGREGATE one AS SELECT count(*) FROM t;
+        CREATE CONTINUOUS AGGREGATE twins AS SELECT count(*) FROM t GROUP BY id;
+        PUBLISH one AS q TO '{tmp_path}/q.csv'; PUBLISH twins AS r TO '{tmp_path}/r.csv'
+    """)
+    assert [publish(db, name) for name in "qr"] == [1, 2]
+    db.execute("INSERT INTO t VALUES (3)")
+    assert state(db, "lag > '0'", name="q") == (True,)  # Even before it is refreshed.
+    assert [publish(db, name) for name in "qrqr"] == [1, 3, 0, 0]
+    assert state(db, "lag", name="q") == (datetime.timedelta(0),)
+    assert (tmp_path / "q.csv").read_text() == "count\n3\n"
+    assert (tmp_path / "r.csv").read_text() == "count\n1\n1\n1\n"
+    assert sqlstate_of(db, "DROP CONTINUOUS AGGREGATE one") == "2BP01"
+
+
 def test_only_superusers_publish_or_read_errors(db, tmp_path):
     db.execute(f"PUBLISH t AS q TO '{tmp_path}/missing/t.csv'")
     assert sqlstate_of(db, "PUBLISH q NOW") == "58P01"

@@ -1,6 +1,5 @@
 """Short ways to ask about publications and syncs."""
 
-import time
 from collections import Counter
 
 import pytest
@@ -25,10 +24,3 @@ def state(db, columns, view="publications", name="p"):
 def publish(db, name="p"):
     """Run a round, and give the number of rows that it wrote or deleted."""
     return db.execute(f"PUBLISH {name} NOW").rowcount
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)

@@ -69,6 +69,7 @@ class Server:
         self._stop_by: float | None = None
         with ExitStack() as closing:
             self._database = Database.acquire(target)
+            self._database.background.keep_watch()
             closing.callback(self._database.release)
             self.target = os.fspath(self._database.directory) if target == MEMORY else target
             self.manager = self._database.manager
