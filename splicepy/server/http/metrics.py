@@ -21,6 +21,16 @@ from splicepy.values.types import Row
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _BUCKETS = (0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
+_JOB_LABELS = ("kind", "schema", "name")
+
+
+def _of_jobs(figure: str) -> str:
+    return " UNION ALL ".join(
+        f"SELECT '{kind}', schema_name, name, {figure} FROM splicepy.{kind}s"
+        for kind in ("aggregate", "publication", "sync")
+    )
+
+
 # Each has its help, its labels, and a query for their values and then its own.
 _GAUGES = {
     "splicepy_sessions": (
@@ -33,6 +43,16 @@ _GAUGES = {
         ("tier",),
         "SELECT 'memory', coalesce(sum(memory_bytes), 0) FROM splicepy.cache"
         " UNION ALL SELECT 'disk', coalesce(sum(disk_bytes), 0) FROM splicepy.cache",
+    ),
+    "splicepy_lag_seconds": (
+        "How far an aggregate's stored rows, a publication or a sync is behind.",
+        _JOB_LABELS,
+        _of_jobs("extract(epoch FROM lag)"),
+    ),
+    "splicepy_failing": (
+        "Whether its last attempt to catch up failed.",
+        _JOB_LABELS,
+        _of_jobs("error IS NOT NULL"),
     ),
 }
 

@@ -1,6 +1,7 @@
 """The console, in headless Chromium."""
 
 import json
+import re
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -129,9 +130,24 @@ def test_statements_can_be_stopped_and_cancelled(page, service):
         assert json.load(client.getresponse())["error"]["sqlstate"] == "57014"
 
 
-def test_the_monitoring_pages(page, service):
+def test_the_monitoring_pages(page, service, tmp_path):
     service.rows("CREATE TABLE watched AS SELECT 1 AS id, 5 AS n")
     service.rows("CACHE TABLE watched")
+    service.rows(
+        f"""CREATE CONTINUOUS AGGREGATE summed AS SELECT id, sum(n) FROM watched GROUP BY id;
+        PUBLISH summed AS outward TO '{tmp_path}/summed.csv'"""
+    )
+    service.rows("PUBLISH outward NOW")
+    page.click("nav >> text=Aggregates")
+    moment = re.compile(r"^\d{4}-\d\d-\d\d [\d:]{8} UTC$")
+    for pane, cells in {
+        "Continuous aggregates": ["public", "summed", moment, "0.0", "0"],
+        "Publishing": ["outward", "summed", "summed.csv", moment, "0.0"],
+    }.items():
+        expect(
+            page.get_by_label(pane).locator("tr", has_text="summed").locator("td")
+        ).to_contain_text(cells)
+    expect(page.get_by_label("Synced tables")).to_contain_text("No table is synced")
     page.click("nav >> text=Cache")
     expect(page.get_by_label("Columnar cache")).to_contain_text("watched")
     page.click("nav >> text=Cluster")

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shutil
 from contextlib import ExitStack
 from decimal import Decimal
 from http.client import IncompleteRead
@@ -193,6 +194,23 @@ def test_metrics_count_requests_and_show_what_the_role_may_see(service):
     assert after["splicepy_sessions", "active"] >= 1
     assert ("splicepy_cache_bytes", "memory") in after
     assert ("splicepy_cache_bytes", "memory") not in scrape(service, auth=("scraper", ""))
+
+
+def test_metrics_show_lag_and_failure(service, tmp_path):
+    (tmp_path / "out").mkdir()
+    service.rows(
+        f"""CREATE TABLE sold AS SELECT 1 AS n;
+        CREATE CONTINUOUS AGGREGATE takings AS SELECT n, count(*) FROM sold GROUP BY n;
+        PUBLISH takings AS stuck TO '{tmp_path}/out/takings.csv'"""
+    )
+    service.rows("PUBLISH stuck NOW")
+    service.rows("INSERT INTO sold VALUES (2)")
+    shutil.rmtree(tmp_path / "out")
+    assert refusal(service.post("PUBLISH stuck NOW")) == (500, "58P01")
+    figures = scrape(service)
+    assert figures["splicepy_lag_seconds", "publication", "stuck", "public"] > 0
+    assert figures["splicepy_failing", "publication", "stuck", "public"] == 1
+    assert figures["splicepy_failing", "aggregate", "takings", "public"] == 0
 
 
 def test_the_openapi_document_describes_what_is_served(service):

@@ -37,6 +37,13 @@ export const PAGES = new Map(Object.entries({
         ${moment("published_at")} AS "Published", ${seconds("lag")} AS "Lag in seconds",
         error AS "Error"
       FROM splicepy.publications ORDER BY error IS NULL, lag DESC, 1`,
+  }, {
+    title: "Synced tables",
+    empty: "No table is synced.",
+    sql: `
+      SELECT name AS "Name", relation AS "Table", source AS "Source",
+        ${moment("synced_at")} AS "Synced", ${seconds("lag")} AS "Lag in seconds", error AS "Error"
+      FROM splicepy.syncs ORDER BY error IS NULL, lag DESC, 1`,
   }],
   cache: [{
     title: "Columnar cache",
