@@ -54,6 +54,8 @@ class TableTarget:
         name, schema = options["table"], options.get("schema")
         if name.lower() == POSITIONS_TABLE:
             raise SqlState.RESERVED_NAME.error(f'the table "{name}" is kept for positions')
+        if self._remote.dialect == "sqlite" and not self._remote.engine.url.database:
+            raise SqlState.INVALID_PARAMETER_VALUE.error("the location names no SQLite file")
         forms = [
             remote_form(type, self._remote.dialect, place in source.key)
             for place, type in enumerate(source.types)

@@ -33,6 +33,7 @@ def test_what_is_refused(db, tmp_path):
         42939 PUBLISH t AS q TO '@' (id AS _change)
         42939 PUBLISH t AS q TO 'sqlite:///@' TABLE 'splicepy_positions'
         22023 PUBLISH t AS q TO ''
+        22023 PUBLISH t AS q TO 'sqlite://'
         22023 PUBLISH t AS q TO '@' TABLE 't'
         22023 PUBLISH t AS q TO '@' OPTIONS (format 'xml')
         22023 PUBLISH t AS q TO '@' OPTIONS (colour 'red')
