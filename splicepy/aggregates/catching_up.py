@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from splicepy.aggregates import changes
 from splicepy.aggregates.changes import ChangedDataset, ChangedTable, Source, TooManyChanges
-from splicepy.aggregates.definition import Definition
+from splicepy.aggregates.definition import Definition, may_be_avoided
 from splicepy.aggregates.deltas import Deltas
 from splicepy.aggregates.groups import Groups, Put, Query
 from splicepy.aggregates.progress import PROGRESS_KEY, Progress, ProgressReader
@@ -156,11 +156,6 @@ def _file_key(table_id: int, path: str) -> bytes:
     return _FILE + table_id.to_bytes(8) + path.encode()
 
 
-def _is_about_rows(error: Error) -> bool:
-    """Rows that never met may fail together, and a merged file may have been deleted since."""
-    return (error.sqlstate or "")[:2] in ("22", "23", "54", "55", "58", "XX")
-
-
 def results_at(tools: Tools, definition: Definition, view: View) -> Pinned | None:
     """A view in which the results are as the query would give them; None if it had better run."""
     parents = {}
@@ -176,7 +171,7 @@ def results_at(tools: Tools, definition: Definition, view: View) -> Pinned | Non
     except (TooManyChanges, CannotSubtract):
         return None
     except Error as error:
-        if _is_about_rows(error):
+        if may_be_avoided(error):
             return None
         raise
     for table in definition.sources.values():
@@ -203,7 +198,7 @@ def refresh(tools: Tools, definition: Definition, transaction: Transaction, view
         if (sources := step.find_changes()) is not None:
             results = step.apply(sources, put)
     except (CannotSubtract, Error) as error:
-        if isinstance(error, Error) and not _is_about_rows(error):
+        if isinstance(error, Error) and not may_be_avoided(error):
             raise
         transaction.rollback_to(start)
     if step.progress is None:

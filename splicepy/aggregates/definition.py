@@ -7,6 +7,7 @@ show. Its key is the group's, and so may hold NULLs.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from hashlib import sha256
 
 import msgspec
@@ -16,7 +17,8 @@ from msgspec.structs import replace
 from splicepy.aggregates.slots import FLOATS, Finish, Slot, slot_for
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.objects import Column, ForeignSource, Table, View
-from splicepy.errors import DatabaseError, SqlState
+from splicepy.errors import DatabaseError, Error, SqlState
+from splicepy.executor.recursion import deep_recursion
 from splicepy.planner import plans as p
 from splicepy.planner.expressions import TRUE, Call, Const, Expr, Var
 from splicepy.planner.plans import AggregateCall, Plan
@@ -64,9 +66,30 @@ class Definition(Struct, frozen=True, eq=False):
 def definition_of(catalog: Catalog, view: View) -> Definition:
     """Raises 0A000 if it cannot be maintained, as when a view that it reads has been replaced."""
     if (key := (Definition, view.id)) not in catalog.derived:
-        catalog.derived[key] = _Analysis(catalog, view).definition()
+        with deep_recursion():
+            catalog.derived[key] = _Analysis(catalog, view).definition()
     definition: Definition = catalog.derived[key]
     return definition
+
+
+def maintained(catalog: Catalog) -> dict[int, Definition]:
+    """By id, parents first. The others are still views, and `splicepy.aggregates` says why."""
+    if maintained not in catalog.derived:
+        found: dict[int, Definition] = {}
+        for view in catalog.aggregates:
+            with suppress(DatabaseError):
+                found |= {each.view.id: each for each in definition_of(catalog, view).ancestry()}
+        catalog.derived[maintained] = found
+    definitions: dict[int, Definition] = catalog.derived[maintained]
+    return definitions
+
+
+def may_be_avoided(error: Error) -> bool:
+    """Whether the plain query might succeed: no cancel, conflict or lost connection caused it.
+
+    Rows that never met may fail together, and a merged file may have been deleted since.
+    """
+    return (error.sqlstate or "")[:2] not in ("08", "25", "40", "57")
 
 
 def scan_of_results(scan: p.ViewScan, results: Table, pinned: p.Pinned | None = None) -> p.Scan:
@@ -159,6 +182,8 @@ class _Analysis:
             raise self._refusal("it has no GROUP BY and no aggregate function")
         while isinstance(node, p.Project | p.Filter):
             node = node.source
+        if isinstance(node, p.Expand):
+            raise self._refusal("it calls a set-returning function after grouping", _LATER)
         if not isinstance(node, p.Aggregate):
             raise self._unfit(node)
         for key in (*node.keys, *node.carried):
@@ -216,7 +241,8 @@ def parts_of_average(call: AggregateCall) -> list[AggregateCall]:
 
 def _completed(grouping: p.Aggregate) -> p.Aggregate:
     """With at least one key, with no column that is merely carried, and with parts of averages."""
-    source, keys = p.as_columns(grouping.source, (*grouping.keys, *grouping.carried) or [TRUE])
+    distinct = dict.fromkeys((*grouping.keys, *grouping.carried))  # Two names may be one column.
+    source, keys = p.as_columns(grouping.source, [*distinct] or [TRUE])
     parts = dict.fromkeys(part for call in grouping.calls for part in parts_of_average(call))
     more = [part for part in parts if part not in grouping.calls]
     columns = [Var(call.function.name, type=call.function.result) for call in more]

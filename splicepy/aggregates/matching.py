@@ -13,10 +13,10 @@ from typing import TypeAlias
 from msgspec import Struct
 from msgspec.structs import replace
 
-from splicepy.aggregates.definition import Definition, definition_of
+from splicepy.aggregates.definition import Definition, maintained, may_be_avoided
 from splicepy.aggregates.rolling_up import Mismatch, RollUp
 from splicepy.catalog.catalog import Catalog
-from splicepy.errors import DataError, NotSupportedError
+from splicepy.errors import Error
 from splicepy.planner import plans as p
 from splicepy.planner.expressions import Const, Expr, Var, comparisons, conjuncts, substitute
 from splicepy.planner.folding import fold
@@ -99,14 +99,12 @@ def _by_tables(catalog: Catalog) -> dict[frozenset[int], list[Definition]]:
     """Those that keep all their groups: none that HAVING filters, nor any of grouping sets."""
     if _by_tables not in catalog.derived:
         found: dict[frozenset[int], list[Definition]] = {}
-        for view in catalog.aggregates:
-            with suppress(NotSupportedError):
-                each = definition_of(catalog, view)
-                node = each.output.source
-                while isinstance(node, p.Project):
-                    node = node.source
-                if node is each.grouping:
-                    found.setdefault(frozenset(each.sources), []).append(each)
+        for each in maintained(catalog).values():
+            node = each.output.source
+            while isinstance(node, p.Project):
+                node = node.source
+            if node is each.grouping:
+                found.setdefault(frozenset(each.sources), []).append(each)
         catalog.derived[_by_tables] = found
     by_tables: dict[frozenset[int], list[Definition]] = catalog.derived[_by_tables]
     return by_tables
@@ -137,13 +135,16 @@ def answer_from_aggregates(
 
     def visit(node: Plan) -> Plan:
         if isinstance(node, p.Aggregate):
-            with suppress(DataError):  # Running the query reports it, if it gets that far.
+            try:
                 if found := list(answers(node)):
                     own = cost(p.Output(node, node.outputs))
                     costs = [cost(p.Output(plan, node.outputs)) for _, plan in found]
                     definition, plan = found[costs.index(min(costs))]
                     if min(costs) <= own + _NEGLIGIBLE_COST and (pinned := pin(definition)):
                         return _reading(plan, pinned)
+            except Error as error:  # Running the query reports it, if it gets that far.
+                if not may_be_avoided(error):
+                    raise
         return node.map_inputs(visit).map_subplans(visit)
 
     answered = visit(root)

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import partial
 from time import time_ns
 from typing import TYPE_CHECKING
 
 from splicepy.aggregates.catching_up import Step, Tools, refresh, results_at
-from splicepy.aggregates.definition import Definition, definition_of, scan_of_results
+from splicepy.aggregates.definition import Definition, definition_of, maintained, scan_of_results
 from splicepy.aggregates.matching import answer_from_aggregates
 from splicepy.aggregates.progress import PROGRESS_KEY, ProgressReader
 from splicepy.catalog import objects
 from splicepy.catalog.catalog import Catalog
 from splicepy.catalog.rows import CATALOG_STORAGE, object_key
-from splicepy.errors import Error, NotSupportedError, SqlState
+from splicepy.errors import Error, SqlState
 from splicepy.executor.codegen.program import compile_plan
 from splicepy.executor.ddl import dropping, views
 from splicepy.executor.ddl.context import SchemaChange
@@ -30,7 +29,7 @@ from splicepy.planner.stored_plans import expand_views
 from splicepy.session.operators import OperatorChooser, statistics_of
 from splicepy.session.preparing import Planning
 from splicepy.sql.syntax.aggregates import CreateAggregate, DropAggregate, RefreshAggregate
-from splicepy.txn import Isolation, LockMode, LockWait, RestartStatement, View
+from splicepy.txn import ConflictMode, Isolation, LockMode, LockWait, RestartStatement, View
 from splicepy.values.types import Row
 
 if TYPE_CHECKING:
@@ -73,10 +72,9 @@ class SessionAggregates:
             return found
 
         def instead(scan: ViewScan) -> Plan | None:
-            if scan.view.continuous and scan.as_of is None:
-                with suppress(NotSupportedError):  # It is still a view.
-                    if pinned := pin(definition := definition_of(catalog, scan.view)):
-                        return scan_of_results(scan, definition.results, pinned)
+            definition = maintained(catalog).get(scan.view.id)
+            if definition and scan.as_of is None and (pinned := pin(definition)):
+                return scan_of_results(scan, definition.results, pinned)
             return None
 
         expanded = expand_views(root, instead)
@@ -123,29 +121,38 @@ class SessionAggregates:
         """In a transaction of its own."""
         host, database = self._session.host, self._session.database
         transaction = host.manager.begin(host.control, Isolation.READ_COMMITTED)
+        host.control.conflict_mode = ConflictMode.WAIT  # Meeting the background is no conflict.
 
         def current() -> tuple[View, objects.View | None]:
             catalog = host.catalog = database.catalogs.at(view := transaction.start_statement())
             return view, next((each for each in catalog.aggregates if each.id == view_id), None)
 
+        def lock(storage: int, key: bytes, mode: LockMode) -> bool:
+            try:
+                return transaction.lock(storage, key, mode, wait)
+            except RestartStatement:  # The lock is held, and a later snapshot follows.
+                return True
+
+        keep_defined = partial(lock, CATALOG_STORAGE, object_key(view_id), LockMode.KEY_SHARE)
         try:
             if (found := current()[1]) is None or found.continuous is None:
                 return
-            state = found.continuous.state_storage
-            for lock in (
-                (CATALOG_STORAGE, object_key(view_id), LockMode.KEY_SHARE),
-                (state, PROGRESS_KEY, LockMode.UPDATE),
-            ):
-                with suppress(RestartStatement):  # The lock is held, and a later snapshot follows.
-                    if not transaction.lock(*lock, wait):
-                        return
+            start = transaction.savepoint()
+            if not keep_defined():
+                return
+            transaction.rollback_to(start)  # DROP must not wait for hours of computing.
+            if not lock(found.continuous.state_storage, PROGRESS_KEY, LockMode.UPDATE):
+                return
             view, found = current()
             if found is not None:
                 tools = self._tools(host.catalog, view)
-                refresh(tools, definition_of(host.catalog, found), transaction, view)
-                transaction.commit()
+                with deep_recursion():
+                    refresh(tools, definition_of(host.catalog, found), transaction, view)
+                if keep_defined() and current()[1] is not None:
+                    transaction.commit()
             database.background.errors.pop(view_id, None)
         finally:
+            host.control.conflict_mode = host.settings.conflict_mode
             transaction.rollback()
             host.statistics.transaction_ended(transaction.committed)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from importlib import import_module
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from splicepy.session.session import Session
 
 TICK_SECONDS = 0.5
+AGGREGATES_FOLLOWER = "continuous aggregates"
 _STOPPING_SECONDS = 0.05
 
 
@@ -49,10 +50,22 @@ class Background:
         self._sessions: dict[str, Session] = {}
         self._stopping = threading.Event()
         self.errors: dict[int, str] = {}  # By object: why the last work on it here failed.
+        self.working_on: dict[int, Session] = {}  # By object.
 
     @property
     def is_stopping(self) -> bool:
         return self._stopping.is_set()
+
+    def start(self, catalog: Catalog) -> None:
+        """As the database opens. It may have closed just after its last aggregate was dropped."""
+        self.start_for(catalog)
+        if not catalog.aggregates:
+            self._database.manager.feed.release(AGGREGATES_FOLLOWER)
+
+    def abandon(self, dropped: Iterable[int]) -> None:
+        for object_id in dropped:
+            if session := self.working_on.get(object_id):
+                session.cancel()
 
     def start_for(self, catalog: Catalog) -> None:
         for module, is_needed in CHORES.items():

@@ -148,9 +148,9 @@ def _define(
             change, node, lambda allowed: define(session, allowed, parameters, change)
         )
     if change.catalog is not catalog:
-        for gone in map(
-            catalog.objects.get, catalog.objects.keys() - change.catalog.objects.keys()
-        ):
+        dropped = catalog.objects.keys() - change.catalog.objects.keys()
+        session.database.background.abandon(dropped)
+        for gone in map(catalog.objects.get, dropped):
             if isinstance(gone, Table) and kind_of(gone) == "dataset":
                 session.host.external.before_drop(gone)
             elif isinstance(gone, Transfer):

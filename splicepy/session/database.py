@@ -82,7 +82,7 @@ class Database:
             closing.callback(self.background.close)
             self.catalogs.on_newest = self.background.start_for
             with suppress(Error):
-                self.background.start_for(self.catalogs.at(self.manager.read_view(Control(0))))
+                self.background.start(self.catalogs.at(self.manager.read_view(Control(0))))
             self._closing = closing.pop_all()
         atexit.register(self._close)
 

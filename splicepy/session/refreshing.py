@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from splicepy.aggregates.definition import Definition, definition_of
+from splicepy.aggregates.definition import Definition, maintained
 from splicepy.aggregates.progress import Progress, ProgressReader
 from splicepy.catalog.catalog import Catalog
-from splicepy.errors import Error, NotSupportedError
+from splicepy.errors import Error, SqlState
+from splicepy.session.background import AGGREGATES_FOLLOWER
 from splicepy.txn import Control, LockWait, View
 
 if TYPE_CHECKING:
     from splicepy.session.database import Database
     from splicepy.session.session import Session
 
-FOLLOWER = "continuous aggregates"
 _HELD_SECONDS = 30 * 86_400  # For a database that is closed meanwhile.
 _REVIEW_SECONDS = 30.0  # Between looks at what the log does not show, and at the log that is kept.
 _MOST_IDLE_SLOTS = 1000  # A reader goes through those that other tables' commits have filled.
@@ -41,7 +40,7 @@ class Chore:
         reader = self._reader = self._reader or ProgressReader(database.manager)
         due: dict[int, None] = {}
         slots, retries = [], {}
-        for definition in _in_order(catalog):
+        for definition in maintained(catalog).values():
             own, progress = definition.view.id, reader.of(definition, view)
             if own in self._retries:
                 retries[own] = self._retries[own]
@@ -70,33 +69,30 @@ class Chore:
                 return
             started = monotonic()
             work = partial(session.host.aggregates.refresh, view_id, LockWait.SKIP)
+            background.working_on[view_id] = session
             try:
                 session.perform("REFRESH CONTINUOUS AGGREGATE", work)
                 self._retries.pop(view_id, None)
             except Error as error:
+                if error.sqlstate == SqlState.QUERY_CANCELED:  # By a DROP, which may be undone.
+                    continue
                 background.errors[view_id] = error.message
                 self._retries[view_id] = monotonic() + max(_PATIENCE * (monotonic() - started), 1)
+            finally:
+                del background.working_on[view_id]
 
     def _hold(self, database: Database, slot: int | None) -> None:
         feed = database.manager.feed
         if slot == self._held:
             return
         if slot is None:
-            feed.release(FOLLOWER)
+            feed.release(AGGREGATES_FOLLOWER)
         else:
             oldest = feed.snapshot_of(slot)
             if oldest is None:
                 return  # That one is about to be computed anew.
-            feed.follow(FOLLOWER, oldest, _HELD_SECONDS)
+            feed.follow(AGGREGATES_FOLLOWER, oldest, _HELD_SECONDS)
         self._held = slot
-
-
-def _in_order(catalog: Catalog) -> list[Definition]:
-    found: dict[int, Definition] = {}
-    for view in catalog.aggregates:
-        with suppress(NotSupportedError):  # `splicepy.aggregates` says why.
-            found.update((each.view.id, each) for each in definition_of(catalog, view).ancestry())
-    return list(found.values())
 
 
 def _is_behind(
