@@ -2,7 +2,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check
+PACKAGES := --editable '.[all,dev]'
 KERNELS := $(shell find splicepy -name '*.pyx' -o -name '*.pxi')
+unexport PYTHONDONTWRITEBYTECODE # Tests start many interpreters, which would each compile anew.
 
 .PHONY: demo test quick lint bench bench-cluster clean
 
@@ -32,14 +35,15 @@ bench: $(READY)
 bench-cluster: $(READY)
 	$(BIN)/python -m benchmarks.cluster
 	$(BIN)/python -m benchmarks.fragments
-	$(BIN)/python -m benchmarks.importing --hbase --scale 0.2
+	$(BIN)/python -m benchmarks.importing --hbase --scale 0.1
 
 clean:
 	rm -rf .venv build dist *.egg-info
 	find splicepy \( -name '*.so' -o -name '*.c' \) -delete
 
+# pip takes minutes to find a boto3 that suits s3fs, but uv does not read pip's configuration.
 $(READY): pyproject.toml setup.py $(KERNELS)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[all,dev]'
+	$(PIP) uv && $(BIN)/uv pip install --quiet --python .venv $(PACKAGES) || $(PIP) $(PACKAGES)
 	touch $@

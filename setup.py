@@ -10,4 +10,7 @@ KERNELS = [
     Extension("splicepy.importer.records", ["splicepy/importer/records.pyx"]),
 ]
 
-setup(ext_modules=cythonize(KERNELS, build_dir="build/cython", language_level=3))
+setup(
+    ext_modules=cythonize(KERNELS, build_dir="build/cython", language_level=3),
+    options={"build_ext": {"parallel": len(KERNELS)}},
+)
