@@ -65,6 +65,8 @@ class RollUp:
         self, conditions: Sequence[Expr], keys: Sequence[Expr], calls: Sequence[AggregateCall]
     ) -> tuple[Plan, list[Expr]]:
         """A plan, and over it the values of the keys and then of the calls."""
+        if any(c.function.name in ("sum", "avg") and c.function.result in FLOATS for c in calls):
+            raise Mismatch  # The aggregate rounds once, where the query would round at each row.
         source = p.filtered(self._scan, list(map(self._condition, conditions)))
         values = list(map(self._value, keys))
         free = [var for key, var in self._keys.items() if key.free]
@@ -123,7 +125,7 @@ class RollUp:
             raise Mismatch
         if name in FOLDS:
             return self._of_column(FOLDS[name], self._results[wanted])
-        if wanted.distinct or name == "avg" or function.result in FLOATS:
+        if wanted.distinct:
             raise Mismatch
         total = _cast(self._of_column("sum", self._results[wanted]), function.result)
         zero = constant(0, t.BIGINT)

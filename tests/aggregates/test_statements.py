@@ -309,6 +309,7 @@ NOT_ANSWERED = [
     "SELECT count(*) FROM sale WHERE at <= '2024-01-09 18:30+00'",
     "SELECT count(*) FROM sale WHERE n > 1",
     "SELECT min(n) FROM sale",
+    "SELECT sum(n * 0.1::real) FROM sale",
     "SELECT n, count(*) FROM sale GROUP BY 1",
     "SELECT count(*) FROM sale a JOIN sale b USING (shop)",
 ]
@@ -322,12 +323,13 @@ def test_queries_on_the_table_are_answered_where_that_is_exact(no_background, db
         "CREATE CONTINUOUS AGGREGATE daily AS SELECT time_bucket('1 day', at, 'Asia/Kolkata'),"
         " shop, count(*) AS sales, count(DISTINCT n), avg(n), max(n) FROM sale GROUP BY 1, 2;"
         "CREATE CONTINUOUS AGGREGATE large AS SELECT n, count(*) FROM sale GROUP BY 1 HAVING n > 2;"
+        "CREATE CONTINUOUS AGGREGATE tenths AS SELECT sum(n * 0.1::real) FROM sale;"
         "CREATE CONTINUOUS AGGREGATE common AS SELECT n FROM sale GROUP BY 1 HAVING count(*) > 500"
     )
     db.execute("REFRESH CONTINUOUS AGGREGATE daily")
     db.execute("DELETE FROM sale WHERE n = 4 AND shop = 's0'")
     for query in (*ANSWERED, *NOT_ANSWERED):
-        assert (source_of(db, query) or "").startswith("daily") == (query in ANSWERED), query
+        assert bool(source_of(db, query)) == (query in ANSWERED), query
         found = sorted(map(repr, rows(db, query)))
         db.execute("SET enable_aggregates = off")
         assert found == sorted(map(repr, rows(db, query))), query
