@@ -247,11 +247,6 @@ def test_workers_stop_cleanly_and_the_caller_goes_on(own_cluster, cut, expected)
     assert workers(cut) == []
 
 
-def test_a_region_server_is_killed(own_cluster, cut, expected):
-    with during_queries(own_cluster, cut, expected):
-        own_cluster.kill("regionserver-1")
-
-
 def test_each_worker_caches_its_own_regions(cut, own_cluster):
     query = "SELECT shop_id, count(*), sum(amount) FROM sale GROUP BY 1 ORDER BY 1"
     held = "SELECT place, rows FROM splicepy.cache WHERE column_name = 'shop_id' AND rows > 0"
@@ -299,3 +294,9 @@ def test_remote_files_stay_with_their_workers(cut, own_cluster, bucket):
     ((survivor, moved),) = tiers().items()
     assert moved == {"memory": shares[survivor], "files": 30 - shares[survivor]}
     assert answers(cut, "SELECT sum(n) FROM visit WHERE page > 28") == [(59,)]
+
+
+# Last, since it leaves all regions on one server.
+def test_a_region_server_is_killed(own_cluster, cut, expected):
+    with during_queries(own_cluster, cut, expected):
+        own_cluster.kill("regionserver-1")

@@ -263,7 +263,7 @@ def test_a_keyboard_interrupt_stays_one(sales):
 def test_without_the_extra_the_row_engine_does_it_all(sales, monkeypatch):
     monkeypatch.setitem(extras._MODULES, "columnar", ("no_such_module",))
     monkeypatch.setattr(extras, "has_extra", extras.has_extra.__wrapped__)
-    monkeypatch.setattr("splicepy.session.preparing.has_extra", extras.has_extra)
+    monkeypatch.setattr("splicepy.session.operators.has_extra", extras.has_extra)
     assert not is_all_columnar(sales, SHAPES[0])
     asking = [
         lambda: sales.execute("SET engine = columnar"),

@@ -2,7 +2,7 @@ from itertools import product
 
 import pytest
 
-from splicepy.session import preparing
+from splicepy.session import operators, preparing
 from tests.support.errors import fails_with
 
 
@@ -12,8 +12,8 @@ def plans(db, monkeypatch):
     db.execute(
         "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a'), (-2, 'b')"
     )
-    made, optimize = [], preparing.row_optimizer
-    monkeypatch.setattr(preparing, "row_optimizer", lambda *a: made.append(a) or optimize(*a))
+    made, optimize = [], operators.row_optimizer
+    monkeypatch.setattr(operators, "row_optimizer", lambda *a: made.append(a) or optimize(*a))
     return made
 
 
