@@ -55,7 +55,7 @@ class OperatorChooser(Struct, frozen=True):
     def _for_rows(self, logical: Plan) -> Optimizer:
         host = self.host
         given = self.statistics, self.arguments, host, host.settings.methods, self.catalog
-        return row_optimizer(logical, *given, on_cluster=host.manager.address is not None)
+        return row_optimizer(logical, *given, host.manager.address is not None)
 
 
 def _costs(optimized: Optimized, least: float) -> bool:
