@@ -28,6 +28,8 @@ lint: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks.point_operations
+	$(BIN)/python -m benchmarks.tpcc
+	$(BIN)/python -m benchmarks.pgbench
 	$(BIN)/python -m benchmarks.tpch $(if $(TPCH_QUERIES),--queries $(TPCH_QUERIES))
 	$(BIN)/python -m benchmarks.importing
 	$(BIN)/python -m benchmarks.aggregates
