@@ -4,6 +4,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 KERNELS = [
+    Extension("splicepy.sql.plain", ["splicepy/sql/plain.pyx"]),
     Extension("splicepy.storage.codec", ["splicepy/storage/codec.pyx"]),
     Extension("splicepy.storage.cells", ["splicepy/storage/cells.pyx"]),
     Extension("splicepy.importer.plain", ["splicepy/importer/plain.pyx"]),

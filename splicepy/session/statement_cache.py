@@ -7,7 +7,6 @@ literals that the binder lifted, and is used again only if all the others are un
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import suppress
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -21,6 +20,7 @@ from splicepy.planner.plans import Plan
 from splicepy.session.results import Columns
 from splicepy.sql.literals import Literal, lift_literals
 from splicepy.sql.parser import parse
+from splicepy.sql.plain import read_plain
 from splicepy.sql.script import split_statements
 from splicepy.sql.syntax.commands import Statement
 from splicepy.values.types import SqlType, Value
@@ -104,15 +104,23 @@ class StatementCache:
 
     def read(self, text: str) -> list[Request]:
         """The statements of a text that `texts` lacks."""
-        requests = [self._request(part, offset) for offset, part in split_statements(text)]
-        if len(text) <= _LONGEST_TEXT and not may_hold_password(text):
+        is_short = len(text) <= _LONGEST_TEXT
+        if is_short and (plain := read_plain(text)):
+            requests = [self._request(*plain)]
+        else:
+            requests = [self._read_part(*part) for part in split_statements(text)]
+        if is_short and not may_hold_password(text):
             _keep(self.texts, text, requests, _MOST_TEXTS)
         return requests
 
-    def _request(self, text: str, offset: int) -> Request:
+    def _read_part(self, offset: int, text: str) -> Request:
         if len(text) > _LONGEST_TEXT:
             return Request(text, offset, (), Template())
-        shape, literals = lift_literals(text)
+        return self._request(offset, text, *lift_literals(text))
+
+    def _request(
+        self, offset: int, text: str, shape: tuple[str, ...], literals: list[Literal]
+    ) -> Request:
         if len(literals) > _MOST_LIFTED:
             shape, literals = (text,), []
         template = self._templates.pop(shape, None) or Template()
@@ -124,5 +132,4 @@ def _keep(cache: dict[Hashable, V], key: Hashable, value: V, limit: int) -> None
     cache[key] = value
     if len(cache) > limit:
         for oldest in list(cache)[: limit // 4]:
-            with suppress(KeyError):  # Another thread is making room too.
-                del cache[oldest]
+            cache.pop(oldest, None)  # Another thread may be making room too.

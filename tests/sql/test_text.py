@@ -1,5 +1,7 @@
 """The modules that work on text without parsing it."""
 
+from random import Random
+
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -8,6 +10,7 @@ from splicepy.errors import DatabaseError, ProgrammingError
 from splicepy.sql.identifiers import KEYWORDS, parse_name, quote_identifier, split_identifiers
 from splicepy.sql.literals import Literal, lift_literals
 from splicepy.sql.placeholders import number_placeholders, original_position
+from splicepy.sql.plain import read_plain
 from splicepy.sql.script import Piece, ScriptReader, split_statements
 from splicepy.sql.syntax.queries import Name
 from splicepy.sql.tokens import tokenize
@@ -77,6 +80,20 @@ def test_scanners_agree_with_the_lexer(text):
         t.position - 1 for t, key in zip(tokens[:-1], after, strict=False) if key == ";" != t.key
     ]
     assert [offset for offset, _ in split_statements(text)] == starts
+
+
+def test_the_plain_reader_agrees_with_the_general_ones():
+    chance, answered = Random(1), 0
+    fragments = [*FRAGMENTS, *"()*/&,_\t\0😀", "$1", "'a'", '"b"', "123456789", "0.", *" a7" * 6]
+    for _ in range(60_000):
+        parts = chance.choices(fragments, k=chance.randrange(9))
+        text = "".join([chance.choice(["a ", " \nb", "c ", ""]), *parts, chance.choice(["", "; "])])
+        if plain := read_plain(text):
+            offset, statement, *lifted = plain
+            assert split_statements(text) == [(offset, statement)], text
+            assert tuple(lifted) == lift_literals(statement), text
+            answered += bool(lifted[1])
+    assert answered > 2000
 
 
 def test_placeholders():
