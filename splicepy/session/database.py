@@ -45,6 +45,12 @@ def _renew_lock() -> None:
 os.register_at_fork(after_in_child=_renew_lock)
 
 
+def refuse_url(name: str) -> None:
+    """The rest of it is not shown, since it may hold a password."""
+    if "://" in name:
+        raise unsupported(f"a target of the form {name.partition('://')[0]}://")
+
+
 def open_cluster(address: Address, must_exist: bool = False) -> TransactionManager:
     require_extra("hbase", "a database on HBase")
     from splicepy.txn.cluster.opening import HBaseManager
@@ -92,8 +98,7 @@ class Database:
         name = os.fspath(target)
         if is_cluster_url(name):
             return cls._acquire_on_cluster(parse_address(name))
-        if "://" in name:
-            raise unsupported(f"a target of the form {name.partition('://')[0]}://")
+        refuse_url(name)
         if not name or "\0" in name:
             raise SqlState.CANNOT_CONNECT.error(f"the target {name!r} is not a directory's name")
         temporary = name == MEMORY

@@ -14,7 +14,7 @@ from splicepy.errors import Error, SqlState
 from splicepy.maintenance.backup import DEFAULT_HOLD_HOURS, BackupReport, back_up
 from splicepy.maintenance.check import check_database
 from splicepy.maintenance.findings import Findings
-from splicepy.session.database import Database, open_cluster
+from splicepy.session.database import Database, open_cluster, refuse_url
 from splicepy.session.session import Session
 from splicepy.sql.syntax.commands import TransactionModes
 from splicepy.storage.directory import holds_database
@@ -56,7 +56,10 @@ def release(target: Place, directory: Place) -> bool:
 
 def resolve(directory: Place) -> Path:
     name = os.fspath(directory)
-    path = os.path.realpath(name) if name and "\0" not in name and "://" not in name else None
+    if "://" in name:  # The rest may hold a password.
+        message = f"a URL of the form {name.partition('://')[0]}:// is not a directory's name"
+        raise SqlState.INVALID_PARAMETER_VALUE.error(message)
+    path = os.path.realpath(name) if name and "\0" not in name else None
     if path is None or _NOT_UTF8.search(path):
         raise SqlState.INVALID_PARAMETER_VALUE.error(f"{name!r} is not a directory's name in UTF-8")
     return Path(path)
@@ -67,6 +70,7 @@ def _existing(target: Place) -> Iterator[Database]:
     if is_cluster_url(target):
         open_cluster(parse_address(os.fspath(target)), must_exist=True).close()
     elif not holds_database(Path(target)):
+        refuse_url(os.fspath(target))
         raise SqlState.INVALID_CATALOG_NAME.error(f'there is no database at "{target}"')
     database = Database.acquire(target)
     try:

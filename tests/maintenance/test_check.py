@@ -294,3 +294,15 @@ def test_no_database_is_made(name, command, tmp_path):
         assert status == 1 and "3D000" in output
     assert {path.name for path in tmp_path.rglob("*")} == {"empty", "file"}
     assert files(tmp_path) == {tmp_path / "file": b"mine"}
+
+
+def test_the_password_of_a_url_is_not_shown(command, tmp_path):
+    url = "postgresql://ann:sesame@127.0.0.1:1/shop"
+    for sqlstate, *words in (
+        ("0A000", "check", url),
+        ("0A000", "backup", url, tmp_path),
+        ("22023", "backup", tmp_path, url),
+        ("22023", "restore", tmp_path, url),
+    ):
+        status, output = command(*words)
+        assert status == 1 and sqlstate in output and "sesame" not in output
