@@ -18,7 +18,7 @@ from splicepy.session.session import Session
 from splicepy.session.statement_cache import Request
 from splicepy.sql.syntax.commands import EndTransaction, Plannable, Savepoint, Statement
 from splicepy.sql.syntax.routines import Call
-from splicepy.txn import Isolation
+from splicepy.txn import Isolation, QueuedForLock, Transaction
 
 T = TypeVar("T")
 _MOST_DESCRIPTIONS = 2000
@@ -37,6 +37,7 @@ class Descriptions(dict[tuple[str, tuple[int, ...], str], Description]):
 class Conversation(Session):
     _is_under_way = False  # A step has been taken since the last `finish`.
     _has_run = False  # A statement has run in the transaction that `finish` would end.
+    _queued: QueuedForLock | None = None  # What the current statement is waiting for.
     _offset = 0  # Of the current statement, in the text that was sent.
 
     @property
@@ -118,11 +119,42 @@ class Conversation(Session):
                 self.check_not_failed()
 
     def start(self, request: Request, parameters: Sequence[object], is_alone: bool) -> Result:
-        """Run a statement as far as its first rows. `streams` gives the others."""
-        self._enter(request, is_alone)
-        result = self.run_request(request, parameters)
+        """Run a statement as far as its first rows. `streams` gives the others.
+
+        One that is alone in its text may raise QueuedForLock. Then the next call must be the same.
+        """
+        queued = self._queued
+        if queued is None:
+            self._enter(request, is_alone)
+        else:
+            self._queued = None
+            queued.wait()
+            self.host.control.check()
+        try:
+            result = self.run_request(request, parameters, is_alone and queued is None)
+        except QueuedForLock as place:
+            self._queued = place.with_traceback(None)
+            raise
         self._has_run = self.block is not None or request.template.is_plannable
         return result
+
+    def leave_commit_to_finish(self, request: Request, command: Statement) -> Result | None:
+        """Do all of a plain COMMIT but the commit itself. Do nothing for another command."""
+        block = self.block
+        if block is None or not block.explicit or block.failed:
+            return None
+        if not isinstance(command, EndTransaction) or not command.commit or command.chain:
+            return None
+        self._enter(request, True)
+        block.explicit = False
+        return Result("COMMIT")
+
+    def offer_commit(self, longest_sync_seconds: float) -> Transaction | None:
+        """Queue the commit that `finish` would make. If that was done, `finish` must be next."""
+        block = self.block
+        if block is None or block.explicit or not block.has_only_writes_to_commit:
+            return None
+        return block.transaction if block.transaction.offer_commit(longest_sync_seconds) else None
 
     def enclose(self, request: Request, is_alone: bool, action: Callable[[], T]) -> T:
         """Do something in place of a statement."""

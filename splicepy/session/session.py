@@ -38,7 +38,7 @@ from splicepy.session.transaction_block import TransactionBlock, in_failed_block
 from splicepy.sql.syntax.changes import Insert
 from splicepy.sql.syntax.commands import Plannable, Statement
 from splicepy.sql.syntax.routines import Call, Do
-from splicepy.txn import Isolation, RestartStatement
+from splicepy.txn import Isolation, QueuedForLock, RestartStatement
 from splicepy.values.python import type_of
 from splicepy.values.types import Row, Value
 
@@ -297,6 +297,11 @@ class Session:
                 first_restart = first_restart or thread_time()
                 if thread_time() - first_restart >= _MOST_RERUN_SECONDS:
                     transaction.keep_writers_out(restart.table)
+            except QueuedForLock:
+                block.restart_statement(mark, attached)
+                raise
+            finally:
+                transaction.may_queue = False
 
     def run_program(
         self, prepared: Prepared, arguments: Sequence[Value], run: Run, first_rows: int = BATCH_ROWS
@@ -329,8 +334,10 @@ class Session:
                 self.streams.results[result] = block.transaction if block else None
         return result
 
-    def run_request(self, request: Request, parameters: Sequence[object]) -> Result:
-        """Run one statement, within `execute` or `perform`."""
+    def run_request(
+        self, request: Request, parameters: Sequence[object], may_queue: bool = False
+    ) -> Result:
+        """Run one statement, within `execute` or `perform`. For `may_queue`, see QueuedForLock."""
         template, host = request.template, self.host
         types = parameters.types if type(parameters) is Typed else list(map(type_of, parameters))
         if self.block is None and self.autocommit and not template.needs_transaction:
@@ -357,8 +364,10 @@ class Session:
         def work(run: Run, catalog: Catalog) -> Result:
             prepared = find_plan(request, types, parameters, host, catalog, run.view)
             template.only_writes = prepared.only_writes
+            restarts = run.transaction.isolation is _READ_COMMITTED
+            run.transaction.may_queue = may_queue and restarts
             result = self.run_program(prepared, make_arguments(prepared, request, parameters), run)
-            if self.block is not None and run.transaction.isolation is not _READ_COMMITTED:
+            if self.block is not None and not restarts:
                 self.block.last_run = run
             return result
 

@@ -133,6 +133,7 @@ class TransactionBlock:
 
     def start_nested(self) -> View:
         """Begin a statement of a routine."""
+        self.transaction.may_queue = False  # Only the client's own statement can be put off.
         if self.keeps_view:
             self.keeps_view = False
             return self.transaction.statement_view()
@@ -243,6 +244,13 @@ class TransactionBlock:
             self._settle_streams()
         finally:
             self.transaction.rollback()
+
+    @property
+    def has_only_writes_to_commit(self) -> bool:
+        host = self._host
+        if self.failed or self.attached or host.deferred or host.holds_advisory:
+            return False
+        return host.temporary_schema is None and not self._streams.results
 
     def commit(self) -> None:
         host = self._host

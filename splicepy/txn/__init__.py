@@ -18,6 +18,7 @@ from splicepy.txn.control import (
 )
 from splicepy.txn.locks import Lock as LockStatus
 from splicepy.txn.manager import Activity, TransactionManager
+from splicepy.txn.queued import QueuedForLock
 from splicepy.txn.transaction import Transaction
 from splicepy.txn.view import View
 
@@ -29,6 +30,7 @@ __all__ = [
     "LockMode",
     "LockStatus",
     "LockWait",
+    "QueuedForLock",
     "RestartStatement",
     "Transaction",
     "TransactionManager",

@@ -14,8 +14,9 @@ from splicepy.errors import DatabaseError, SqlState
 from splicepy.txn import log
 from splicepy.txn.authority import Authority
 from splicepy.txn.control import ConflictMode, Control, LockMode, LockWait, serialization_failure
-from splicepy.txn.locks import Claim, LockMark
+from splicepy.txn.locks import Claim, LockMark, LockTable
 from splicepy.txn.log import Snapshot
+from splicepy.txn.queued import QueuedForLock
 
 _OPTIMISTIC = ConflictMode.OPTIMISTIC
 _BUFFER_BYTES_PER_LOCK = 512  # So the default buffer allows 131,072 locks before they widen.
@@ -44,7 +45,9 @@ class Claims:
         self._marks: list[weakref.ref[ClaimsMark]] = []
         self._until_review = _FEWEST_TO_WIDEN
 
-    def take(self, table: int, key: bytes, mode: LockMode, wait: LockWait) -> bool:
+    def take(
+        self, table: int, key: bytes, mode: LockMode, wait: LockWait, may_queue: bool = False
+    ) -> bool:
         """Return False if the row is skipped. The caller reads the row after this, not before."""
         self._until_review -= 1
         if self._until_review < 0:
@@ -62,7 +65,10 @@ class Claims:
                 raise SqlState.LOCK_NOT_AVAILABLE.error("could not obtain lock on row")
             if control.conflict_mode is ConflictMode.FAIL:
                 raise _locked()
-            self._oracle.locks.acquire(self._owner, table, key, mode, control)
+            locks = self._oracle.locks
+            if may_queue and isinstance(locks, LockTable) and not control.lock_timeout_seconds:
+                raise QueuedForLock(locks, self._owner, (table, key, mode), control)
+            locks.acquire(self._owner, table, key, mode, control)
         return True
 
     def take_all(self, table: int, keys: Sequence[bytes]) -> None:

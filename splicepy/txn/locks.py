@@ -163,6 +163,11 @@ class LockTable:
             return True
         return waiter.bell.acquire(timeout=seconds) and self._admit(waiter)
 
+    def is_called(self, owner: int) -> bool:
+        """Return whether a waiter's lock has come free since it last looked."""
+        waiter = self._waiters.get(owner)
+        return waiter is None or not waiter.bell.locked()
+
     def leave_queue(self, owner: int) -> None:
         with self._mutex:
             self._waiters.pop(owner, None)

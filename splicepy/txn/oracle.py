@@ -35,6 +35,7 @@ from splicepy.txn.records import TOMBSTONE, Change, Flush, LogRecord, Storage
 from splicepy.txn.visibility import Sight
 
 _GROUP_BYTES = 6 << 20  # With one more transaction's keys, a record still fits in a cell.
+_FIRST_SYNC_SECONDS = 0.0005
 
 
 def wall_clock() -> int:
@@ -62,6 +63,9 @@ class Oracle:
         self._committing = threading.RLock()
         self._queue: deque[CommitRequest] = deque()
         self._group: Group | None = None
+        # What a synced append takes. It falls at once and rises slowly, to leave out the waits
+        # for the interpreter's lock.
+        self.sync_seconds = _FIRST_SYNC_SECONDS
         self._pinning = threading.RLock()
         self._pins: set[weakref.ref[Snapshot]] = set()
         self._horizon_slot = horizon_slot
@@ -198,9 +202,16 @@ class Oracle:
         reads.valid_at = newest
 
     def commit(self, request: CommitRequest) -> None:
+        self.enqueue(request)
+        self.await_outcome(request)
+
+    def enqueue(self, request: CommitRequest) -> None:
+        """From now on any thread that commits may take the request along."""
         for reads in request.reads:
             self.validate(reads)  # Most of the work, without keeping others waiting.
         self._queue.append(request)
+
+    def await_outcome(self, request: CommitRequest) -> None:
         with self._committing:
             while request.outcome is None:
                 if self._group is None:
@@ -270,6 +281,7 @@ class Oracle:
         if self.snapshot.slot < group.slot:
             for cells in group.puts:
                 cells.timestamp = record.timestamp
+            started = time.monotonic()
             try:
                 self.store.commit(group.slot, records.encode(record), group.puts, group.sync)
             except DatabaseError as error:
@@ -280,6 +292,8 @@ class Oracle:
                 outcome = SqlState.INTERNAL_ERROR.error(f"could not commit: {error!r}")
             else:
                 self._publish(group.slot, record)
+                if group.sync:
+                    self.sync_seconds = min(time.monotonic() - started, self.sync_seconds * 1.1)
         for request in group.requests:
             # Each thread raises its own error, since raising one changes it.
             request.outcome = outcome if isinstance(outcome, int) else copy.copy(outcome)

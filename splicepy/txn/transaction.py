@@ -26,6 +26,7 @@ from splicepy.txn.control import (
     RestartStatement,
 )
 from splicepy.txn.log import Snapshot
+from splicepy.txn.oracle import Oracle
 from splicepy.txn.ranges import after
 from splicepy.txn.reads import ReadSet
 from splicepy.txn.records import TOMBSTONE, Change
@@ -36,6 +37,7 @@ _READ_COMMITTED = Isolation.READ_COMMITTED
 _SERIALIZABLE = Isolation.SERIALIZABLE
 _UPDATE = LockMode.UPDATE
 _BLOCK = LockWait.BLOCK
+_LARGEST_OFFER_BYTES = 64 << 10
 
 
 class _Savepoint(Struct, frozen=True):
@@ -61,6 +63,7 @@ class Transaction:
         "control",
         "id",
         "isolation",
+        "may_queue",
         "started",
     )
 
@@ -70,6 +73,7 @@ class Transaction:
         self.id = number
         self.control = control
         self.isolation = isolation  # May be changed until the first statement.
+        self.may_queue = False  # Whether `lock` may raise QueuedForLock rather than wait.
         self.started = time.time()
         self._oracle = oracle
         self._buffer = WriteBuffer()
@@ -150,19 +154,34 @@ class Transaction:
         self._buffer.undo(mark.writes)
         self._claims.release_to(mark.claims)
 
+    def offer_commit(self, longest_sync_seconds: float) -> bool:
+        """Queue the commit, so that one thread can give several the same sync; `commit` must
+        be the next call. Return False, having done nothing, unless the wait would be brief.
+        """
+        oracle, buffer = self._oracle, self._buffer
+        is_brief = isinstance(oracle, Oracle) and oracle.sync_seconds <= longest_sync_seconds
+        is_small = buffer.size <= _LARGEST_OFFER_BYTES and not self._claims.noted
+        if not (is_brief and is_small and self.control.synchronous_commit and self.has_writes):
+            return False
+        assert isinstance(oracle, Oracle)
+        oracle.enqueue(self._make_request())
+        return True
+
+    def has_outcome(self) -> bool:
+        """Whether an offered commit has been decided. Any thread may ask."""
+        return self._request is not None and self._request.outcome is not None
+
     def commit(self) -> None:
         """Commit, or else roll back and raise."""
         try:
             self._check_active()
             if self._claims.noted:
                 self._claims.settle()
-            if self._buffer.has_writes():
-                request = publishing.commit_request(
-                    self._oracle, self.id, self._buffer, self.control.synchronous_commit
-                )
-                if self._reads is not None or self._latest_reads is not None:
-                    request.reads = [reads for reads in (self._reads, self._latest_reads) if reads]
-                self._request = request
+            if self._request is not None:
+                assert isinstance(self._oracle, Oracle)
+                self._oracle.await_outcome(self._request)
+            elif self._buffer.has_writes():
+                request = self._make_request()
                 if self.control.synchronous_commit:
                     self.control.before_wait()
                 self._oracle.commit(request)
@@ -208,7 +227,7 @@ class Transaction:
     def lock(self, table: int, key: bytes, mode: LockMode, wait: LockWait = _BLOCK) -> bool:
         """Lock a row as the snapshot has it. Return False if it is skipped."""
         snapshot = (self._snapshot or self._begin()).timestamp
-        if not self._claims.take(table, key, mode, wait):
+        if not self._claims.take(table, key, mode, wait, self.may_queue):
             return False
         if self._oracle.last_change(table) > snapshot and self._newest(table, key)[0] > snapshot:
             raise self._conflict(table)
@@ -346,6 +365,14 @@ class Transaction:
         self.start_statement()
         assert self._snapshot is not None
         return self._snapshot
+
+    def _make_request(self) -> CommitRequest:
+        request = self._request = publishing.commit_request(
+            self._oracle, self.id, self._buffer, self.control.synchronous_commit
+        )
+        if self._reads is not None or self._latest_reads is not None:
+            request.reads = [reads for reads in (self._reads, self._latest_reads) if reads]
+        return request
 
     def _check_active(self) -> None:
         if not self.active:

@@ -17,6 +17,7 @@ from splicepy.errors import Error, SqlState
 from splicepy.server.wire import backend
 from splicepy.server.wire.channel import Channel
 from splicepy.server.wire.frontend import CancelRequest, Decoder, Fatal, Message, Terminate, fatal
+from splicepy.server.wire.pauses import Pause
 from splicepy.server.wire.queries import Responder, notify
 from splicepy.server.wire.startup import Login, admit
 from splicepy.session.conversation import Conversation
@@ -39,6 +40,8 @@ class Connection:
         self._session: Conversation | None = None
         self._responder: Responder | None = None
         self._ending: Fatal | None = None
+        self.pause: Pause | None = None
+        self.has_company = server.loop.has_company
 
     def serve(self) -> bool:
         try:
@@ -48,6 +51,8 @@ class Connection:
                 self._admit()
             else:
                 self._answer(self._responder)
+            if self.pause is not None:
+                return True
             self.flush()
             if (ending := self.cause_of_end()) is not None:
                 raise ending
@@ -129,10 +134,14 @@ class Connection:
     def _answer(self, responder: Responder) -> None:
         session, channel, decoder = self._session, self._channel, self._decoder
         assert session is not None
-        self.deadline = 0.0
-        session.host.control.cancelled = False  # One that came while it was idle is void.
-        decoder.feed(channel.receive())
-        while self._ending is None and not channel.gone:
+        if responder.pause is None:
+            self.deadline = 0.0
+            session.host.control.cancelled = False  # One that came while it was idle is void.
+            decoder.feed(channel.receive())
+        else:
+            self.pause = None
+            responder.go_on()
+        while responder.pause is None and self._ending is None and not channel.gone:
             if (message := decoder.message()) is None:
                 settings = session.host.settings
                 if session.block is None:
@@ -144,6 +153,7 @@ class Connection:
             if type(message) is Terminate:
                 raise _Goodbye
             responder.answer(message)
+        self.pause = responder.pause
 
     def _end(self, cause: Error) -> None:
         """The session ends first, so that a client which sees the end finds its locks gone."""

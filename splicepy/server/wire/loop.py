@@ -4,6 +4,7 @@ One thread at a time leads: it polls, and gives each ready client a turn. A turn
 wait says so, and one that just runs long is noticed by the watchdog. Either way the client keeps
 its thread, and a spare thread takes the lead. So a short turn costs no switch of threads, an
 idle client costs no thread, and no turn holds up the others for more than two ticks.
+The commonest waits cost no switch either: the turn ends in one of the `pauses`.
 
 Invariant: a client is in `_turn`, or in `_away`, or being served by nobody. Whoever takes it
 out of `_turn`, which is one atomic step, decides who leads next.
@@ -17,12 +18,15 @@ import socket
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Protocol
 
+from splicepy.server.wire.pauses import Pause, Pauses
+
 _TICK_SECONDS = 0.004
 _CHORE_SECONDS = 0.1
+_LOOK_SECONDS = 0.001  # Another thread may end a pause, and does not say so.
 _MOST_SPARE_THREADS = 32
 _TURNS_TO_BE_ALONE = 32
 _HUNG_UP = getattr(select, "POLLRDHUP", select.POLLHUP)
@@ -30,6 +34,7 @@ _HUNG_UP = getattr(select, "POLLRDHUP", select.POLLHUP)
 
 class Client(Protocol):
     socket: socket.socket
+    pause: Pause | None  # Set by a turn that has left its work unfinished.
 
     def serve(self) -> bool:
         """Take a turn, without raising. False means that the socket is to be closed."""
@@ -48,6 +53,7 @@ class Loop:
         self._turn: list[Client] = []  # The one that the leader is serving, if any.
         self._away: set[Client] = set()  # Being served by threads that no longer lead.
         self._muted: set[Client] = set()  # Away, with input that polling would keep reporting.
+        self._paused = Pauses[Client]()  # Only the leader uses it.
         self._last_served: Client | None = None
         self._turns = self._alone_since = self._spare_threads = 0
         self._is_vacant = self._is_dozing = self._is_stopped = False
@@ -67,9 +73,13 @@ class Loop:
         """The client's turn is about to wait. If it has no company, that is left to the
         watchdog, since most waits are brief and a switch of threads would slow it.
         """
-        has_company = self._ready or self._turns - self._alone_since < _TURNS_TO_BE_ALONE
-        if has_company and client in self._turn:
+        if self.has_company() and client in self._turn:
             self._hand_over(client)
+
+    def has_company(self) -> bool:
+        """Whether the client that is being served is not the only active one."""
+        is_newcomer = self._turns - self._alone_since < _TURNS_TO_BE_ALONE
+        return is_newcomer or bool(self._ready or self._paused)
 
     def run(self, chores: Callable[[], bool]) -> None:
         """Be the watchdog, and do the chores now and then, until they return False."""
@@ -151,14 +161,16 @@ class Loop:
 
     def _lead(self) -> None:
         ready, turn, away, clients = self._ready, self._turn, self._away, self._clients
-        poll = self._selector.select
+        poll, paused = self._selector.select, self._paused
         while not self._is_stopped:
             if not ready:
-                ready += [key.data for key, _ in poll()]
+                ready += self._next_round() if paused else [key.data for key, _ in poll()]
                 continue
             client = ready.popleft()
             if (client in away and self._mute(client)) or client not in clients:
                 continue
+            if client.pause is not None:
+                del paused[client]
             if client is not self._last_served:
                 self._last_served, self._alone_since = client, self._turns
             self._turns += 1
@@ -170,13 +182,24 @@ class Loop:
             try:
                 turn.remove(client)
             except ValueError:
+                while goes_on and client.pause is not None:  # It has a thread to wait in.
+                    goes_on = client.serve()
                 self._come_back(client, goes_on)
                 return
             if not goes_on:
                 self._remove(client)
+            elif client.pause is not None:
+                paused.add(client, client.pause)
         with self._mutex:
             self._is_vacant = True
             self._vacancy.notify_all()
+
+    def _next_round(self) -> Iterable[Client]:
+        poll, paused = self._selector.select, self._paused
+        over, events = paused.over(), poll(0)
+        if not (over or events or (over := paused.gathering())):
+            events = poll(_LOOK_SECONDS)
+        return dict.fromkeys([*over, *(key.data for key, _ in events)])
 
     def _mute(self, client: Client) -> bool:
         """Whether it is still away."""

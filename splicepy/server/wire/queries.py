@@ -1,6 +1,7 @@
 """Answering a client that has logged in: simple and extended queries, and COPY.
 
-After an error in the extended protocol, messages are skipped up to the next Sync.
+After an error in the extended protocol, messages are skipped up to the next Sync. An answer may
+pause for a lock or a commit. Then `go_on` finishes it, waiting if it must, before anything else.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from typing import Any, Protocol
 from splicepy.errors import Error, SqlState, unsupported
 from splicepy.server.wire import backend, frontend
 from splicepy.server.wire.frontend import Fatal, Message, violation
+from splicepy.server.wire.pauses import Pause
 from splicepy.server.wire.portals import Expiry, Portal, Portals
 from splicepy.server.wire.rows import Formats, RowWriter, read_arguments, row_writer
 from splicepy.session.conversation import (
@@ -27,6 +29,7 @@ from splicepy.session.statement_cache import Request
 from splicepy.sql.identifiers import quote_identifier
 from splicepy.sql.syntax.changes import CopyFrom, CopyTo
 from splicepy.sql.syntax.commands import Fetch
+from splicepy.txn import QueuedForLock
 from splicepy.values.binary_forms import decode_text
 
 _REPORTED_SETTINGS = (
@@ -46,6 +49,8 @@ _REPORTED_SETTINGS = (
 )
 _COUNTING_COMMANDS = ("SELECT", "INSERT", "UPDATE", "DELETE", "FETCH")
 _NO_ARGUMENTS = Typed((), ())
+# A slower disk is waited for in a thread, since then the switch costs less than the stall.
+_LONGEST_SYNC_ON_THE_LOOP_SECONDS = 0.001
 _log = logging.getLogger(__name__)
 
 
@@ -54,6 +59,9 @@ class Peer(Protocol):
         """This waits while the client is behind with reading."""
 
     def flush(self) -> None: ...
+    def has_company(self) -> bool:
+        """Whether other clients have been active of late."""
+
     def await_message(self) -> Message:
         """The next message, amid a statement. This raises if the statement is to stop."""
 
@@ -67,21 +75,30 @@ class Responder:
         self._peer, self._send = peer, peer.send
         self._portals = Portals()
         self._is_skipping = False
+        self.pause: Pause | None = None
+        self._kind: type[Message] = frontend.Sync  # Of the message that is being answered.
+        self._rest: Callable[[], None] | None = None  # Of a paused answer.
         self._reported: dict[str, str] = {}
         self._reported_from: Settings | None = None
 
     def answer(self, message: Message) -> None:
         """This raises only Fatal."""
-        kind = type(message)
+        kind = self._kind = type(message)
         if self._is_skipping and kind is not frontend.Sync:
             return
         try:
             _HANDLERS[kind](self, message)
         except Exception as error:
-            self._report(error)
-            self._is_skipping = kind not in _ENDING_IN_READY
-            if not self._is_skipping:
-                self.announce_ready()
+            self._fail(error)
+
+    def go_on(self) -> None:
+        """This raises only Fatal."""
+        rest, self._rest, self.pause = self._rest, None, None
+        assert rest is not None
+        try:
+            rest()
+        except Exception as error:
+            self._fail(error)
 
     def announce_ready(self) -> None:
         if self._host.settings is not self._reported_from:
@@ -92,7 +109,7 @@ class Responder:
         else:
             self._send(backend.READY_IN_FAILED_BLOCK if block.failed else backend.READY_IN_BLOCK)
 
-    def _report(self, raised: Exception) -> None:
+    def _fail(self, raised: Exception) -> None:
         error = self._session.fail(raised)
         if self._session.block is None:
             self._portals.clear()
@@ -101,6 +118,9 @@ class Responder:
         if error is not raised and error.sqlstate == SqlState.INTERNAL_ERROR:
             _log.error("internal error", exc_info=raised)
         self._send(backend.report("ERROR", error))
+        self._is_skipping = self._kind not in _ENDING_IN_READY
+        if not self._is_skipping:
+            self.announce_ready()
 
     def _report_settings(self) -> None:
         self._reported_from = self._host.settings
@@ -114,21 +134,25 @@ class Responder:
         session = self._session
         session.named.statements.pop("", None)
         self._portals.pop("", None)
-        requests = session.statements_of(decode_text(message.text))
+        self._run_all(session.statements_of(decode_text(message.text)))
+
+    def _run_all(self, requests: list[Request]) -> None:
         outcome = b"" if requests else backend.EMPTY_QUERY
         for request in requests:
             if outcome:
                 self._send(outcome)
-            result = self._start(request, _NO_ARGUMENTS, len(requests) == 1)
+            try:
+                result = self._start(request, _NO_ARGUMENTS, len(requests) == 1)
+            except QueuedForLock as queued:
+                self.pause, self._rest = Pause(queued.is_due), partial(self._run_all, requests)
+                return
             if (columns := result.columns) is not None:
                 formats = self._formats_of_fetch(request) if result.command == "FETCH" else ()
                 writer = row_writer(columns, formats)
                 self._send(writer.description)
                 self._send_rows(result, writer, 0)
             outcome = backend.command_complete(result.tag)
-        self._finish()  # The last statement is complete only once it has committed.
-        self._send(outcome)
-        self.announce_ready()
+        self._finish(outcome)
 
     def _formats_of_fetch(self, request: Request) -> Formats:
         node = request.node()
@@ -137,14 +161,25 @@ class Responder:
 
     def _sync(self, message: frontend.Sync) -> None:
         self._is_skipping = False
-        self._finish()
-        self.announce_ready()
+        self._finish(b"")
 
-    def _finish(self) -> None:
-        block = self._session.block
+    def _finish(self, outcome: bytes) -> None:
+        """The last statement's outcome is sent only once it has committed."""
+        session, block = self._session, self._session.block
         if block is None or not block.explicit:
             self._portals.clear()  # First, or committing would compute their remaining rows.
+            may_pause = block is not None and self._peer.has_company()
+            if may_pause and (offered := session.offer_commit(_LONGEST_SYNC_ON_THE_LOOP_SECONDS)):
+                self.pause = Pause(offered.has_outcome, gathers=True)
+                self._rest = partial(self._conclude, outcome)
+                return
+        self._conclude(outcome)
+
+    def _conclude(self, outcome: bytes) -> None:
         self._session.finish()
+        self._send(outcome)
+        if self._kind in _ENDING_IN_READY:
+            self.announce_ready()
 
     def _parse(self, message: frontend.Parse) -> None:
         named = self._session.named
@@ -207,7 +242,16 @@ class Responder:
             self._send(backend.EMPTY_QUERY)
             return
         if result is None:
-            result = portal.result = self._start(request, portal.arguments, True)
+            block = self._session.block
+            was_explicit = block is not None and block.explicit
+            try:
+                result = portal.result = self._start(request, portal.arguments, True)
+            except QueuedForLock as queued:
+                self.pause, self._rest = Pause(queued.is_due), partial(self._execute, message)
+                return
+            if was_explicit and (block := self._session.block) is not None and not block.explicit:
+                self._finish(backend.command_complete(result.tag))  # It was a COMMIT.
+                return
             result.command = portal.command or result.command
             if result.columns is not None:
                 portal.expect(result.columns)
@@ -250,6 +294,8 @@ class Responder:
             if self._portals and (closed := self._portals.obey(command)):
                 self._session.check_not_failed()
                 return closed
+            if is_alone and (result := self._session.leave_commit_to_finish(request, command)):
+                return result
         return self._session.start(request, arguments, is_alone)
 
     def _send_rows(self, result: Result, writer: RowWriter, most_rows: int) -> int:

@@ -20,6 +20,7 @@ from splicepy.errors import SqlState
 from splicepy.server.wire.connection import Connection
 from splicepy.server.wire.frontend import Fatal, fatal
 from splicepy.server.wire.loop import Loop
+from splicepy.server.wire.pauses import Pause
 from splicepy.server.wire.startup import Policy, requires_passwords
 from splicepy.server.wire.tls import Certificate
 from splicepy.session.conversation import Descriptions
@@ -144,6 +145,8 @@ class Server:
 
 
 class _Door:
+    pause: Pause | None = None
+
     def __init__(
         self, listening: socket.socket, welcome: Callable[[socket.socket, tuple[str, int]], None]
     ) -> None:

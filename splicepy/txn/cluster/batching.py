@@ -36,7 +36,9 @@ class _BatchedClaims(Claims):
         self.put_off: list[tuple[Claim, int]] = []  # With the snapshot that each row was read at.
         self.restarts = False  # Whether a conflict runs the statement again.
 
-    def take(self, table: int, key: bytes, mode: LockMode, wait: LockWait) -> bool:
+    def take(
+        self, table: int, key: bytes, mode: LockMode, wait: LockWait, may_queue: bool = False
+    ) -> bool:
         if self.put_off and wait is LockWait.BLOCK:
             self.catch_up([(table, key, mode)])
             return True
