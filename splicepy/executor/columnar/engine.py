@@ -9,9 +9,11 @@ from __future__ import annotations
 import ctypes
 import os
 import shutil
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from uuid import uuid4
@@ -29,6 +31,7 @@ _FATAL = duckdb.FatalException, duckdb.InternalException
 _SIGNS_OF_OVERFLOW = "Out of Range Error", "Conversion Error", BEYOND_ROOM
 _RESULT_ROWS = 16_384  # In a batch.
 _MOST_IDLE = 2
+_NICENESS = 5  # On a contended core, a third of the share of other threads.
 _POLL_SECONDS = 0.02
 _LEAST_MEMORY_BYTES = 64 << 20
 _OPERATORS_AT_ONCE = 4  # `work_mem` is for one operator, and DuckDB's limit for the whole query.
@@ -85,11 +88,22 @@ class Stream:
             raise
 
 
+def _give_way() -> None:
+    """Let transactions have a core first. Only Linux has a priority for each thread."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.nice(_NICENESS)
+
+
 class _Instance:
     def __init__(self, spill_root: Path) -> None:
         self._spill_directory, self._memory_bytes = spill_root / f"spill-{uuid4().hex}", 0
         self._running: Future[Any] | None = None
-        self.connection = duckdb.connect(
+        self._connection: duckdb.DuckDBPyConnection | None = None
+
+    def _connect(self) -> duckdb.DuckDBPyConnection:
+        """On a query's thread, so that DuckDB's threads inherit its priority."""
+        connection = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
@@ -98,17 +112,18 @@ class _Instance:
                 "threads": len(os.sched_getaffinity(0)),
             }
         )
-        known = self.connection.execute("SELECT name FROM duckdb_optimizers()").fetchall()
+        known = connection.execute("SELECT name FROM duckdb_optimizers()").fetchall()
         disabled = ",".join(name for (name,) in known if name not in _OPTIMIZERS)
-        self.connection.execute(
+        connection.execute(
             f"SET disabled_optimizers = '{disabled}'; SET enable_progress_bar = false;"
             " SET enable_external_access = false"
         )
+        return connection
 
     def execute(
         self, sql: str, streams: Mapping[str, Stream], memory_bytes: int, read: Callable[[Any], T]
     ) -> T:
-        connection = self.connection
+        connection = self._connection = self._connection or self._connect()
         if self._memory_bytes != memory_bytes:
             connection.execute(f"SET memory_limit = '{memory_bytes}B'")
             self._memory_bytes = memory_bytes
@@ -127,6 +142,7 @@ class _Instance:
 
         def run() -> None:
             try:
+                _give_way()
                 outcome.set_result(work())
             except BaseException as error:
                 outcome.set_exception(error)
@@ -140,12 +156,14 @@ class _Instance:
 
     def stop(self) -> None:
         while (running := self._running) is not None and not running.done():
-            self.connection.interrupt()
+            if self._connection is not None:
+                self._connection.interrupt()
             wait([running], _POLL_SECONDS)
         self._running = None
 
     def close(self) -> None:
-        self.connection.close()
+        if self._connection is not None:
+            self._connection.close()
         shutil.rmtree(self._spill_directory, ignore_errors=True)
 
 
