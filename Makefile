@@ -26,18 +26,12 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# ONLY="tpcc pgbench" picks some. TPCH_QUERIES names a directory of TPC-H's queries.
 bench: $(READY)
-	$(BIN)/python -m benchmarks.point_operations
-	$(BIN)/python -m benchmarks.tpcc
-	$(BIN)/python -m benchmarks.pgbench
-	$(BIN)/python -m benchmarks.tpch $(if $(TPCH_QUERIES),--queries $(TPCH_QUERIES))
-	$(BIN)/python -m benchmarks.importing
-	$(BIN)/python -m benchmarks.aggregates
+	$(BIN)/python -m benchmarks $(ONLY) $(if $(TPCH_QUERIES),--queries $(TPCH_QUERIES))
 
 bench-cluster: $(READY)
-	$(BIN)/python -m benchmarks.cluster
-	$(BIN)/python -m benchmarks.fragments
-	$(BIN)/python -m benchmarks.importing --hbase --scale 0.1
+	$(BIN)/python -m benchmarks hbase
 
 clean:
 	rm -rf .venv build dist *.egg-info

@@ -19,6 +19,7 @@ import duckdb
 import psycopg
 
 import splicepy
+from benchmarks.figures import report
 from benchmarks.tpch_data import timed
 from splicepy.session import background
 from tests.support import postgres
@@ -112,10 +113,11 @@ def main() -> int:
             *(f"{step}: {seconds * 1000:.1f} ms" for step, seconds in took.items()),
             sep="\n  ",
         )
-        reads = (took["PostgreSQL"] / took[step] for step in ("read", "read behind"))
-        print("  PostgreSQL's time / ours: {:.0f}, or {:.0f} behind (target: 50)".format(*reads))
+        for step in ("read", "read behind"):
+            speedup = took["PostgreSQL"] / took[step]
+            report(f"aggregate {name}, {step}: PostgreSQL's time / ours", speedup, at_least=50)
         growth = took["catch up"] / took["catch up, small"]
-        print(f"  catching up, large / small: {growth:.2f} (target: at most 2)")
+        report(f"aggregate {name}: catching up on 10x the rows", growth, at_most=2)
     print("the answers are", "equal" if is_right else "DIFFERENT")
     return int(not is_right)
 

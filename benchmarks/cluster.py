@@ -21,6 +21,7 @@ import psutil
 from msgspec.structs import replace
 
 import splicepy
+from benchmarks.figures import report
 from splicepy.cluster.address import Address, parse_address
 from splicepy.cluster.zookeeper import ZooKeeper
 from splicepy.server.devcluster.cluster import DevCluster
@@ -81,6 +82,7 @@ def compare(address: Address, rounds: int, times: int) -> None:
             ours, theirs = (statistics.median(side) * 1e6 for side in zip(*timed, strict=True))
             ratio = statistics.median(one / other for one, other in timed)
             print(f"{name:22}{ours:9.0f} µs{theirs:9.0f} µs{ratio:7.2f}x{oracle:10.0f} µs")
+            report(f"HBase, {name}", ratio, at_most=3 if name.endswith("get") else 6)
     hbase.delete_table(address.database, disable=True)
 
 

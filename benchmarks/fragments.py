@@ -19,6 +19,7 @@ from typing import Any
 import psutil
 
 import splicepy
+from benchmarks.figures import report
 from benchmarks.tpch_data import timed
 from tests.support.cluster import OwnCluster, SharedCluster
 from tests.support.fragment_queries import explained, spread_out
@@ -91,7 +92,7 @@ def main() -> int:
     print(f"filling their caches: {cold_seconds:.2f} s")
     print(f"from their caches: {cached_seconds:.3f} s, {cached_bytes} bytes received")
     speedup = min(seconds, cold_seconds) / cached_seconds
-    print(f"the fastest read of HBase / cached: {speedup:.0f} (target at least 30)")
+    report("scan on HBase: time uncached / cached", speedup, at_least=30)
     return int(not alone == shared == cached or received >= scanned / 100)
 
 

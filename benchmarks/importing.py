@@ -21,6 +21,7 @@ import psutil
 import psycopg
 
 import splicepy
+from benchmarks.figures import report
 from benchmarks.tpch_data import SCHEMA, timed
 from tests.support import postgres
 from tests.support.cluster import OwnCluster
@@ -56,7 +57,7 @@ def import_file(target: str, file: Path) -> tuple[float, int]:
             return time.perf_counter() - started, peak
 
 
-def report(name: str, rows: int, seconds: float) -> None:
+def print_rate(name: str, rows: int, seconds: float) -> None:
     print(f"{name:12}{seconds:8.1f} s{rows / seconds:12,.0f} rows a second", flush=True)
 
 
@@ -69,11 +70,11 @@ def beside_postgres(home: Path, file: Path) -> bool:
         statement = f"COPY lineitem FROM '{file}' (FORMAT csv, HEADER)"
         _, their_seconds = timed(lambda: theirs.execute(statement))
         (expected,) = theirs.execute(TOTALS)
-    report("PostgreSQL", expected[0], their_seconds)
+    print_rate("PostgreSQL", expected[0], their_seconds)
     seconds, peak = import_file(str(home / "database"), file)
-    report("splicepy", expected[0], seconds)
-    print(f"PostgreSQL's time / ours: {their_seconds / seconds:.2f} (target: at least 2)")
-    print(f"peak memory: {peak >> 20} MiB (target: under 1024)", flush=True)
+    print_rate("splicepy", expected[0], seconds)
+    report("import: PostgreSQL's time / ours", their_seconds / seconds, at_least=2)
+    report("import: peak memory, GiB", peak / 2**30, at_most=1)
     with closing(splicepy.connect(home / "database")) as ours:
         return ours.execute(TOTALS).fetchall() == [expected]
 
@@ -86,7 +87,7 @@ def beside_puts(home: Path, file: Path) -> bool:
         seconds, peak = import_file(url, file)
         with closing(splicepy.connect(url)) as ours:
             ((rows,),) = ours.execute("SELECT count(*) FROM lineitem")
-        report("splicepy", rows, seconds)
+        print_rate("splicepy", rows, seconds)
         theirs = happybase.Connection(address.hostname, address.port)
         theirs.create_table("raw_puts", {"d": {}})
 
@@ -97,8 +98,9 @@ def beside_puts(home: Path, file: Path) -> bool:
                     batch.put(number.to_bytes(8), {b"d:v": line})
 
         _, their_seconds = timed(put_all)
-    report("raw puts", rows, their_seconds)
-    print(f"ours / the puts' time: {seconds / their_seconds:.2f}; peak memory: {peak >> 20} MiB")
+    print_rate("raw puts", rows, their_seconds)
+    print(f"peak memory: {peak >> 20} MiB")
+    report("import on HBase: time / raw puts'", seconds / their_seconds)
     with file.open("rb") as lines:
         return rows == sum(1 for _ in lines) - 1
 

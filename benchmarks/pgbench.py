@@ -11,8 +11,9 @@ import subprocess
 import tempfile
 from itertools import product
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import median
 
+from benchmarks.figures import percentiles, report
 from tests.support import postgres, wire
 
 TARGET = 0.5  # With the simple protocol.
@@ -29,9 +30,9 @@ def one_round(url: str, *options: object) -> tuple[float, list[float]]:
     """Transactions a second, and the milliseconds of a tenth of them."""
     with tempfile.TemporaryDirectory() as logs:
         logging = "--log", "--sampling-rate=0.1", f"--log-prefix={logs}/latency"
-        report = pgbench("--no-vacuum", *logging, *options, url)
+        summary = pgbench("--no-vacuum", *logging, *options, url)
         lines = [line for log in Path(logs).iterdir() for line in log.read_text().splitlines()]
-    rate = float(re.findall(r"tps = ([\d.]+)", report)[0])
+    rate = float(re.findall(r"tps = ([\d.]+)", summary)[0])
     return rate, [int(line.split()[2]) / 1000 for line in lines]
 
 
@@ -59,11 +60,11 @@ def main() -> None:
             rates = []
             for side, results in zip(urls, zip(*rounds, strict=True), strict=True):
                 rates.append(median(rate for rate, _ in results))
-                points = quantiles((each for _, taken in results for each in taken), n=100)
-                spread = f"p50 {points[49]:.2f} ms, p99 {points[98]:.2f} ms"
+                middle, tail = percentiles(each for _, taken in results for each in taken)
+                spread = f"p50 {middle:.2f} ms, p99 {tail:.2f} ms"
                 print(f"  {side:12}{rates[-1]:8.0f} a second, {spread}")
-            wanted = f" (target: at least {TARGET})" if protocol == "simple" else ""
-            print(f"  our rate / PostgreSQL's: {rates[0] / rates[1]:.2f}{wanted}", flush=True)
+            name = f"pgbench {script}, {protocol}: rate / PostgreSQL's"
+            report(name, rates[0] / rates[1], at_least=TARGET if protocol == "simple" else None)
 
 
 if __name__ == "__main__":

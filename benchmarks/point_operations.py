@@ -1,115 +1,61 @@
-"""Short statements through DB-API, beside sqlite3 with equal durability.
-
-The two sides take turns, round by round, and each figure is the median of its rounds.
-"""
+"""Short statements and range scans through DB-API, beside sqlite3, PostgreSQL and DuckDB."""
 
 from __future__ import annotations
 
 import argparse
-import random
-import sqlite3
-import statistics
 import tempfile
-from collections.abc import Callable
-from contextlib import closing
-from itertools import count
+from contextlib import ExitStack, closing
 from pathlib import Path
-from time import perf_counter
 from typing import Any
 
+import duckdb
+
 import splicepy
+from benchmarks.accounts import RANGE_ROWS, SQLITE_SERIES, Accounts, Operation, take_turns
+from benchmarks.figures import report
+from benchmarks.peers import open_postgres, open_sqlite
 
-TABLE = "CREATE TABLE account (id integer PRIMARY KEY, owner text NOT NULL, balance integer)"
-
-
-class Side:
-    """One database. Both run this same code, in their drivers' default transaction modes."""
-
-    def __init__(self, connection: Any, placeholder: str, rows: int) -> None:
-        self.connection, self.cursor, self.rows = connection, connection.cursor(), rows
-        self.select = f"SELECT owner, balance FROM account WHERE id = {placeholder}"
-        self.insert = f"INSERT INTO account VALUES ({', '.join([placeholder] * 3)})"
-        self.update = f"UPDATE account SET balance = balance + 1 WHERE id = {placeholder}"
-        self.ids, self.random = count(), random.Random(1)
-        self.cursor.execute(TABLE)
-        self.bulk_insert(rows)
-
-    def new_row(self) -> tuple[int, str, int]:
-        number = next(self.ids)
-        return number, f"owner number {number}", number % 1000
-
-    def point_select(self, times: int) -> float:
-        keys = [(self.random.randrange(self.rows),) for _ in range(times)]
-        cursor, select, started = self.cursor, self.select, perf_counter()
-        for key in keys:
-            cursor.execute(select, key)
-            cursor.fetchone()
-        self.connection.commit()
-        return perf_counter() - started
-
-    def insert_four(self, times: int) -> float:
-        return self._transactions(self.insert, [self.new_row() for _ in range(4 * times)])
-
-    def insert_four_at_once(self, times: int) -> float:
-        batches = [[self.new_row() for _ in range(4)] for _ in range(times)]
-        started = perf_counter()
-        for rows in batches:
-            self.cursor.executemany(self.insert, rows)
-            self.connection.commit()
-        return perf_counter() - started
-
-    def update_four(self, times: int) -> float:
-        keys = [(self.random.randrange(self.rows),) for _ in range(4 * times)]
-        return self._transactions(self.update, keys)
-
-    def _transactions(self, statement: str, parameters: list[Any]) -> float:
-        cursor, started = self.cursor, perf_counter()
-        for first in range(0, len(parameters), 4):
-            for row in parameters[first : first + 4]:
-                cursor.execute(statement, row)
-            self.connection.commit()
-        return perf_counter() - started
-
-    def bulk_insert(self, times: int) -> float:
-        rows, started = [self.new_row() for _ in range(times)], perf_counter()
-        self.cursor.executemany(self.insert, rows)
-        self.connection.commit()
-        return perf_counter() - started
-
-
-# A name, what runs it, how often in a round, and the most that splicepy may take beside sqlite3.
-CASES: list[tuple[str, Callable[[Side, int], float], int, float | None]] = [
-    ("primary-key SELECT", Side.point_select, 5000, 3.0),
-    ("durable transaction of 4 INSERTs", Side.insert_four, 200, 2.0),
-    ("the same, by executemany", Side.insert_four_at_once, 200, 2.0),
-    ("durable transaction of 4 UPDATEs", Side.update_four, 200, 2.0),
-    ("executemany INSERT, per row", Side.bulk_insert, 10_000, None),
+# A name, what runs it, and the most that splicepy may take beside sqlite3.
+CASES: list[tuple[str, Operation, float | None]] = [
+    ("primary-key SELECT", Accounts.point_select, 3),
+    (f"range of {RANGE_ROWS} rows", Accounts.range_scan, None),
+    ("transaction of 4 INSERTs", Accounts.insert_four, 2),
+    ("4 INSERTs by executemany", Accounts.insert_at_once, 2),
+    ("transaction of 4 UPDATEs", Accounts.update_four, 2),
+    ("executemany INSERT, each row", Accounts.bulk_insert, None),
 ]
+
+
+class DuckAccounts(Accounts):
+    """DuckDB's cursors are connections of their own, and it begins no transaction unasked."""
+
+    def new_cursor(self, connection: Any) -> Any:
+        return connection
+
+    def begin(self) -> None:
+        self.connection.begin()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=100_000)
-    parser.add_argument("--rounds", type=int, default=21)
+    parser.add_argument("--rounds", type=int, default=15)
     arguments = parser.parse_args()
-    with (
-        tempfile.TemporaryDirectory() as directory,
-        closing(sqlite3.connect(Path(directory, "sqlite"))) as lite,
-        closing(splicepy.connect(Path(directory, "splicepy"))) as ours,
-    ):
-        lite.execute("PRAGMA journal_mode = WAL")
-        lite.execute("PRAGMA synchronous = FULL")
-        sides = Side(lite, "?", arguments.rows), Side(ours, "%s", arguments.rows)
-        print(f"{'':34}{'sqlite3':>10}{'splicepy':>11}{'ratio':>8}  target")
-        for name, run, times, target in CASES:
-            rounds = [[run(side, times) for side in sides] for _ in range(arguments.rounds)]
-            theirs, own = (
-                statistics.median(side) * 1e6 / times for side in zip(*rounds, strict=True)
-            )
-            verdict = (
-                f"{target:g}x {'met' if own / theirs <= target else 'MISSED'}" if target else ""
-            )
-            print(f"{name:34}{theirs:7.1f} µs{own:8.1f} µs{own / theirs:7.2f}x  {verdict}")
+    with ExitStack() as stack:
+        home, rows = Path(stack.enter_context(tempfile.TemporaryDirectory())), arguments.rows
+        ours = stack.enter_context(closing(splicepy.connect(home / "splicepy")))
+        lite = stack.enter_context(closing(open_sqlite(home / "sqlite")))
+        duck = stack.enter_context(duckdb.connect(home / "duck"))
+        sides = {
+            "splicepy": Accounts(ours, rows),
+            "sqlite3": Accounts(lite, rows, "?", SQLITE_SERIES),
+            "PostgreSQL": Accounts(open_postgres(stack), rows),
+            "DuckDB": DuckAccounts(duck, rows, "?"),
+        }
+        for name, operation, target in CASES:
+            means = take_turns(name, operation, sides, arguments.rounds)
+            ratio = means["splicepy"] / means["sqlite3"]
+            report(f"{name}: time / sqlite3's", ratio, at_most=target)
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ from typing import Any
 from rocksdict import AccessType, Options, Rdict
 
 import splicepy
+from benchmarks.figures import report
 from benchmarks.tpch_data import generate, load_splicepy, read_queries, timed
 
 BUDGETS = {
@@ -55,7 +56,8 @@ def scan_rate(directory: Path) -> str:
             ours.execute("UNCACHE TABLE lineitem")
             rates.append((rows / timed(partial(fetch, ours, SCAN))[1], raw_rate(directory)))
     rate, peer = map(median, zip(*rates, strict=True))
-    return f"{rate / 1e6:.2f} M rows/s (target 1 M); RocksDB alone, {peer / 1e6:.2f} M"
+    report("uncached scan: million rows a second", rate / 1e6, at_least=1)
+    return f"RocksDB alone gives {peer / 1e6:.2f} million cells a second"
 
 
 def run_queries(directory: Path, queries: dict[str, str], settings: dict[str, str]) -> str:
@@ -95,7 +97,7 @@ def main() -> None:
             if not (directory := home / "database").exists():
                 load_splicepy(directory, generate(home, scale))
             if scale == "1":
-                print(f"scale 1, uncached scan: {apart(scan_rate, directory)}", flush=True)
+                print(apart(scan_rate, directory), flush=True)
             for name, settings in BUDGETS.items():
                 figures = apart(run_queries, directory, queries, settings)
                 print(f"scale {scale}, {name} budgets: {figures}", flush=True)

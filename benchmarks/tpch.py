@@ -20,7 +20,15 @@ import duckdb
 import psycopg
 
 import splicepy
-from benchmarks.tpch_data import SCHEMA, generate, load_splicepy, read_queries, timed
+from benchmarks.figures import report
+from benchmarks.tpch_data import (
+    SCHEMA,
+    add_postgres_indexes,
+    generate,
+    load_splicepy,
+    read_queries,
+    timed,
+)
 from tests.support import postgres
 
 LONGEST_QUERY_SECONDS = 60
@@ -28,14 +36,6 @@ UPDATE = """
     UPDATE lineitem SET l_quantity = l_quantity % 50 + 1, l_discount = 0.1 - l_discount
     WHERE (l_orderkey * 7 + l_linenumber) % 1000 = 0
 """
-# Beside the primary keys: the foreign keys and the dates.
-POSTGRES_INDEXES = {
-    "lineitem": ["l_partkey, l_suppkey", "l_suppkey", "l_shipdate"],
-    "orders": ["o_custkey", "o_orderdate"],
-    "partsupp": ["ps_suppkey"],
-    "customer": ["c_nationkey"],
-    "supplier": ["s_nationkey"],
-}
 POSTGRES_SETTINGS = {"shared_buffers": "2GB", "work_mem": "256MB", "random_page_cost": "1.1"}
 
 
@@ -61,13 +61,9 @@ def load(directory: Path, files: list[Path], theirs: psycopg.Connection[Any], du
     print(f"import: PostgreSQL {their_time:.1f} s, splicepy {our_time:.1f} s, {ratio:.1f}x")
     csv_bytes = sum(file.stat().st_size for file in files)
     our_bytes = sum(file.stat().st_size for file in directory.rglob("*") if file.is_file())
-    print(
-        f"size: CSV {csv_bytes / 1e6:.1f} MB, splicepy {our_bytes / 1e6:.1f} MB,"
-        f" {our_bytes / csv_bytes:.2f}x (target 1x)"
-    )
-    for table, keys in POSTGRES_INDEXES.items():
-        for key in keys:
-            theirs.execute(f"CREATE INDEX ON {table} ({key})")
+    print(f"size: CSV {csv_bytes / 1e6:.1f} MB, splicepy {our_bytes / 1e6:.1f} MB")
+    report("TPC-H: bytes on disk / CSV's", our_bytes / csv_bytes, at_most=1)
+    add_postgres_indexes(theirs)
     load_duckdb(duck, files)
     return our_bytes <= csv_bytes
 
@@ -78,7 +74,7 @@ def answer(connection: Any, query: str) -> tuple[list[Any], list[Any]]:
 
 
 def compare_queries(
-    ours: Any, theirs: Any, duck: Any, queries: dict[str, str], rounds: int
+    ours: Any, theirs: Any, duck: Any, queries: dict[str, str], rounds: int, has_targets: bool
 ) -> bool:
     ours.execute("; ".join(f"CACHE TABLE {name}" for name in re.findall(r"TABLE (\w+)", SCHEMA)))
     theirs.execute(UPDATE)
@@ -98,8 +94,9 @@ def compare_queries(
         print("same" if is_same else "DIFFERENT", flush=True)
     their_mean, duck_mean, our_mean = map(geometric_mean, zip(*times, strict=True))
     print(f"{'mean':8}{their_mean:12.0f}{duck_mean:10.0f}{our_mean:10.0f}  (geometric)")
-    print(f"PostgreSQL's time / ours: {their_mean / our_mean:.2f} (target at scale 1: at least 5)")
-    print(f"ours / DuckDB's: {our_mean / duck_mean:.2f} (target at scale 1: at most 2.5)")
+    least, most = (5, 2.5) if has_targets else (None, None)
+    report("TPC-H: PostgreSQL's time / ours", their_mean / our_mean, at_least=least)
+    report("TPC-H: time / DuckDB's", our_mean / duck_mean, at_most=most)
     patched = "SELECT max(changed_rows) FROM splicepy.cache WHERE relation = 'lineitem'"
     print(f"rows still patched in: {ours.execute(patched).fetchone()[0]}")
     return passed
@@ -126,7 +123,9 @@ def main() -> int:
             ours = stack.enter_context(closing(splicepy.connect(directory, autocommit=True)))
             ours.execute(f"SET engine = {arguments.engine}; SET cache_memory = '2GB'")
             queries = read_queries(arguments.queries)
-            passed &= compare_queries(ours, theirs, duck, queries, arguments.rounds)
+            passed &= compare_queries(
+                ours, theirs, duck, queries, arguments.rounds, arguments.scale == "1"
+            )
     return int(not passed)
 
 

@@ -16,48 +16,31 @@ from contextlib import ExitStack, closing
 from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import median
 from typing import Any
 
-import psycopg
-
 import splicepy
+from benchmarks.figures import percentiles, report
+from benchmarks.peers import open_postgres, open_sqlite, through_psycopg
 from benchmarks.tpcc.consistency import TOTALS, broken_conditions
-from benchmarks.tpcc.population import write_files
+from benchmarks.tpcc.population import SCHEMA, load, write_files
 from benchmarks.tpcc.transactions import Client
-from tests.support import postgres, wire
+from tests.support import wire
 from tests.support.cluster import OwnCluster
 
-SCHEMA = Path(__file__).with_name("schema.sql").read_text()
 TARGETS = {"PostgreSQL": 1.0, "sqlite3": 0.5}
 
 
-def load(connection: Any, files: dict[str, Path]) -> None:
-    connection.execute(SCHEMA)
-    for table, file in files.items():
-        connection.execute(f"COPY {table} FROM '{file}' (FORMAT csv)")
-    connection.execute("ANALYZE")
-    connection.commit()
-
-
-def open_sqlite(path: Path, files: dict[str, Path]) -> sqlite3.Connection:
+def load_sqlite(connection: sqlite3.Connection, files: dict[str, Path]) -> None:
     sqlite3.register_adapter(Decimal, float)
     sqlite3.register_adapter(datetime, str)
-    connection = sqlite3.connect(path)
-    connection.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; {SCHEMA}")
+    connection.executescript(SCHEMA)
     for table, file in files.items():
         width = len(connection.execute(f"SELECT * FROM {table}").description)
         cells = ", ".join(["nullif(?, '')"] * width)
         with file.open(newline="") as lines:
             connection.executemany(f"INSERT INTO {table} VALUES ({cells})", csv.reader(lines))
     connection.executescript("ANALYZE")
-    return connection
-
-
-def through_psycopg(url: str) -> psycopg.Connection[Any]:
-    connection = psycopg.connect(url)
-    connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
-    return connection
 
 
 def open_ours(stack: ExitStack, way: str, home: Path) -> Any:
@@ -81,8 +64,8 @@ def measure(clients: dict[str, Client], rounds: int, decks: int) -> dict[str, fl
                     latencies[name][side].append(seconds * 1000)
     print(f"{'p50 and p99, ms':16}", *(f"{side:>16}" for side in clients))
     for name, sides in sorted(latencies.items()):
-        points = (quantiles(sides[side], n=100, method="inclusive") for side in clients)
-        print(f"{name:16}", *(f"{each[49]:8.2f}{each[98]:8.2f}" for each in points))
+        points = (percentiles(sides[side]) for side in clients)
+        print(f"{name:16}", *(f"{middle:8.2f}{tail:8.2f}" for middle, tail in points))
     return {side: median(each) for side, each in rates.items()}
 
 
@@ -98,10 +81,10 @@ def main() -> int:
         home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         home.chmod(0o755)  # PostgreSQL reads the files as another user.
         files = write_files((arguments.keep or home).resolve(), warehouses := arguments.warehouses)
-        server = postgres.running_server(durable=True, shared_buffers="2GB", max_wal_size="16GB")
-        theirs = stack.enter_context(closing(through_psycopg(stack.enter_context(server))))
+        theirs = open_postgres(stack)
         ours = stack.enter_context(closing(open_ours(stack, arguments.way, home)))
-        lite = stack.enter_context(closing(open_sqlite(home / "sqlite", files)))
+        lite = stack.enter_context(closing(open_sqlite(home / "sqlite")))
+        load_sqlite(lite, files)
         for connection in (theirs, ours):
             load(connection, files)
         clients = {
@@ -114,8 +97,11 @@ def main() -> int:
             bar = "█" * round(40 * rate / max(rates.values()))
             print(f"{side:12}{rate:8.0f} a second  {bar}")
         for side, target in TARGETS.items():
-            wanted = f" (target: at least {target})" if arguments.way == "embedded" else ""
-            print(f"our rate / {side}'s: {rates['splicepy'] / rates[side]:.2f}{wanted}", flush=True)
+            name, ratio = (
+                f"TPC-C, {arguments.way}: rate / {side}'s",
+                rates["splicepy"] / rates[side],
+            )
+            report(name, ratio, at_least=target if arguments.way == "embedded" else None)
         broken = broken_conditions(ours)
         is_equal = ours.execute(TOTALS).fetchall() == theirs.execute(TOTALS).fetchall()
     print("broken conditions:", "; ".join(broken) or "none")

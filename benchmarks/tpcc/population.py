@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from random import Random
+from typing import Any
 
+SCHEMA = Path(__file__).with_name("schema.sql").read_text()
 TABLES = (
     *("warehouse", "district", "customer", "history", "orders", "new_order", "order_line"),
     *("item", "stock"),
@@ -58,6 +60,14 @@ def write_files(directory: Path, warehouses: int) -> dict[str, Path]:
             for table, *row in _rows(Chance(1), warehouses):
                 writers[str(table)].writerow(row)
     return files
+
+
+def load(connection: Any, files: dict[str, Path]) -> None:
+    connection.execute(SCHEMA)
+    for table, file in files.items():
+        connection.execute(f"COPY {table} FROM '{file}' (FORMAT csv)")
+    connection.execute("ANALYZE")
+    connection.commit()
 
 
 def _rows(chance: Chance, warehouses: int) -> Iterator[tuple[object, ...]]:
