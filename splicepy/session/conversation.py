@@ -118,10 +118,16 @@ class Conversation(Session):
             if not (undoes or isinstance(node, EndTransaction)):
                 self.check_not_failed()
 
-    def start(self, request: Request, parameters: Sequence[object], is_alone: bool) -> Result:
+    def start(
+        self,
+        request: Request,
+        parameters: Sequence[object],
+        is_alone: bool,
+        may_queue: bool = False,
+    ) -> Result:
         """Run a statement as far as its first rows. `streams` gives the others.
 
-        One that is alone in its text may raise QueuedForLock. Then the next call must be the same.
+        With `may_queue` it may raise QueuedForLock. Then the next call must be the same.
         """
         queued = self._queued
         if queued is None:
@@ -131,7 +137,7 @@ class Conversation(Session):
             queued.wait()
             self.host.control.check()
         try:
-            result = self.run_request(request, parameters, is_alone and queued is None)
+            result = self.run_request(request, parameters, may_queue and queued is None)
         except QueuedForLock as place:
             self._queued = place.with_traceback(None)
             raise

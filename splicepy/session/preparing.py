@@ -277,6 +277,8 @@ class Planning:
             only_writes=bool(changes)
             and not (tables or calls_routines)
             and all(_reads_nothing(change, binding.catalog) for change in changes),
+            leaves_no_trace=not calls_routines
+            and all(_leaves_no_trace(node, binding.catalog) for node in nodes),
             query=None if plan.is_volatile or calls_routines or not tables else self._logical,
             is_all_columnar=isinstance(plan, Output) and _is_all_columnar(plan),
             catalog=binding.catalog,
@@ -298,6 +300,14 @@ def _is_all_columnar(root: Output) -> bool:
 
 def _reads_nothing(change: Modify, catalog: Catalog) -> bool:
     return change.is_plain and not uses_routines(catalog, change.table)
+
+
+def _leaves_no_trace(node: Plan, catalog: Catalog) -> bool:
+    table = node.table if isinstance(node, Modify) and catalog.has_routines else None
+    # A referential action may fire the triggers of another table.
+    if table is not None and (uses_routines(catalog, table) or any(catalog.referencing(table.id))):
+        return False
+    return all(each.volatility < Volatility.WRITES for each in node.expressions)
 
 
 def _literal_reader(kind: str, negative: bool) -> Callable[[str], Value]:

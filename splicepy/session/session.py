@@ -365,7 +365,7 @@ class Session:
             prepared = find_plan(request, types, parameters, host, catalog, run.view)
             template.only_writes = prepared.only_writes
             restarts = run.transaction.isolation is _READ_COMMITTED
-            run.transaction.may_queue = may_queue and restarts
+            run.transaction.may_queue = may_queue and restarts and prepared.leaves_no_trace
             result = self.run_program(prepared, make_arguments(prepared, request, parameters), run)
             if self.block is not None and not restarts:
                 self.block.last_run = run

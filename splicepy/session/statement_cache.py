@@ -43,6 +43,7 @@ class Prepared(Struct):
     tables: tuple[int, ...]  # The ids of those that it reads.
     relations: tuple[int, ...]  # Those, and the ones that it writes.
     only_writes: bool  # It stores given values, and so needs no view of the data.
+    leaves_no_trace: bool  # Once undone. It draws no sequence value, and sends no notice.
     query: Plan | None  # The logical plan, if running it a second time would do no harm.
     is_all_columnar: bool  # The result is made of one Columnar node's columns.
     # What it was made for:

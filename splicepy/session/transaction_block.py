@@ -133,7 +133,6 @@ class TransactionBlock:
 
     def start_nested(self) -> View:
         """Begin a statement of a routine."""
-        self.transaction.may_queue = False  # Only the client's own statement can be put off.
         if self.keeps_view:
             self.keeps_view = False
             return self.transaction.statement_view()

@@ -296,7 +296,7 @@ class Responder:
                 return closed
             if is_alone and (result := self._session.leave_commit_to_finish(request, command)):
                 return result
-        return self._session.start(request, arguments, is_alone)
+        return self._session.start(request, arguments, is_alone, may_queue=is_alone)
 
     def _send_rows(self, result: Result, writer: RowWriter, most_rows: int) -> int:
         count = 0

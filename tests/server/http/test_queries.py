@@ -221,3 +221,14 @@ def test_the_openapi_document_describes_what_is_served(service):
     assert schemas[asked["$ref"].split("/")[-1]]["required"] == ["sql"]
     assert set(schemas["Answer"]["required"]) == set(service.post("").json())
     assert len(operation["responses"]["200"]["content"]) == 3
+
+
+def test_a_statement_waits_for_a_locked_row(service):
+    update = "UPDATE held SET n = n + 1 RETURNING n"
+    with service.wire.connect() as holder:
+        holder.execute("CREATE TABLE held AS SELECT 0 AS n")
+        holder.execute(f"BEGIN; {update}")
+        with service.asking(update) as waiting:
+            eventually(lambda: service.rows("SELECT 1 FROM pg_locks WHERE NOT granted"))
+            holder.execute("COMMIT")
+            assert json.load(waiting.getresponse())["rows"] == [[2]]

@@ -9,6 +9,7 @@ import pytest
 from splicepy.errors import Error
 from splicepy.session.conversation import Conversation
 from splicepy.txn import QueuedForLock
+from tests.support.wire import eventually
 
 ANY_DISK = float("inf")
 
@@ -27,7 +28,7 @@ def sessions(tmp_path):
 
 def start(session, text):
     (request,) = session.statements_of(text)
-    return session.start(request, (), True)
+    return session.start(request, (), True, may_queue=True)
 
 
 def run(session, *texts):
@@ -41,8 +42,8 @@ def queue(session, text):
     """The place in the queue, and what goes on from there."""
     (request,) = session.statements_of(text)
     with pytest.raises(QueuedForLock) as queued:
-        session.start(request, (), True)
-    return queued.value, lambda: session.start(request, (), True)
+        session.start(request, (), True, may_queue=True)
+    return queued.value, lambda: session.start(request, (), True, may_queue=True)
 
 
 def counts(session):
@@ -157,3 +158,31 @@ def test_contending_clients_lose_no_update(server):
         admin.execute("INSERT INTO paused VALUES (0, 0), (1, 0)")
         list(threads.map(play, range(6)))
         assert admin.execute("SELECT sum(n) FROM paused").fetchall() == [(6 * 40 * 5,)]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "UPDATE traced SET n = nextval('traces')",
+        "UPDATE traced SET n = (SELECT nextval('traces'))",
+        "UPDATE traced SET n = DEFAULT",
+        "DELETE FROM traced WHERE nextval('traces') > 0",
+        "SELECT FROM traced WHERE nextval('traces') > 0 FOR UPDATE",
+        """CREATE OR REPLACE FUNCTION trace() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN PERFORM nextval(''traces''); RETURN NULL; END';
+        CREATE TRIGGER t BEFORE UPDATE ON traced EXECUTE FUNCTION trace();
+        UPDATE traced SET n = 1""",
+    ],
+)
+def test_waiting_for_a_row_that_stays_the_same_repeats_no_effect(server, statement):
+    setup, _, statement = statement.rpartition(";")
+    with server.connect() as holder, server.connect() as waiter, ThreadPoolExecutor() as threads:
+        holder.execute(f"""DROP TABLE IF EXISTS traced; DROP SEQUENCE IF EXISTS traces;
+            CREATE SEQUENCE traces; CREATE TABLE traced (n int DEFAULT nextval('traces'));
+            INSERT INTO traced VALUES (0); {setup}""")
+        with holder.transaction():
+            holder.execute("SELECT FROM traced FOR UPDATE")
+            waiting = threads.submit(waiter.execute, statement)
+            eventually(lambda: holder.execute("SELECT FROM pg_locks WHERE NOT granted").rowcount)
+        assert waiting.result().rowcount == 1
+        assert holder.execute("SELECT nextval('traces')").fetchall() == [(2,)]
