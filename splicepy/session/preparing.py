@@ -257,7 +257,7 @@ class Planning:
     def compile(self, actuals: dict[Plan, Actuals] | None = None) -> Prepared:
         binding, plan, host = self.binding, self.optimized.plan, self._host
         with deep_recursion():
-            program = compile_plan(plan, binding.catalog, actuals)
+            program = compile_plan(plan, binding.catalog, actuals, not host.manager.is_local)
             calls_routines = binding.catalog.has_routines and any(calls_in(plan))
             holds_output = calls_routines or plan.volatility is Volatility.WRITES
         nodes = list(plan.walk())

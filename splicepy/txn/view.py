@@ -21,10 +21,11 @@ from splicepy.txn.records import Change
 from splicepy.txn.visibility import Sight
 
 _LARGEST_BATCH_ROWS = 2048
+_MOST_READ_AHEAD = 2048
 
 
 class View:
-    __slots__ = ("_control", "_oracle", "_own", "_pin", "_reads", "snapshot")
+    __slots__ = ("_ahead", "_control", "_oracle", "_own", "_pin", "_reads", "snapshot")
 
     def __init__(
         self,
@@ -40,9 +41,10 @@ class View:
         self._pin: Snapshot | None = snapshot
         self._own = own
         self._reads = reads
+        self._ahead: dict[tuple[int, bytes], bytes | None] | None = None
 
     def close(self) -> None:
-        self._pin = self._own = self._reads = None
+        self._pin = self._own = self._reads = self._ahead = None
 
     def untracked(self) -> View:
         """Return the same picture, whose reads are not checked at commit."""
@@ -93,9 +95,18 @@ class View:
             self.note_read(table)
         return self.pin.slot.to_bytes(8)
 
+    def read_ahead(self, table: int, keys: Sequence[bytes]) -> None:
+        """Read in one batch what `get` will soon be asked for."""
+        if self._ahead is None or len(self._ahead) >= _MOST_READ_AHEAD:
+            self._ahead = {}
+        values = self.get_many(table, keys)
+        self._ahead.update(zip(((table, key) for key in keys), values, strict=True))
+
     def get(self, table: int, key: bytes) -> bytes | None:
         if self._pin is None:
             raise _closed()
+        if self._ahead is not None and (table, key) in self._ahead:
+            return self._ahead[table, key]
         if self._own is not None:
             if self._reads is not None:
                 self._reads.add_keys(table, (key,))

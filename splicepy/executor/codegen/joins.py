@@ -8,10 +8,18 @@ from splicepy.executor.codegen.pipelines import Consume, Needed, Pipelines
 from splicepy.executor.codegen.source import pack
 from splicepy.executor.codegen.transforms import passed_on
 from splicepy.executor.runtime.joining import hash_tables, kept_hash_tables, merge_matches
+from splicepy.executor.runtime.reading import TableReader
+from splicepy.executor.runtime.reading_ahead import read_ahead
 from splicepy.executor.runtime.spool import materialize
 from splicepy.planner.expressions import all_of, free_in
-from splicepy.planner.physical.operators import HashJoin, KeyedJoin, MergeJoin, NestedLoop
-from splicepy.planner.plans import Join
+from splicepy.planner.physical.operators import (
+    HashJoin,
+    KeyedJoin,
+    MergeJoin,
+    NestedLoop,
+    TableAccess,
+)
+from splicepy.planner.plans import Filter, Join, Project
 
 
 def nested_loop(out: Pipelines, plan: NestedLoop, needed: Needed, consume: Consume) -> None:
@@ -28,7 +36,27 @@ def nested_loop(out: Pipelines, plan: NestedLoop, needed: Needed, consume: Consu
         _pair(out, plan, right, rows if plan.is_lateral else held, consume)
 
     source.line(f"{held} = None")
-    out.produce_for_loop(plan.left, needed | plan.right.free, each)
+    needed_left = needed | plan.right.free
+    lookup = _batchable_lookup(plan) if out.is_store_remote else None
+    if lookup is None or (key := lookup.only_key) is None:
+        out.produce_for_loop(plan.left, needed_left, each)
+        return
+    left = passed_on(plan.left, needed_left)
+    reads = needed_left & plan.left.output_set | free_in(key)
+    rows = out.stream(plan.left, reads, lambda: pack([out.scalars.row(key), *left]))
+    reader = source.bind(TableReader(lookup.table, (), lookup.index))
+    out.loop(pack(["_", *left]), out.call(read_ahead, "run.view", reader, rows), each)
+
+
+def _batchable_lookup(plan: NestedLoop) -> TableAccess | None:
+    """The lookup that each left row is sure to make, if making it early changes nothing."""
+    lookup = plan.right
+    while isinstance(lookup, Filter | Project):
+        lookup = lookup.source
+    if not isinstance(lookup, TableAccess) or lookup.guards or lookup.as_of is not None:
+        return None
+    is_plain = not (plan.is_volatile or any(lookup.subqueries()))
+    return lookup if plan.is_lateral and is_plain else None
 
 
 def _keyed_inputs(

@@ -32,8 +32,9 @@ class Pipelines:
         catalog: Catalog,
         operators: dict[type[Plan], Operator],
         actuals: dict[Plan, Actuals] | None,
+        is_store_remote: bool = False,
     ) -> None:
-        self.catalog = catalog
+        self.catalog, self.is_store_remote = catalog, is_store_remote
         self.source = Source()
         self.scalars = ScalarWriter(self.source, self._subquery)
         self.common_tables: dict[Var, str] = {}  # An expression for the rows of each.

@@ -70,12 +70,15 @@ class Program(Struct, frozen=True):
 
 
 def compile_plan(
-    plan: p.Plan, catalog: Catalog, actuals: dict[p.Plan, Actuals] | None = None
+    plan: p.Plan,
+    catalog: Catalog,
+    actuals: dict[p.Plan, Actuals] | None = None,
+    is_store_remote: bool = False,
 ) -> Program:
     """With `actuals`, the program counts and times each node there."""
     assert isinstance(plan, p.Output)
     writing = changes.Writing(plan, catalog)
-    out = Pipelines(catalog, {**OPERATORS, Modify: writing.modify}, actuals)
+    out = Pipelines(catalog, {**OPERATORS, Modify: writing.modify}, actuals, is_store_remote)
     if writing.interleaved:
         out.source.line("run.interleaved = True")
     if writing.verb == "SELECT" or plan.values:

@@ -44,9 +44,8 @@ def table_access(out: Pipelines, plan: TableAccess, needed: Needed, consume: Con
     view = out.source.hoist("run.view")
     if plan.as_of is not None:
         view = out.source.hoist(f"run.view_for({out.source.bind(plan.as_of)})")
-    single = all(len(each) == 1 and not isinstance(each[0], Elements) for each in plan.equal)
-    if plan.is_point and single:
-        rows = out.call(reader.one, view, scalars.row([values[0] for values in plan.equal]))
+    if (key := plan.only_key) is not None:
+        rows = out.call(reader.one, view, scalars.row(key))
     elif plan.is_point:
         rows = out.call(reader.points, view, _key_values(out, plan))
     else:

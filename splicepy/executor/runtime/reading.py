@@ -51,6 +51,11 @@ class TableReader:
         row = self._reader.read(key, packed)
         return self._fetch(view, [row]) if self._fetches else (row,)
 
+    def expect(self, view: View, wanted: Iterable[Row]) -> None:
+        """Read at once what `one` is about to be asked for."""
+        whole = (values for values in wanted if all(value is not None for value in values))
+        view.read_ahead(self._storage, list(dict.fromkeys(map(self._codec.prefix, whole))))
+
     def points(self, view: View, equal: Sequence[Row]) -> Sequence[Row]:
         """The rows with these whole unique keys, in key order."""
         keys = sorted(self._prefixes(equal), reverse=self._reverse)

@@ -43,6 +43,12 @@ class TableAccess(Scan, frozen=True):
             return len(self.equal) == len(self.table.key) and all(self.equal)
         return self.index.unique and len(self.equal) == len(self.index.keys) and all(self.equal)
 
+    @property
+    def only_key(self) -> list[Expr] | None:
+        """The values of the one whole key that it reads, if that is all that it reads."""
+        is_single = all(len(each) == 1 and not isinstance(each[0], Elements) for each in self.equal)
+        return [values[0] for values in self.equal] if self.is_point and is_single else None
+
 
 class NestedLoop(Join, frozen=True):
     """Runs `right` for each left row if it is lateral, as an index lookup is; else only once."""
