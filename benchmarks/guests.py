@@ -24,6 +24,7 @@ def median_microseconds(work, times):
 
 def measure(directory):
     with splicepy.connect(directory, autocommit=True) as db:
+        db.execute("SET engine = row")  # A scan of the cache would make no round trip.
         db.execute("CREATE TABLE t (id int PRIMARY KEY, name text)")
         db.execute("INSERT INTO t SELECT n, 'row' FROM generate_series(1, %s) n", [ROWS])
 
