@@ -264,8 +264,12 @@ def test_each_worker_caches_its_own_regions(cut, own_cluster):
     cut.execute(move, [100])
     assert answer(cut, query) == by_rows(cut, query) != expected  # The caller's own cache.
     cut.execute("COMMIT")
-    assert "patched=1" in explained(cut, query) and answer(cut, query) == by_rows(cut, query)
-    cut.execute(move, [-100])
+    try:
+        plan = explained(cut, query)
+        assert sum(map(int, re.findall(r"patched=(\d+)", plan))) == 2, plan  # On either worker.
+        assert answer(cut, query) == by_rows(cut, query)
+    finally:
+        cut.execute(move, [-100])
 
     own_cluster.kill(worker_named(own_cluster, cut, runs_scheduler=False))
     assert answer(cut, query) == expected
