@@ -158,12 +158,12 @@ class Transaction:
         """Queue the commit, so that one thread can give several the same sync; `commit` must
         be the next call. Return False, having done nothing, unless the wait would be brief.
         """
-        oracle, buffer = self._oracle, self._buffer
-        is_brief = isinstance(oracle, Oracle) and oracle.sync_seconds <= longest_sync_seconds
-        is_small = buffer.size <= _LARGEST_OFFER_BYTES and not self._claims.noted
-        if not (is_brief and is_small and self.control.synchronous_commit and self.has_writes):
+        oracle = self._oracle
+        if not isinstance(oracle, Oracle) or oracle.sync_seconds > longest_sync_seconds:
             return False
-        assert isinstance(oracle, Oracle)
+        is_small = self._buffer.size <= _LARGEST_OFFER_BYTES and not self._claims.noted
+        if not (is_small and self.control.synchronous_commit and self.has_writes):
+            return False
         oracle.enqueue(self._make_request())
         return True
 

@@ -40,8 +40,11 @@ class Connection:
         self._session: Conversation | None = None
         self._responder: Responder | None = None
         self._ending: Fatal | None = None
-        self.pause: Pause | None = None
         self.has_company = server.loop.has_company
+
+    @property
+    def pause(self) -> Pause | None:
+        return None if self._responder is None else self._responder.pause
 
     def serve(self) -> bool:
         try:
@@ -139,7 +142,6 @@ class Connection:
             session.host.control.cancelled = False  # One that came while it was idle is void.
             decoder.feed(channel.receive())
         else:
-            self.pause = None
             responder.go_on()
         while responder.pause is None and self._ending is None and not channel.gone:
             if (message := decoder.message()) is None:
@@ -153,7 +155,6 @@ class Connection:
             if type(message) is Terminate:
                 raise _Goodbye
             responder.answer(message)
-        self.pause = responder.pause
 
     def _end(self, cause: Error) -> None:
         """The session ends first, so that a client which sees the end finds its locks gone."""

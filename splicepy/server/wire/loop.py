@@ -34,7 +34,10 @@ _HUNG_UP = getattr(select, "POLLRDHUP", select.POLLHUP)
 
 class Client(Protocol):
     socket: socket.socket
-    pause: Pause | None  # Set by a turn that has left its work unfinished.
+
+    @property
+    def pause(self) -> Pause | None:
+        """What its last turn left unfinished work waiting for."""
 
     def serve(self) -> bool:
         """Take a turn, without raising. False means that the socket is to be closed."""
