@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import argparse
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks.figures import LOG_VARIABLE, chart, read_figures
+from splicepy.server.devcluster.java import missing_program
 
 ON_ONE_MACHINE = [
     "startup",
@@ -54,8 +54,8 @@ def main() -> int:
             name, *options = command.split()
             if names and name not in names and not (command in ON_HBASE and "hbase" in names):
                 continue
-            if command in ON_HBASE and not (shutil.which("java") and shutil.which("mvn")):
-                notes.append(f"Skipped, for want of Java or Maven: {command}")
+            if command in ON_HBASE and (missing := missing_program()):
+                notes.append(f"Skipped, for want of {missing}: {command}")
                 continue
             if arguments.queries and name in READING_QUERIES:
                 options += ["--queries", str(arguments.queries)]

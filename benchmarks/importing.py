@@ -22,13 +22,12 @@ import psycopg
 
 import splicepy
 from benchmarks.figures import report
+from benchmarks.peers import running_postgres
 from benchmarks.tpch_data import SCHEMA, timed
-from tests.support import postgres
 from tests.support.cluster import OwnCluster
 
 TABLE = re.findall(r"CREATE TABLE lineitem [^;]*", SCHEMA)[0]
 TOTALS = "SELECT count(*), sum(l_extendedprice), max(l_comment), min(l_shipdate) FROM lineitem"
-POSTGRES_SETTINGS = {"shared_buffers": "2GB", "max_wal_size": "16GB"}
 PUTS_IN_A_BATCH = 5000
 
 
@@ -63,7 +62,7 @@ def print_rate(name: str, rows: int, seconds: float) -> None:
 
 def beside_postgres(home: Path, file: Path) -> bool:
     with (
-        postgres.running_server(durable=True, **POSTGRES_SETTINGS) as url,
+        running_postgres() as url,
         psycopg.connect(url, autocommit=True) as theirs,
     ):
         theirs.execute(TABLE)

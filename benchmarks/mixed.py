@@ -9,7 +9,7 @@ from __future__ import annotations
 import argparse
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
@@ -21,7 +21,7 @@ from typing import Any
 import splicepy
 from benchmarks import tpch_data
 from benchmarks.figures import percentiles, report
-from benchmarks.peers import start_postgres, through_psycopg
+from benchmarks.peers import running_postgres, through_psycopg
 from benchmarks.tpcc.population import load, write_files
 from benchmarks.tpcc.transactions import Client
 from tests.support import wire
@@ -92,12 +92,13 @@ def compare(
     return rates[1] / rates[0], tails[1] / tails[0]
 
 
-def ways_in(stack: ExitStack, home: Path) -> Iterator[tuple[str, Connect, bool]]:
+def ways_in(home: Path) -> Generator[tuple[str, Connect, bool], None, None]:
     """A name, how to connect, and whether the data has yet to be loaded."""
     yield "embedded", partial(splicepy.connect, home / "splicepy"), True
     with wire.serving(home / "splicepy") as server:
         yield "wire", partial(through_psycopg, server.url), False
-    yield "PostgreSQL", partial(through_psycopg, start_postgres(stack, work_mem="64MB")), True
+    with running_postgres(work_mem="64MB") as url:
+        yield "PostgreSQL", partial(through_psycopg, url), True
 
 
 def main() -> None:
@@ -116,12 +117,12 @@ def main() -> None:
         home.chmod(0o755)  # PostgreSQL reads the files as another user.
         tpch_files = tpch_data.generate(home, arguments.scale) if arguments.queries else []
         files = write_files(home, arguments.warehouses)
-        for way, connect, is_empty in ways_in(stack, home):
+        for way, connect, is_empty in stack.enter_context(closing(ways_in(home))):
             with closing(connect()) as connection, closing(connect()) as analyst:
                 if is_empty:
                     load(connection, files)
                     load_tpch(connection, tpch_files)
-                if way == "PostgreSQL":  # Without them, two of its queries take minutes.
+                if way == "PostgreSQL":  # The indexes that it has in `tpch`.
                     connection.execute("SET LOCAL search_path = tpch")
                     tpch_data.add_postgres_indexes(connection)
                     connection.commit()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -24,12 +24,13 @@ def through_psycopg(url: str) -> psycopg.Connection[Any]:
     return connection
 
 
-def start_postgres(stack: ExitStack, **settings: str) -> str:
-    """Its URL."""
-    settings = {"shared_buffers": "2GB", "max_wal_size": "16GB", **settings}
-    url: str = stack.enter_context(postgres.running_server(durable=True, **settings))
-    return url
+def running_postgres(**settings: str) -> AbstractContextManager[str]:
+    """It gives its URL."""
+    return postgres.running_server(
+        durable=True, shared_buffers="2GB", max_wal_size="16GB", **settings
+    )
 
 
 def open_postgres(stack: ExitStack) -> psycopg.Connection[Any]:
-    return stack.enter_context(closing(through_psycopg(start_postgres(stack))))
+    url = stack.enter_context(running_postgres())
+    return stack.enter_context(closing(through_psycopg(url)))

@@ -97,10 +97,8 @@ def main() -> int:
             bar = "█" * round(40 * rate / max(rates.values()))
             print(f"{side:12}{rate:8.0f} a second  {bar}")
         for side, target in TARGETS.items():
-            name, ratio = (
-                f"TPC-C, {arguments.way}: rate / {side}'s",
-                rates["splicepy"] / rates[side],
-            )
+            name = f"TPC-C, {arguments.way}: rate / {side}'s"
+            ratio = rates["splicepy"] / rates[side]
             report(name, ratio, at_least=target if arguments.way == "embedded" else None)
         broken = broken_conditions(ours)
         is_equal = ours.execute(TOTALS).fetchall() == theirs.execute(TOTALS).fetchall()
