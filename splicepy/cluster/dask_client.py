@@ -14,7 +14,7 @@ from typing import Any, TypeVar, cast
 from uuid import uuid4
 
 from splicepy.cluster.address import Address
-from splicepy.cluster.dask_setup import SecretSecurity, distributed
+from splicepy.cluster.dask_setup import SecretSecurity, distributed, gather_from_workers
 from splicepy.cluster.roster import Member
 
 T = TypeVar("T")
@@ -43,7 +43,6 @@ class DaskClient:
             security=SecretSecurity(),
             timeout=patience_seconds,
             set_as_default=False,
-            direct_to_workers=True,
         )
         self.loop: asyncio.AbstractEventLoop = cast(Any, self.client.loop).asyncio_loop
 
@@ -53,6 +52,20 @@ class DaskClient:
     def is_lost(self) -> bool:
         has_workers = any(member.scheduler == self._scheduler for member in self.members())
         return not has_workers or self.client.status != "running"
+
+    async def result_of(self, task: Any) -> Any:
+        """Wait for the task, and take its result from its worker. This is safe to cancel.
+
+        `await task` is not: Dask then shares one transfer among all who wait, so cancelling it
+        fails other statements' tasks, and if it had yet to start, all of the client's later ones.
+        """
+        if (error := await task.exception()) is not None:
+            raise error
+        holders = await self.client.who_has([task])
+        results, *_ = await gather_from_workers(holders, self.client.rpc)
+        if task.key not in results:
+            raise ConnectionError("no worker has the result")
+        return results[task.key]
 
     def close(self) -> None:
         with suppress(OSError, RuntimeError):  # The scheduler has gone, or Python is exiting.
@@ -144,11 +157,8 @@ class DaskPool:
 
     async def _fetch(self, task: Any, held_arguments: Sequence[object], only: Member | None) -> Any:
         """Dask would wait for ever for a paused worker's result, or for `only` to come back."""
-        fetching, patience = (
-            asyncio.ensure_future(task),
-            self._connection.address.timeout_seconds / 2,
-        )
-        deadline = inf
+        fetching = asyncio.create_task(self._connection.result_of(task))
+        patience, deadline = self._connection.address.timeout_seconds / 2, inf
         try:
             while not (await asyncio.wait([fetching], timeout=_POLL_SECONDS))[0]:
                 deadline = min(deadline, monotonic() + patience) if task.done() else inf

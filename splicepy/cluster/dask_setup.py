@@ -31,11 +31,12 @@ def _logging_restored() -> Iterator[None]:
 
 with _logging_restored():
     import distributed
+    from distributed.utils_comm import gather_from_workers
 
 # Dask reports each lost connection. A statement just goes on without the workers.
 logging.getLogger("distributed").addHandler(logging.NullHandler())
 
-__all__ = ["SecretSecurity", "distributed"]
+__all__ = ["SecretSecurity", "distributed", "gather_from_workers"]
 
 
 class SecretSecurity(distributed.Security):

@@ -1,5 +1,6 @@
 """Fragments on a real cluster's workers, also while regions move and processes die."""
 
+import logging
 import os
 import re
 import signal
@@ -52,7 +53,8 @@ def cutting(cluster):
 
 
 @pytest.fixture
-def cut(own_cluster, sale_table):
+def cut(own_cluster, sale_table, caplog):
+    caplog.set_level(logging.INFO, "splicepy.workers")  # Says why work fell to the caller.
     for name in set(WORKERS) - set(own_cluster.running()):
         own_cluster.restart(name)
     with cutting(own_cluster) as connection:
@@ -164,6 +166,19 @@ def test_a_role_with_priority_overtakes_waiting_tasks(own_cluster, cut):
         waiting[0].result()
         overtook = preferred.submit(started_at).result()
         assert sum(task.result() > overtook for task in waiting) > 2 * usual.threads
+
+
+def test_cancelling_tasks_as_they_finish_harms_no_others(cut):
+    def zeros(site, count):
+        return bytes(count)
+
+    pool, size = cut._session.host.workers(), 1 << 18
+    for _ in range(5):
+        tasks = [pool.submit(zeros, size) for _ in range(40)]
+        for kept, dropped in zip(tasks[::2], tasks[1::2], strict=True):
+            kept.add_done_callback(lambda _, dropped=dropped: dropped.cancel())
+        assert [len(task.result(60)) for task in tasks[::2]] == [size] * 20
+    assert "in the caller" not in explained(cut, QUERIES["aggregate"][0])
 
 
 def test_analyze_counts_and_samples_on_the_workers(cut, monkeypatch):
