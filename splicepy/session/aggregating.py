@@ -48,7 +48,8 @@ class SessionAggregates:
         def query(at: View, root: Output) -> Iterable[Row]:
             with deep_recursion():
                 optimized = OperatorChooser(host, catalog, statistics).choose(rewrite(root))
-                return compile_plan(optimized.plan, catalog).rows(Run(host, at), ())
+                program = compile_plan(optimized.plan, catalog, None, not host.manager.is_local)
+                return program.rows(Run(host, at), ())
 
         return Tools(
             host, self.progress, lambda at: partial(query, at), lambda table: statistics(table).rows
