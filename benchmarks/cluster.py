@@ -28,6 +28,7 @@ from splicepy.server.devcluster.cluster import DevCluster
 from splicepy.txn.cluster import election
 
 ROWS = 5000
+READ_TARGET, COMMIT_TARGET = 3, 6  # Times the raw call.
 
 
 def seconds_each(call: Callable[[], object], times: int) -> float:
@@ -62,19 +63,24 @@ def compare(address: Address, rounds: int, times: int) -> None:
         def raw_put() -> None:
             raw.put(next(ids).to_bytes(4), {b"v:d": b"a new owner"})
 
-        pairs: dict[str, tuple[Callable[[], object], Callable[[], object]]] = {
+        cases: dict[str, tuple[Callable[[], object], Callable[[], object], float]] = {
             "point SELECT / get": (
                 lambda: run(select, (chance.randrange(ROWS),)).fetchone(),
                 lambda: raw.row(chance.randrange(ROWS).to_bytes(4)),
+                READ_TARGET,
             ),
-            "one-row INSERT / put": (lambda: run(insert, (next(ids),)), raw_put),
-            "one-row UPDATE / put": (lambda: run(update, (chance.randrange(ROWS),)), raw_put),
+            "one-row INSERT / put": (lambda: run(insert, (next(ids),)), raw_put, COMMIT_TARGET),
+            "one-row UPDATE / put": (
+                lambda: run(update, (chance.randrange(ROWS),)),
+                raw_put,
+                COMMIT_TARGET,
+            ),
         }
         with closing(ZooKeeper(address)) as zookeeper:
             leader = election.leader(zookeeper, address.database)
         assert leader is not None
         print(f"{'':22}{'splicepy':>12}{'happybase':>12}{'ratio':>8}{'oracle CPU':>13}")
-        for name, sides in pairs.items():
+        for name, (*sides, target) in cases.items():
             before = processor_seconds(leader.process)
             timed = [[seconds_each(side, times) for side in sides] for _ in range(rounds + 2)]
             oracle = (processor_seconds(leader.process) - before) / len(timed) / times * 1e6
@@ -82,7 +88,7 @@ def compare(address: Address, rounds: int, times: int) -> None:
             ours, theirs = (statistics.median(side) * 1e6 for side in zip(*timed, strict=True))
             ratio = statistics.median(one / other for one, other in timed)
             print(f"{name:22}{ours:9.0f} µs{theirs:9.0f} µs{ratio:7.2f}x{oracle:10.0f} µs")
-            report(f"HBase, {name}", ratio, at_most=3 if name.endswith("get") else 6)
+            report(f"HBase, {name}", ratio, at_most=target)
     hbase.delete_table(address.database, disable=True)
 
 
