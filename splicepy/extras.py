@@ -12,6 +12,7 @@ _MODULES = {
     "datasets": ("deltalake", "duckdb", "pyarrow"),
     "foreign": ("duckdb", "pyarrow", "sqlalchemy"),
     "hbase": ("cryptography", "happybase", "kazoo"),
+    "hdfs": ("hdfs_native",),
     "http": ("fastapi", "prometheus_client", "uvicorn"),
     "pandas": ("pandas", "pyarrow"),
     "postgres": ("psycopg",),

@@ -10,7 +10,7 @@ from hypothesis import settings
 import splicepy
 from splicepy.cluster.secret import SECRET_FILE_VARIABLE, create_secret
 from splicepy.server.devcluster import java
-from tests.support import cluster, mariadb, postgres, s3
+from tests.support import cluster, hdfs, mariadb, postgres, s3
 
 RUN_DIRECTORY = pytest.StashKey[Path]()
 
@@ -129,6 +129,18 @@ def own_cluster(request, hbase_jars, tmp_path_factory):
     options = getattr(request, "param", {})
     with cluster.OwnCluster(tmp_path_factory.mktemp("cluster"), report=print, **options) as own:
         yield own
+
+
+@pytest.fixture(scope="session")
+def hdfs_root(hbase_jars, tmp_path_factory):
+    with hdfs.running_servers(hbase_jars, tmp_path_factory.mktemp("hdfs")) as url:
+        yield url
+
+
+@pytest.fixture
+def hdfs_folder(hdfs_root):
+    """The URL of one that is not there yet. Its tests need `hdfs.MARKS`."""
+    return f"{hdfs_root}/{uuid.uuid4().hex}"
 
 
 @pytest.fixture(scope="session")

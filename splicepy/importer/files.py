@@ -19,6 +19,7 @@ from msgspec import Struct
 
 from splicepy.catalog.locations import concealed, shown_url
 from splicepy.errors import Error, SqlState
+from splicepy.extras import require_extra
 
 NO_VALUE = "__HIVE_DEFAULT_PARTITION__"  # How a partition's folder spells NULL.
 COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd"}
@@ -28,7 +29,10 @@ FORMATS = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
 }
-_VERSION_FIELDS = ("ETag", "etag", "mtime", "LastModified", "last_modified", "updated")
+_VERSION_FIELDS = (
+    *("ETag", "etag", "mtime", "LastModified", "last_modified", "updated"),
+    "modification_time",
+)
 _GZIP_LEVEL = 6
 _STATES: dict[type, tuple[SqlState, int]] = {
     FileNotFoundError: (SqlState.UNDEFINED_FILE, errno.ENOENT),
@@ -60,6 +64,8 @@ class Place(Struct, frozen=True):
 
         if "://" not in self.url:  # fsspec would take a `::` in it for a chain of URLs.
             return url_to_fs("file://")[0], os.path.abspath(self.url)
+        if self.url.startswith("hdfs://"):  # Without it, fsspec would look for Hadoop's C library.
+            require_extra("hdfs", "a file on HDFS")
         words = {"true": True, "false": False}
         options: dict[str, Any] = {k: words.get(v, v) for k, v in self.options.items()}
         if region := options.pop("region", None):
@@ -225,7 +231,7 @@ def _local_output(place: Place) -> Iterator[IO[bytes]]:
         with open(path, "wb") as existing:
             yield existing
         return
-    draft = os.path.join(folder, f".splicepy-{uuid4().hex}")
+    draft = os.path.join(folder, _draft_name())
     try:
         with open(draft, "xb") as file:
             if status is not None:
@@ -242,6 +248,13 @@ def _local_output(place: Place) -> Iterator[IO[bytes]]:
 @contextmanager
 def _remote_output(place: Place) -> Iterator[IO[bytes]]:
     system, path = place.reach()
+    # Only object stores are asynchronous. Others may ignore `autocommit`, and write in place.
+    with (_object_output if system.async_impl else _renamed_output)(system, path) as file:
+        yield file
+
+
+@contextmanager
+def _object_output(system: Any, path: str) -> Iterator[IO[bytes]]:
     file = system.open(path, "wb", autocommit=False)
     try:
         yield file
@@ -251,3 +264,27 @@ def _remote_output(place: Place) -> Iterator[IO[bytes]]:
         with suppress(Exception):
             file.discard()
         raise
+
+
+@contextmanager
+def _renamed_output(system: Any, path: str) -> Iterator[IO[bytes]]:
+    if system.isdir(path):  # Renaming would move the file into it.
+        raise IsADirectoryError
+    draft = posixpath.join(posixpath.dirname(path), _draft_name())
+    file = system.open(draft, "wb")
+    try:
+        with file:
+            yield file
+        with suppress(FileExistsError):
+            system.mv(draft, path)
+        if system.exists(draft):  # HDFS does not rename onto a file, and may not say so.
+            system.rm_file(path)
+            system.mv(draft, path)
+    except BaseException:
+        with suppress(Exception):
+            system.rm_file(draft)
+        raise
+
+
+def _draft_name() -> str:
+    return f".splicepy-{uuid4().hex}"
