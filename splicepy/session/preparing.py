@@ -11,6 +11,7 @@ from splicepy.catalog.objects import Table
 from splicepy.catalog.statistics import UNKNOWN_TABLE, TableStatistics
 from splicepy.executor.codegen.program import compile_plan
 from splicepy.executor.recursion import deep_recursion
+from splicepy.executor.write.row_format import row_variables
 from splicepy.planner.binder.context import Binding, Bound
 from splicepy.planner.binder.statements import bind_statement
 from splicepy.planner.cached import cached
@@ -21,6 +22,7 @@ from splicepy.planner.expressions import Var
 from splicepy.planner.physical.optimizer import Optimized
 from splicepy.planner.plans import LockRows, Output, Plan, Scan
 from splicepy.planner.rules.rewrite import rewrite
+from splicepy.planner.stored import load_expression
 from splicepy.planner.user_routines import calls_in, uses_routines
 from splicepy.session.host import SessionHost
 from splicepy.session.operators import OperatorChooser, statistics_of
@@ -46,6 +48,7 @@ from splicepy.values.types import UNKNOWN, SqlType, Value
 
 # Above this cost, planning again for each set of values is cheap beside running a poor plan.
 _COSTLIEST_GENERIC_PLAN = 5000.0
+_REFUSALS = ("no action", "restrict")
 
 
 class Typed(list[Value]):
@@ -307,7 +310,22 @@ def _leaves_no_trace(node: Plan, catalog: Catalog) -> bool:
     # A referential action may fire the triggers of another table.
     if table is not None and (uses_routines(catalog, table) or any(catalog.referencing(table.id))):
         return False
-    return all(each.volatility < Volatility.WRITES for each in node.expressions)
+    expressions = list(node.expressions)
+    if isinstance(node, Modify) and isinstance(node.table, Table):
+        if _has_referential_actions(node, catalog):  # They compute other tables' defaults too.
+            return False
+        columns = row_variables(node.table)
+        expressions += (load_expression(each.condition, columns) for each in node.table.checks)
+    return all(each.volatility < Volatility.WRITES for each in expressions)
+
+
+def _has_referential_actions(change: Modify, catalog: Catalog) -> bool:
+    deletes = change.event in ("delete", None)
+    updates = change.event == "update" or bool(change.actions)
+    return (deletes or updates) and any(
+        (deletes and key.on_delete not in _REFUSALS) or (updates and key.on_update not in _REFUSALS)
+        for _, key in catalog.referencing(change.table.id)
+    )
 
 
 def _literal_reader(kind: str, negative: bool) -> Callable[[str], Value]:

@@ -103,6 +103,33 @@ def test_a_cancelled_statement_leaves_the_queue(sessions):
     assert counts(cat) == [2, 0, 0]
 
 
+@pytest.mark.parametrize(
+    ("action", "statement", "leaves_no_trace"),
+    [
+        ("", "DELETE FROM t", True),
+        ("ON DELETE CASCADE", "UPDATE t SET n = 1", True),
+        ("ON UPDATE CASCADE", "DELETE FROM t", True),
+        ("ON DELETE SET DEFAULT", "DELETE FROM t", False),
+        ("ON UPDATE CASCADE", "UPDATE t SET id = id + 3", False),
+        (
+            "ON DELETE CASCADE",
+            "MERGE INTO t USING (SELECT) u ON true WHEN MATCHED THEN DELETE",
+            False,
+        ),
+    ],
+)
+def test_no_referential_action_is_run_twice(sessions, action, statement, leaves_no_trace):
+    """It computes defaults and checks that the statement's plan does not show."""
+    ann, bob, _ = sessions
+    run(ann, f"CREATE TABLE child (id int REFERENCES t {action})")
+    run(ann, "BEGIN", "SELECT FROM t FOR UPDATE")
+    bob.host.control.before_wait = lambda: run(ann, "COMMIT")
+    if leaves_no_trace:
+        queue(bob, statement)
+    else:
+        start(bob, statement)
+
+
 def test_offered_commits_share_a_record_and_are_unseen_until_then(sessions):
     ann, bob, cat = sessions
     manager, control = cat.host.manager, cat.host.control
@@ -168,6 +195,9 @@ def test_contending_clients_lose_no_update(server):
         "UPDATE traced SET n = DEFAULT",
         "DELETE FROM traced WHERE nextval('traces') > 0",
         "SELECT FROM traced WHERE nextval('traces') > 0 FOR UPDATE",
+        """ALTER TABLE traced ADD CHECK (nextval('traces') > 0) NOT VALID;
+        WITH added AS (INSERT INTO traced VALUES (1) RETURNING n)
+        DELETE FROM traced WHERE n < (TABLE added)""",
         """CREATE OR REPLACE FUNCTION trace() RETURNS trigger LANGUAGE plpgsql
             AS 'BEGIN PERFORM nextval(''traces''); RETURN NULL; END';
         CREATE TRIGGER t BEFORE UPDATE ON traced EXECUTE FUNCTION trace();
