@@ -108,6 +108,7 @@ class Responder:
             self._send(backend.READY)
         else:
             self._send(backend.READY_IN_FAILED_BLOCK if block.failed else backend.READY_IN_BLOCK)
+        self._peer.flush()  # The next statement may have come already, and may wait for long.
 
     def _fail(self, raised: Exception) -> None:
         error = self._session.fail(raised)

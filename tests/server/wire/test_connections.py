@@ -119,6 +119,16 @@ def test_an_unread_result_takes_no_memory(server, admin):
         assert process.memory_info().rss - before < 50 << 20
 
 
+@pytest.mark.parametrize(
+    "first",
+    [query("SELECT 1"), query("SELECT 1 / 0"), parse("SELECT 1") + bind() + execute() + SYNC],
+    ids=["simple", "failing", "extended"],
+)
+def test_an_answer_is_not_held_back_by_the_next_statement(server, admin, first):
+    with RawClient(server.url) as client:
+        assert client.exchange(first, STUCK["waiting for a lock"])[-1] == ("Z", b"I")
+
+
 def test_an_unsynced_pipeline_is_never_committed(server, admin):
     with RawClient(server.url) as client:
         insert = parse("INSERT INTO seats VALUES (3, 0)") + bind() + execute()
