@@ -162,9 +162,11 @@ class _Door:
                 self._welcome(connected, address[:2])
         except (BlockingIOError, ConnectionError):
             pass
-        except OSError as error:  # Out of files, most likely. Trying again at once would spin.
+        except OSError as error:
+            if self.socket.fileno() < 0:  # The server has stopped amid this turn.
+                return False
             _log.warning("could not accept a connection: %s", error.strerror)
-            time.sleep(_ACCEPT_PAUSE_SECONDS)
+            time.sleep(_ACCEPT_PAUSE_SECONDS)  # Out of files, most likely: retrying would spin.
         return True
 
     def abandon(self) -> None:
