@@ -153,7 +153,7 @@ def routines() -> Iterator[Function | Template]:
     for type in t.REG_TYPES:
         yield _answered(f"to_{type.name}", (t.TEXT,), type)
     for name in ("pg_cancel_backend", "pg_terminate_backend"):
-        yield contextual(name, (t.INTEGER,), t.BOOLEAN, asking(name), Volatility.VOLATILE)
+        yield contextual(name, (t.INTEGER,), t.BOOLEAN, asking(name), Volatility.WRITES)
     for type, listed in _UNKNOWN_OBJECTS.items():
         for name in listed.split():
             yield Function(name, (t.OID,), type, lambda oid: None, returns_null=True)
