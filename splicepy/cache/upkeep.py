@@ -48,6 +48,7 @@ class Upkeep:
     def _run(self) -> None:
         next_tick, next_manifest = monotonic() + _TICK_SECONDS, monotonic() + _MANIFEST_SECONDS
         steps: Iterator[None] | None = None
+        has_warned = False
         while True:
             self._wake.wait(_REST_SECONDS if steps else _TICK_SECONDS)
             self._wake.clear()
@@ -67,6 +68,10 @@ class Upkeep:
                 steps = None
                 if not self._control.cancelled:
                     logging.getLogger("splicepy").info("the cache's upkeep failed: %s", error)
+            except Exception:  # Such as a lack of memory or descriptors, which may pass.
+                level = logging.INFO if has_warned else logging.WARNING
+                logging.getLogger("splicepy").log(level, "the cache's upkeep failed", exc_info=True)
+                steps, has_warned = None, True
 
     def _steps(self) -> Iterator[None]:
         cache = self.cache

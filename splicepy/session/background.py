@@ -49,6 +49,7 @@ class Background:
         self._threads: dict[str, threading.Thread] = {}
         self._sessions: dict[str, Session] = {}
         self._stopping = threading.Event()
+        self._has_warned = False
         self.errors: dict[int, str] = {}  # By object: why the last work on it here failed.
         self.working_on: dict[int, Session] = {}  # By object.
 
@@ -114,8 +115,9 @@ class Background:
     def _run(self, module: str) -> None:
         chore, rest = None, TICK_SECONDS
         while not self._stopping.wait(rest):
-            chore, started = chore or import_module(module).Chore(), monotonic()
+            started = monotonic()
             with self._failures_logged():
+                chore = chore or import_module(module).Chore()
                 if chore.is_due(self._database, self._catalog()):
                     self._in_session(module, chore.run)
             rest = max(TICK_SECONDS, monotonic() - started)  # Statements get half of the time.
@@ -136,3 +138,7 @@ class Background:
         except Error as error:
             if not self.is_stopping:
                 logging.getLogger("splicepy").info("background work failed: %s", error)
+        except Exception:  # Such as a lack of memory or descriptors, which may pass.
+            level = logging.INFO if self._has_warned else logging.WARNING
+            logging.getLogger("splicepy").log(level, "background work failed", exc_info=True)
+            self._has_warned = True

@@ -15,7 +15,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from splicepy.errors import DatabaseError, SqlState
+from splicepy.errors import SqlState
 from splicepy.storage.contract import Store
 from splicepy.storage.failures import damaged
 from splicepy.txn import log
@@ -117,7 +117,7 @@ class Reclaimer:
                         self._sweeping.release()
             except _Stopped:
                 return
-            except DatabaseError as error:
+            except Exception as error:  # Of any kind, since commits rely on this thread's syncs.
                 if time.monotonic() >= next_sweep and not self._stopping.is_set():
                     import logging
 

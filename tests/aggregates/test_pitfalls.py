@@ -129,3 +129,14 @@ def test_refreshes_take_turns_in_any_conflict_mode(
         other.execute(f"SET conflict_mode = {mode}")
         sales.execute(statement)
         second[0].result()
+
+
+def test_the_background_goes_on_after_any_failure(sales, monkeypatch):
+    def fail_once(name):
+        monkeypatch.setattr(background, "import_module", real)
+        raise OSError("Too many open files")
+
+    real = background.import_module
+    monkeypatch.setattr(background, "import_module", fail_once)
+    sales.execute(f"{TOTALS} WITH NO DATA")
+    wait_until(lambda: source_of(sales, "TABLE totals"))

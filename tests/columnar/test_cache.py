@@ -245,3 +245,13 @@ def test_bad_commands_and_other_roles_are_refused(sales):
     ]
     assert [refused(sales, each) for each in guarded] == ["42501"] * 4
     assert tier(sales) == "store=20000"
+
+
+def test_upkeep_goes_on_after_any_failure(sales, monkeypatch, eventually):
+    def fail_once(array):
+        monkeypatch.undo()
+        raise OSError("Too many open files")
+
+    monkeypatch.setattr("splicepy.cache.tiers.encode", fail_once)
+    tier(sales)
+    eventually(lambda: held(sales, "disk_bytes"))

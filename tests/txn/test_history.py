@@ -211,3 +211,14 @@ def test_counters_never_repeat_after_a_crash(manager, tmp_path, step):
     recovered = EmbeddedManager.open(tmp_path / "crashed")
     assert (recovered.counters.take(20_000, step=step) - last) * step > 0
     recovered.close()
+
+
+def test_reclaiming_goes_on_after_any_failure(manager, store, monkeypatch):
+    def tidy():
+        calls.append(None)
+        raise RuntimeError("can't start new thread")
+
+    calls = []
+    monkeypatch.setattr("splicepy.txn.reclaimer._RETRY_SECONDS", 0)
+    monkeypatch.setattr(store, "tidy", tidy)
+    eventually(lambda: len(calls) > 1)
