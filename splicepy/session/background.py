@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from functools import partial
 from importlib import import_module
 from time import monotonic
@@ -104,8 +104,10 @@ class Background:
     def _start(self, key: str, name: str, run: Callable[[], None]) -> None:
         thread = threading.Thread(target=run, name=f"splicepy-{name}", daemon=True)
         if not self.is_stopping and self._threads.setdefault(key, thread) is thread:
-            with suppress(RuntimeError):  # Python is exiting.
+            try:
                 thread.start()
+            except RuntimeError:  # Python is exiting, or is out of threads for now.
+                del self._threads[key]
 
     def _watch(self) -> None:
         while not self._stopping.wait(TICK_SECONDS):

@@ -84,3 +84,18 @@ def test_what_another_process_declares_is_taken_up(db, tmp_path):
         peer.execute(f"PUBLISH t AS p TO '{tmp_path}/t.csv' EVERY '1 hour'")
     eventually((tmp_path / "t.csv").exists)
     assert (tmp_path / "t.csv").read_text() == "n\n1\n"
+
+
+def test_a_round_that_got_no_thread_is_tried_again(db, tmp_path, monkeypatch):
+    def start(thread, real=threading.Thread.start):
+        if thread.name == "splicepy-errand" and not refused:
+            refused.append(thread)
+            raise RuntimeError("can't start new thread")
+        real(thread)
+
+    refused = []
+    monkeypatch.setattr(threading.Thread, "start", start)
+    db.execute("CREATE TABLE t AS SELECT 1 AS n")
+    db.execute(f"PUBLISH t AS p TO '{tmp_path}/t.csv' EVERY '1 hour'")
+    eventually((tmp_path / "t.csv").exists)
+    assert refused
