@@ -66,7 +66,7 @@ def test_changes_are_patched_in_until_they_are_many(sales, eventually):
     assert tier(sales) == "memory=20000, patched=21"
     sales.execute("UPDATE sale SET amount = 1 WHERE id <= 1500")
     assert tier(sales) == "memory=20000, patched=1500"
-    eventually(lambda: held(sales, "changed_rows") == 0)
+    eventually(lambda: held(sales, "rows", "note") == 19999)  # The last column to be copied.
     assert tier(sales) == "memory=19999"
     sales.execute("UPDATE sale SET amount = 2 WHERE id <= 10000")
     assert tier(sales) == "store=19999"
