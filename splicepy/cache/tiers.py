@@ -130,17 +130,14 @@ class Tiers:
             if chunk.file or self.disk.victims(self.limits.disk_bytes - 1, since) is None:
                 return
         content = encode(array)
-        with self._lock:
+        with self._lock:  # Writing is brief, and others must not find a file half in place.
             victims = self.disk.victims(self.limits.disk_bytes - len(content), since)
-            if victims is None or chunk.is_discarded or chunk in self.disk.sizes:
+            if victims is None or chunk.is_discarded or chunk.file:
                 return
             self._evict(victims)
-            self.disk.add(chunk, len(content))
-        file = self._files.write(content)
-        with self._lock:
-            chunk.file = file
-            if file is None or chunk not in self.disk.sizes:
-                self._remove_file(chunk)
+            chunk.file = self._files.write(content)
+            if chunk.file is not None:
+                self.disk.add(chunk, len(content))
 
     def _evict(self, victims: list[Chunk]) -> None:
         for victim in victims:
