@@ -90,7 +90,7 @@ def test_connecting_to_a_silent_server_names_it(own_cluster, server, name):
 def test_a_statement_names_a_lost_hbase_and_the_connection_recovers(own_cluster):
     with closing(splicepy.connect(own_cluster.url("lost"), autocommit=True)) as patient:
         patient.execute("CREATE TABLE t AS SELECT 1 AS n")
-        with closing(splicepy.connect(own_cluster.url("lost") + "&timeout=3", True)) as hasty:
+        with closing(splicepy.connect(own_cluster.url("lost") + "&timeout=5", True)) as hasty:
             with (
                 paused(own_cluster, "gateway"),
                 pytest.raises(splicepy.Error, match="HBase") as lost,

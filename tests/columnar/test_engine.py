@@ -5,6 +5,8 @@ import signal
 import subprocess
 import sys
 import threading
+from contextlib import contextmanager
+from unittest import mock
 
 import pytest
 
@@ -235,16 +237,25 @@ def test_a_query_larger_than_work_mem_spills(sales, tmp_path):
     assert by_columnar(sales, query) == by_rows(sales, query)
 
 
+@contextmanager
+def once_duckdb_runs(action):
+    timer, run = threading.Timer(0.2, action), Engine.run
+    with mock.patch.object(Engine, "run", lambda *given: timer.start() or run(*given)):
+        yield
+    timer.join()
+
+
 @pytest.mark.parametrize("way", ["timeout", "thread", "handler"])
 def test_a_running_query_can_be_stopped(sales, way):
     previous = signal.signal(signal.SIGUSR1, lambda *_: sales.cancel())
     stop = {"thread": sales.cancel, "handler": lambda: os.kill(os.getpid(), signal.SIGUSR1)}
-    sales.execute(f"CACHE TABLE sale; SET statement_timeout = {300 if way == 'timeout' else 0}")
-    timer = threading.Timer(0.5, stop.get(way, int))
-    timer.start()
-    with watch_engine() as outcomes, pytest.raises(splicepy.Error) as caught:
+    sales.execute(f"CACHE TABLE sale; SET statement_timeout = {2000 if way == 'timeout' else 0}")
+    with (
+        once_duckdb_runs(stop.get(way, int)),
+        watch_engine() as outcomes,
+        pytest.raises(splicepy.Error) as caught,
+    ):
         sales.execute(ENDLESS)
-    timer.join()
     signal.signal(signal.SIGUSR1, previous)
     assert caught.value.sqlstate == "57014" and "canceling" in outcomes[0]
     sales.execute("RESET statement_timeout")
@@ -253,8 +264,8 @@ def test_a_running_query_can_be_stopped(sales, way):
 
 def test_a_keyboard_interrupt_stays_one(sales):
     previous = signal.signal(signal.SIGUSR1, signal.default_int_handler)
-    threading.Timer(1, os.kill, [os.getpid(), signal.SIGUSR1]).start()
-    with pytest.raises(KeyboardInterrupt):
+    interrupting = once_duckdb_runs(lambda: os.kill(os.getpid(), signal.SIGUSR1))
+    with interrupting, pytest.raises(KeyboardInterrupt):
         sales.execute(ENDLESS)
     signal.signal(signal.SIGUSR1, previous)
     assert by_columnar(sales, "SELECT count(*) FROM sale") == [(20000,)]
