@@ -204,6 +204,8 @@ def test_credentials_do_not_show(db, tmp_path, bucket):
     for view in ("splicepy.external_tables", "pg_foreign_table", "pg_class", "pg_stat_activity"):
         seen.append(repr(rows(db, f"TABLE {view}")))
     assert SECRET not in "".join(seen) and away in seen[-4]
+    options = repr(rows(db, "TABLE information_schema.foreign_table_options"))
+    assert SECRET not in options and away in options
     for statement in (
         "TABLE open",
         "CONSOLIDATE g",
@@ -239,3 +241,20 @@ def test_odd_values_are_not_filtered_out_at_the_source(db, oracle, postgres_url,
     db.execute(f"CREATE FOREIGN TABLE s LOCATION 'sqlite:///{tmp_path}/other.db'")
     assert rows(db, "SELECT * FROM p WHERE c IS NOT NULL AND n = 5") == [("(1,)", 5)]
     assert rows(db, "SELECT * FROM s WHERE t = 'a'") == [("a",), ("a",)]
+
+
+def test_information_schema_lists_those_that_a_role_may_use(db, tmp_path):
+    db.execute(f"""
+        CREATE FOREIGN TABLE a (n int) LOCATION '{tmp_path}/a=1.csv' OPTIONS (delimiter '=');
+        CREATE FOREIGN TABLE b (n int) LOCATION 'sqlite:///{tmp_path}/other.db';
+        CREATE ROLE clerk; GRANT SELECT ON a TO clerk
+    """)
+    tables = "SELECT foreign_table_name, foreign_server_name FROM information_schema.foreign_tables"
+    assert sorted(rows(db, tables)) == [("a", "files"), ("b", "database")]
+    db.execute("SET ROLE clerk")
+    assert rows(db, tables) == [("a", "files")]
+    options = "SELECT option_name, option_value FROM information_schema.foreign_table_options"
+    assert dict(rows(db, options)).items() >= {
+        ("location", f"{tmp_path}/a=1.csv"),
+        ("delimiter", "="),
+    }
