@@ -26,6 +26,7 @@ from splicepy.external.arrays import portable_type
 from splicepy.importer.files import Place
 from splicepy.importer.parquet import sql_type
 from splicepy.storage.directory import sync_path
+from splicepy.storage.forking import require_first_user
 from splicepy.values.types import TEXT, format_type
 
 TYPE_NOTE = "splicepy.type"  # On each field of the schema, for whoever attaches the dataset.
@@ -247,6 +248,7 @@ def _storage_options(place: Place) -> dict[str, str]:
 
 @contextmanager
 def _errors(place: Place, action: str) -> Iterator[None]:
+    require_first_user("datasets")
     try:
         yield
     except (Error, MemoryError):

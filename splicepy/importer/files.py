@@ -20,6 +20,7 @@ from msgspec import Struct
 from splicepy.catalog.locations import concealed, shown_url
 from splicepy.errors import Error, SqlState
 from splicepy.extras import require_extra
+from splicepy.storage.forking import never_destroy, require_first_user
 
 NO_VALUE = "__HIVE_DEFAULT_PARTITION__"  # How a partition's folder spells NULL.
 COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd"}
@@ -64,8 +65,10 @@ class Place(Struct, frozen=True):
 
         if "://" not in self.url:  # fsspec would take a `::` in it for a chain of URLs.
             return url_to_fs("file://")[0], os.path.abspath(self.url)
-        if self.url.startswith("hdfs://"):  # Without it, fsspec would look for Hadoop's C library.
+        is_hdfs = self.url.startswith("hdfs://")
+        if is_hdfs:  # Without the extra, fsspec would look for Hadoop's C library.
             require_extra("hdfs", "a file on HDFS")
+            require_first_user("HDFS")
         words = {"true": True, "false": False}
         options: dict[str, Any] = {k: words.get(v, v) for k, v in self.options.items()}
         if region := options.pop("region", None):
@@ -77,6 +80,8 @@ class Place(Struct, frozen=True):
                 f"cannot reach {self.label}: {concealed(str(error), self.url, self.options)}",
                 hint='For s3:// and http://, install splicepy with the "remote" extra.',
             ) from None
+        if is_hdfs:  # A forked child empties fsspec's cache of these.
+            never_destroy(system)
         return system, path
 
 

@@ -1,4 +1,4 @@
-"""Keep RocksDB safe across `fork`, which copies its memory but not its threads.
+"""Keep RocksDB and other libraries safe across `fork`, which copies memory but not threads.
 
 Invariant: a child never touches a database that its parent has open, not even to close it. Nor
 does it open another while RocksDB counts on threads that the child lacks, as that would hang.
@@ -85,6 +85,25 @@ _inheritable: weakref.WeakSet[Inheritable] = weakref.WeakSet()
 def disown_in_children(holder: Inheritable) -> None:
     """A child that kept a socket or a locked file open would hide its parent's death."""
     _inheritable.add(holder)
+
+
+def never_destroy(native: object) -> None:
+    """For what joins its threads as it goes. In a child, that would wait for ever."""
+    import ctypes
+
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(native))
+
+
+_first_users: dict[str, int] = {}
+
+
+def require_first_user(feature: str) -> None:
+    """For a library that starts its threads only once, and so fails or hangs in a child."""
+    if _first_users.setdefault(feature, os.getpid()) != os.getpid():
+        raise SqlState.OBJECT_IN_USE.error(
+            f"cannot use {feature} in a process that was forked after its parent did",
+            hint='Fork before the first use, or use the "spawn" start method.',
+        )
 
 
 def _disown_inherited() -> None:

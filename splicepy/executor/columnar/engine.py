@@ -6,7 +6,6 @@ badly harms no other.
 
 from __future__ import annotations
 
-import ctypes
 import os
 import shutil
 import sys
@@ -23,7 +22,7 @@ import pyarrow as pa
 
 from splicepy.cache.arrays import Batch
 from splicepy.planner.columnar.terms import BEYOND_ROOM
-from splicepy.storage.forking import disown_in_children
+from splicepy.storage.forking import disown_in_children, never_destroy
 from splicepy.txn import Control
 
 T = TypeVar("T")
@@ -215,9 +214,8 @@ class Engine:
             self._give_back(instance, False)
 
     def disown(self) -> None:
-        """In a forked child, DuckDB would wait for ever for its threads to end."""
         for instance in self._all:
-            ctypes.pythonapi.Py_IncRef(ctypes.py_object(instance))
+            never_destroy(instance)
 
     def _take(self) -> _Instance:
         with self._lock:
