@@ -148,9 +148,9 @@ def test_no_step_of_logging_in_can_be_skipped(guarded):
 def test_it_listens_beyond_loopback_only_with_a_password(tmp_path, monkeypatch):
     asked = []
 
-    def listen_on_loopback(family, host, port, option):
+    def listen_on_loopback(family, host, port, option, listen=wire.listen):
         asked.append(host)
-        return socket.create_server(("127.0.0.1", 0))
+        return listen(socket.AF_INET, "127.0.0.1", 0, option)
 
     monkeypatch.setattr(wire, "listen", listen_on_loopback)
     with splicepy.connect(tmp_path, autocommit=True) as admin:
