@@ -24,6 +24,7 @@ from splicepy.errors import DatabaseError, SqlState
 
 SECRET_FILE_VARIABLE = "SPLICEPY_SECRET_FILE"
 _SHORTEST_SECRET = 32
+_HOW_TO_MAKE = "Make one with: openssl rand -hex 32"
 
 
 def secret_file() -> Path:
@@ -39,11 +40,11 @@ def read_secret() -> bytes:
         secret = path.read_bytes().strip()
     except OSError as error:
         message = f'could not read the cluster\'s secret from "{path}": {error.strerror}'
-        raise SqlState.INVALID_AUTHORIZATION.error(message) from None
+        raise SqlState.INVALID_AUTHORIZATION.error(message, hint=_HOW_TO_MAKE) from None
     if len(secret) < _SHORTEST_SECRET:
         raise SqlState.INVALID_AUTHORIZATION.error(
             f'the cluster\'s secret in "{path}" is shorter than {_SHORTEST_SECRET} characters',
-            hint="Make one with: openssl rand -hex 32",
+            hint=_HOW_TO_MAKE,
         )
     return secret
 
