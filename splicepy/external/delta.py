@@ -80,6 +80,7 @@ class Log:
 
     @classmethod
     def find(cls, dataset: Dataset) -> Log | None:
+        place_of(dataset).reach()  # deltalake alone would make one whose files we cannot open.
         try:
             return cls(dataset)
         except Error as error:
@@ -257,6 +258,8 @@ def _errors(place: Place, action: str) -> Iterator[None]:
         state, reason = SqlState.IO_ERROR, concealed(str(error), place.url, place.options)
         if isinstance(error, TableNotFoundError):
             state, reason = SqlState.UNDEFINED_FILE, "it has no Delta log"
+        elif "NoSuchBucket" in reason:
+            state, reason = SqlState.UNDEFINED_FILE, "there is no such bucket"
         elif isinstance(error, CommitFailedError) and "oncurrent" in reason:
             state = SqlState.SERIALIZATION_FAILURE
         reason = " ".join(_COLOURS.sub("", reason).split())

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from unittest.mock import Mock
 
 import pyarrow as pa
 import pytest
@@ -19,7 +20,7 @@ from splicepy.external.delta import Log
 from splicepy.txn import Control
 from tests.support import postgres
 from tests.support.backups import manager_of
-from tests.support.external import EVERYTHING, answers, plan_of, rows, sqlstate_of
+from tests.support.external import EVERYTHING, answers, error_of, plan_of, rows, sqlstate_of
 from tests.support.shell import psql
 from tests.support.wire import serving
 
@@ -115,6 +116,14 @@ def test_refusals_change_nothing(db, folder, monkeypatch, statement, sqlstate):
     assert sqlstate_of(db, statement.format(folder.parent)) == sqlstate
     assert ids(db) == published(folder) == [1]
     assert len(list(folder.rglob("part-*"))) == 1
+
+
+def test_a_location_that_cannot_be_used_is_refused_at_once(db, bucket, monkeypatch):
+    create = f"CREATE DATASET d (n int) LOCATION '{{}}/d' OPTIONS ({bucket.options})"
+    missing = error_of(db, create.format(f"{bucket.url}x"))
+    assert missing.sqlstate == "58P01" and missing.message.endswith("there is no such bucket")
+    monkeypatch.setattr("fsspec.core.url_to_fs", Mock(side_effect=ImportError("Install s3fs")))
+    assert sqlstate_of(db, create.format(bucket.url)) == "0A000"
 
 
 def test_an_append_is_part_of_its_transaction(db, other, folder):
